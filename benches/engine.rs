@@ -8,10 +8,12 @@ use std::time::Duration;
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use tweedie::ndarray::{Array1, Array2, Array3};
 use tweedie::{Estimator, Method, Model, Noise, Prior, Quantity, Request, Rows};
-use tweedie_formula::Source;
-use tweedie_kde::plain::KernelSum;
-use tweedie_kde::simd::Level;
-use tweedie_kde::{Kernel, Matrix, Mixture, NoiseForm, Points};
+use tweedie_formula::output::block::Source;
+use tweedie_kde::data::points::{NoiseForm, Points};
+use tweedie_kde::density::mixture::{Kernel, Mixture};
+use tweedie_kde::density::reference::KernelSum;
+use tweedie_kde::numeric::linalg::Matrix;
+use tweedie_kde::numeric::simd::Level;
 
 fn centre(k: usize, a: usize) -> f64 {
     5.0 * ((1 + 7 * k + a) as f64).powi(2).sin()

@@ -4,8 +4,7 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use tweedie::ndarray::{Array2, Axis};
 use tweedie::{Estimator, Method, Model, Noise, Quantity, Request, Rows};
-use tweedie_kde::Matrix;
-use tweedie_kde::linalg::Eigen;
+use tweedie_kde::numeric::linalg::{Eigen, Matrix};
 
 use crate::support::*;
 

@@ -2,11 +2,15 @@
 
 use tweedie::ndarray::{Array1, Array2, Array3};
 use tweedie::{Derivatives, Estimator, Method, Model, Noise, Quantity, Request, Rows};
-use tweedie_formula::Source;
-use tweedie_kde::linalg::dot;
-use tweedie_kde::plain::KernelSum;
-use tweedie_kde::simd::Level;
-use tweedie_kde::{Digest, Kde, Kernel, Matrix, Mixture, NoiseForm, Observations, Points, Recipe};
+use tweedie_formula::output::block::Source;
+use tweedie_kde::data::points::{NoiseForm, Points};
+use tweedie_kde::data::summary::{Observations, Sketch};
+use tweedie_kde::density::kde::Kde;
+use tweedie_kde::density::mixture::{Kernel, Mixture};
+use tweedie_kde::density::reference::KernelSum;
+use tweedie_kde::estimators::settings::Settings;
+use tweedie_kde::numeric::linalg::{Matrix, dot};
+use tweedie_kde::numeric::simd::Level;
 
 use crate::support::*;
 
@@ -53,10 +57,10 @@ fn a_mixture_gives_the_textbook_formulas_at_every_level_and_length() {
                 Points::new(d, if by_row { NoiseForm::Full } else { NoiseForm::Shared(noise(0)) });
             let width = points.noise.width();
             (0..rows).for_each(|row| points.push(&place(row, d), &noise(row).to_triangle()[..width], 1.0));
-            let sheet =
+            let block =
                 Source::Mixture(&mixture).evaluate_at_level(level, &points, &Request::new(&wanted), &|_| 0);
             for row in 0..rows {
-                for (got, expected) in sheet.columns.row(row).into_iter().zip(textbook(row)) {
+                for (got, expected) in block.columns.row(row).into_iter().zip(textbook(row)) {
                     assert_close(got, expected, 1e-9 * (1.0 + expected.abs()));
                 }
             }
@@ -68,10 +72,10 @@ fn a_mixture_gives_the_textbook_formulas_at_every_level_and_length() {
 fn a_kde_equals_the_direct_sum_at_every_level() {
     for (d, rows) in [(2, 1), (2, 1500), (3, 70), (8, 700)] {
         let (values, noise) = (with_unit_noise(&bimodal(d), rows, 3).observed, Matrix::diagonal(d, |_| 1.0));
-        let recipe = Recipe { method: Method::Kde, bandwidth: Some(0.7), noise_trend: false, seed: 0 };
-        let mut digest = Digest::new(&recipe, d, NoiseForm::Shared(noise.clone()));
-        (0..).zip(values.rows()).for_each(|(number, row)| digest.add(number, &row.to_vec(), &[]));
-        let kde = Kde::with_bandwidth(&Observations::of(&digest).unwrap(), &noise, 0.7);
+        let settings = Settings { method: Method::Kde, bandwidth: Some(0.7), noise_trend: false, seed: 0 };
+        let mut sketch = Sketch::new(&settings, d, NoiseForm::Shared(noise.clone()));
+        (0..).zip(values.rows()).for_each(|(number, row)| sketch.add(number, &row.to_vec(), &[]));
+        let kde = Kde::with_bandwidth(&Observations::of(&sketch).unwrap(), &noise, 0.7);
         let kernels = values
             .rows()
             .into_iter()

@@ -6,12 +6,16 @@ use ndarray::{Array2, ArrayViewMut2, aview0};
 use rand::RngExt;
 use rand::distr::weighted::WeightedIndex;
 use rand_distr::StandardNormal;
-use tweedie_kde::simd::triangle::{at, size};
-use tweedie_kde::{Error, Result, random};
+use tweedie_kde::error::{Error, Result};
+use tweedie_kde::numeric::random;
+use tweedie_kde::numeric::simd::triangle::{at, size};
 
-use crate::cholesky::factorise;
-use crate::reader::Reader;
-use crate::{Noise, Prior, Rows, blocks};
+use crate::input::cholesky::factorise;
+use crate::input::noise::Noise;
+use crate::input::reader::Reader;
+use crate::input::rows::Rows;
+use crate::model::prior::Prior;
+use crate::passes::blocks;
 
 /// Rows that share one stream of random numbers.
 const BLOCK: usize = 4096;

@@ -11,61 +11,26 @@
 )]
 
 #[doc(hidden)]
-mod blend;
+pub mod data;
 #[doc(hidden)]
-mod columns;
-mod deconv;
-mod density;
-mod error;
+pub mod density;
 #[doc(hidden)]
-mod estimate;
-mod gaussian;
+pub mod error;
 #[doc(hidden)]
-mod kde;
+pub mod estimators;
 #[doc(hidden)]
-pub mod linalg;
+pub mod numeric;
 #[doc(hidden)]
-mod mixture;
-mod npmle;
+pub mod progress;
 #[doc(hidden)]
-pub mod plain;
-#[doc(hidden)]
-mod points;
-mod populations;
-mod progress;
-#[doc(hidden)]
-pub mod random;
-mod recipe;
-#[doc(hidden)]
-mod shares;
-#[doc(hidden)]
-pub mod simd;
-#[doc(hidden)]
-mod summary;
-mod tallies;
-#[doc(hidden)]
-mod trend;
-mod warning;
+pub mod warning;
 
-pub use density::{Density, Derivatives};
-pub use error::{Error, Field, Result};
-pub use progress::Progress;
-pub use recipe::Method;
-pub use warning::Warning;
-#[doc(hidden)]
+#[doc(inline)]
 pub use {
-    blend::Blend,
-    columns::Columns,
-    estimate::{Estimate, fit},
-    kde::Kde,
-    linalg::Matrix,
-    mixture::{Kernel, Mixture},
-    points::{NoiseForm, Points, UNINFORMATIVE},
-    recipe::Recipe,
-    shares::Shares,
-    summary::{Digest, Observations, RowCounts, RowKind},
-    trend::Trend,
+    data::MAX_DIMENSIONS,
+    density::interface::{Density, Derivatives},
+    error::{Error, Field, Result},
+    estimators::settings::Method,
+    progress::Progress,
+    warning::Warning,
 };
-
-/// The most coordinates in one observation.
-pub const MAX_DIMENSIONS: usize = 128;

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 /// A counter of finished rows, and a switch that stops the job.
 #[derive(Debug, Default)]

@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::linalg::Axes;
-use crate::{Matrix, Observations};
+use crate::data::summary::Observations;
+use crate::numeric::linalg::{Axes, Matrix};
 
 /// Something that the user of a result should know. Its wording may change between releases.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

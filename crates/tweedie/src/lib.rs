@@ -16,25 +16,14 @@
     reason = "vector code indexes several arrays at once, without closures"
 )]
 
-mod assessment;
-mod draw;
-mod from_density;
-mod from_mixture;
-mod marginal;
-mod mode;
-mod request;
+mod conjugate;
+mod formulas;
 #[doc(hidden)]
-mod sheet;
-mod stable;
-#[doc(hidden)]
-mod table;
-mod textbook;
+pub mod output;
+mod posterior;
 
-pub use assessment::Assessment;
-pub use request::{Quantity, Request};
-#[doc(hidden)]
-pub use {
-    assessment::Totals,
-    sheet::{Sheet, Source},
-    table::Table,
+#[doc(inline)]
+pub use output::{
+    assessment::Assessment,
+    request::{Quantity, Request},
 };

@@ -1,0 +1,6 @@
+//! The caller's arrays, and the checks on them.
+
+pub mod cholesky;
+pub mod noise;
+pub mod reader;
+pub mod rows;

@@ -1,0 +1,146 @@
+//! The known Gaussian noise of the observations.
+
+use std::fmt;
+
+use ndarray::{Array2, ArrayBase, ArrayView, ArrayView2, ArrayView3, Dimension, Ix2, Ix3, IxDyn, ViewRepr};
+use statrs::function::erf::erf_inv;
+use tweedie_kde::error::{Error, Result};
+use tweedie_kde::numeric::linalg::Matrix;
+
+/// No value or noise sd is larger than this, and no positive sd smaller than its reciprocal, so
+/// that their fourth powers are still numbers.
+pub(crate) const LARGEST: f64 = 1e60;
+pub(crate) const SMALLEST: f64 = 1e-60;
+
+/// An `ArrayView` with its element type spelt out, without which a struct's lifetime cannot shrink.
+pub(crate) type View<'a, D> = ArrayBase<ViewRepr<&'a f64>, D, f64>;
+
+/// The noise of a batch: one for all rows, or one for each. It is checked when it is used.
+///
+/// By row, a standard error of 0 marks an exact value, NaN a missing one, and infinity one that
+/// says nothing.
+#[derive(Clone, Debug)]
+pub struct Noise<'a>(pub(crate) Given<'a>);
+
+#[derive(Clone, Debug)]
+pub(crate) enum Given<'a> {
+    Shared(Shared),
+    Se { se: View<'a, IxDyn>, correlations: Option<View<'a, Ix2>> },
+    Covariances(View<'a, Ix3>),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Shared {
+    Sigma(f64),
+    Sigmas(Vec<f64>),
+    Covariance(Matrix),
+    NotSquare(usize, usize),
+}
+
+impl<'a> Noise<'a> {
+    /// One positive sd for every row and coordinate.
+    pub fn sigma(sd: f64) -> Self {
+        Self(Given::Shared(Shared::Sigma(sd)))
+    }
+
+    /// A positive sd for each coordinate, the same in every row.
+    pub fn sigmas(sds: &[f64]) -> Self {
+        Self(Given::Shared(Shared::Sigmas(sds.to_vec())))
+    }
+
+    /// One positive definite covariance of shape (d, d), for every row.
+    pub fn covariance(covariance: ArrayView2<'_, f64>) -> Self {
+        Self(Given::Shared(match covariance.dim() {
+            (rows, columns) if rows != columns => Shared::NotSquare(rows, columns),
+            (size, _) => Shared::Covariance(Matrix::from_fn(size, |a, b| covariance[[a, b]])),
+        }))
+    }
+
+    /// Standard errors of shape (n, d); or (n) or (n, 1), if a row's coordinates share one.
+    pub fn se<D: Dimension>(se: ArrayView<'a, f64, D>) -> Self {
+        Self(Given::Se { se: se.into_dyn(), correlations: None })
+    }
+
+    /// Standard errors, with correlations of shape (n, d(d − 1)/2): the upper triangle, by rows.
+    pub fn se_with_correlations(se: ArrayView2<'a, f64>, correlations: ArrayView2<'a, f64>) -> Self {
+        Self(Given::Se { se: se.into_dyn(), correlations: Some(correlations) })
+    }
+
+    /// A covariance for each row, of shape (n, d, d).
+    pub fn covariances(covariances: ArrayView3<'a, f64>) -> Self {
+        Self(Given::Covariances(covariances))
+    }
+
+    /// The covariance of observations with this many coordinates, if all rows share one that is sound.
+    pub fn shared_covariance(&self, dimensions: usize) -> Option<Array2<f64>> {
+        let Given::Shared(shared) = &self.0 else { return None };
+        let covariance = shared.covariance(dimensions).ok()?;
+        Some(Array2::from_shape_fn((dimensions, dimensions), |pair| covariance[pair]))
+    }
+}
+
+impl fmt::Display for Noise<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let sds = match &self.0 {
+            Given::Shared(Shared::Sigma(sd)) => vec![*sd],
+            Given::Shared(Shared::Sigmas(sds)) => sds.clone(),
+            Given::Shared(Shared::Covariance(matrix)) => {
+                let d = matrix.size();
+                if *matrix != Matrix::diagonal(d, |a| matrix[(a, a)]) {
+                    return write!(f, "a {d} x {d} covariance");
+                }
+                (0..d).map(|a| matrix[(a, a)].sqrt()).collect()
+            }
+            Given::Shared(Shared::NotSquare(rows, columns)) => {
+                return write!(f, "a {rows} x {columns} matrix");
+            }
+            Given::Se { .. } | Given::Covariances(_) => return f.write_str("by row"),
+        };
+        let shown = |sd: &f64| if (1e-5..1e10).contains(sd) { sd.to_string() } else { format!("{sd:e}") };
+        match sds.split_first() {
+            Some((sd, others)) if others.iter().all(|other| other == sd) => write!(f, "sd {}", shown(sd)),
+            _ => write!(f, "sds {}", sds.iter().map(shown).collect::<Vec<_>>().join(", ")),
+        }
+    }
+}
+
+impl Shared {
+    pub fn covariance(&self, dimensions: usize) -> Result<Matrix> {
+        let invalid = |problem: String| Err(Error::Invalid(problem));
+        let sds = match self {
+            Self::Sigma(sd) => vec![*sd; dimensions],
+            Self::Sigmas(sds) => sds.clone(),
+            Self::Covariance(matrix) => (0..matrix.size()).map(|a| matrix[(a, a)].max(0.0).sqrt()).collect(),
+            Self::NotSquare(rows, columns) => {
+                return invalid(format!("the noise covariance is {rows} x {columns}, which is not square"));
+            }
+        };
+        if sds.len() != dimensions {
+            return invalid(format!("the noise describes {} columns, but there are {dimensions}", sds.len()));
+        }
+        let covariance = match self {
+            Self::Covariance(matrix) if !matrix.is_covariance() || matrix.clone().cholesky().is_none() => {
+                return invalid("the noise covariance is not symmetric and positive definite".into());
+            }
+            Self::Covariance(matrix) => matrix.mirrored(),
+            _ => Matrix::diagonal(dimensions, |a| sds[a] * sds[a]),
+        };
+        match sds.iter().find(|sd| !(SMALLEST..=LARGEST).contains(*sd)) {
+            Some(sd) => invalid(format!("the noise sd {sd:?} is not a positive number from 1e-60 to 1e60")),
+            None => Ok(covariance),
+        }
+    }
+}
+
+/// The standard error of a value with this z or t statistic; NaN, which means missing, if that is 0.
+pub fn se_from_z(value: f64, z: f64) -> f64 {
+    if z == 0.0 { f64::NAN } else { (value / z).abs() }
+}
+
+/// The standard error behind a normal confidence interval, whose level lies between 0 and 1.
+pub fn se_from_interval(lower: f64, upper: f64, level: f64) -> Result<f64> {
+    if !(level > 0.0 && level < 1.0) {
+        return Err(Error::Invalid(format!("the level {level} is not between 0 and 1")));
+    }
+    Ok((upper - lower) / (2.0 * std::f64::consts::SQRT_2 * erf_inv(level)))
+}

@@ -1,0 +1,306 @@
+//! Checks the caller's arrays, and hands out each row in the one form that the engine takes.
+
+use std::ops::Range;
+
+use ndarray::{ArrayView2, ArrayView3, ArrayViewD, Axis, Dimension};
+use tweedie_kde::data::MAX_DIMENSIONS;
+use tweedie_kde::data::points::{NoiseForm, Points};
+use tweedie_kde::error::{Error, Field, Result};
+use tweedie_kde::numeric::simd::triangle::{at, size};
+use tweedie_kde::progress::Progress;
+
+use crate::input::cholesky::factorise;
+use crate::input::noise::{Given, LARGEST, SMALLEST};
+use crate::input::rows::{Groups, Rows};
+
+/// How far a covariance may be from symmetric, as a share of the product of its sds.
+const ASYMMETRY: f64 = 1e-6;
+
+pub struct Reader<'a> {
+    values: ArrayView2<'a, f64>,
+    own_noise: OwnNoise<'a>,
+    pub form: NoiseForm,
+    pub groups: Option<Groups<'a>>,
+    first_row: u64,
+    progress: Option<&'a Progress>,
+    needs_complete_rows: bool,
+}
+
+enum OwnNoise<'a> {
+    None,
+    Se(ArrayView2<'a, f64>, Option<ArrayView2<'a, f64>>),
+    Covariances(ArrayView3<'a, f64>),
+}
+
+fn as_matrix<'a>(array: ArrayViewD<'a, f64>, name: &str) -> Result<ArrayView2<'a, f64>> {
+    let axes = array.ndim();
+    let array = if axes == 1 { array.insert_axis(Axis(1)) } else { array };
+    array
+        .into_dimensionality()
+        .map_err(|_| Error::Invalid(format!("the {name} have {axes} axes, not 1 or 2")))
+}
+
+fn require_shape(name: &str, shape: &[usize], expected: &[usize]) -> Result<()> {
+    if shape == expected {
+        return Ok(());
+    }
+    Err(Error::Invalid(format!("the {name} have the shape {shape:?}, but the values need {expected:?}")))
+}
+
+impl<'a> Reader<'a> {
+    pub fn new<D: Dimension>(rows: &'a Rows<'_, D>) -> Result<Self> {
+        Self::after(0, rows)
+    }
+
+    /// Unless the rows have numbers of their own, they follow `rows_before` others.
+    pub fn after<D: Dimension>(rows_before: u64, rows: &'a Rows<'_, D>) -> Result<Self> {
+        let values = as_matrix(rows.values.view().into_dyn(), "values")?;
+        let (n, d) = values.dim();
+        if !(1..=MAX_DIMENSIONS).contains(&d) {
+            return Err(Error::Invalid(format!(
+                "an observation has {d} columns; the range is 1 to {MAX_DIMENSIONS}"
+            )));
+        }
+        let (own_noise, form) = match &rows.noise.0 {
+            Given::Shared(shared) => (OwnNoise::None, NoiseForm::Shared(shared.covariance(d)?)),
+            Given::Se { se, correlations } => {
+                let se = as_matrix(se.view(), "standard errors")?;
+                require_shape("standard errors", se.shape(), &[n, if se.ncols() == 1 { 1 } else { d }])?;
+                if let Some(correlations) = correlations {
+                    require_shape("correlations", correlations.shape(), &[n, size(d - 1)])?;
+                }
+                let correlations = correlations.as_ref().filter(|_| d > 1).map(|given| given.view());
+                let form = if correlations.is_some() { NoiseForm::Full } else { NoiseForm::Diagonal };
+                (OwnNoise::Se(se, correlations), form)
+            }
+            Given::Covariances(covariances) => {
+                require_shape("noise covariances", covariances.shape(), &[n, d, d])?;
+                (
+                    OwnNoise::Covariances(covariances.view()),
+                    if d > 1 { NoiseForm::Full } else { NoiseForm::Diagonal },
+                )
+            }
+        };
+        if let Some(Groups { labels, codes }) = rows.groups {
+            require_shape("group codes", &[codes.len()], &[n])?;
+            if let Some(code) = codes.iter().find(|&&code| code as usize >= labels.len()) {
+                return Err(Error::Invalid(format!("the group code {code} has no label")));
+            }
+        }
+        let (groups, first_row, progress) =
+            (rows.groups, rows.first_row.unwrap_or(rows_before), rows.progress);
+        Ok(Self { values, own_noise, form, groups, first_row, progress, needs_complete_rows: false })
+    }
+
+    /// A density at one fixed noise can serve no other rows.
+    pub fn for_density(self, name: &str) -> Result<Self> {
+        if self.form.shared().is_none() {
+            let advice = "the deconv method takes noise by row";
+            return Err(Error::Invalid(format!(
+                "{name} needs complete rows and one noise for all of them; {advice}"
+            )));
+        }
+        Ok(Self { needs_complete_rows: true, ..self })
+    }
+
+    pub fn len(&self) -> usize {
+        self.values.nrows()
+    }
+
+    pub fn dimensions(&self) -> usize {
+        self.values.ncols()
+    }
+
+    /// The row's place in the whole input.
+    pub fn number(&self, row: usize) -> u64 {
+        self.first_row.wrapping_add(row as u64)
+    }
+
+    /// Counts finished rows, and fails if the job has been cancelled.
+    pub fn advance(&self, rows: usize) -> Result<()> {
+        self.progress.map_or(Ok(()), |progress| {
+            progress.advance(rows);
+            progress.check()
+        })
+    }
+
+    /// These rows' values and standard errors, unchecked, if they are 1-D and lie side by side.
+    /// With a shared noise there are no standard errors.
+    pub fn slices(&self, rows: Range<usize>) -> Option<(&[f64], &[f64])> {
+        let values = &self.values.as_slice().filter(|_| self.dimensions() == 1)?[rows.clone()];
+        match &self.own_noise {
+            OwnNoise::None => Some((values, &[])),
+            OwnNoise::Se(se, _) => Some((values, &se.as_slice()?[rows])),
+            OwnNoise::Covariances(_) => None,
+        }
+    }
+
+    /// [`slices`](Self::slices), if each row is an ordinary, noisy measurement.
+    pub fn ordinary_slices(&self, rows: Range<usize>) -> Option<(&[f64], &[f64])> {
+        let within = |numbers: &[f64], low: f64| {
+            numbers.iter().fold(true, |all, &x| all & (x >= low) & (x <= LARGEST))
+        };
+        self.slices(rows).filter(|(values, se)| within(values, -LARGEST) && within(se, SMALLEST))
+    }
+
+    /// `rows` are in rising order.
+    pub fn points(&self, rows: &[usize]) -> Result<Points> {
+        if let Some((values, se)) = unbroken(rows).and_then(|rows| self.ordinary_slices(rows)) {
+            return Ok(Points::of_slices(self.form.clone(), values, se));
+        }
+        let mut points = Points::with_capacity(self.dimensions(), self.form.clone(), rows.len());
+        self.read(rows.iter().copied(), |_, values, noise| points.push(values, noise, 1.0))?;
+        Ok(points)
+    }
+
+    pub fn refusal(&self, row: usize, problem: &'static str) -> Error {
+        Error::row(self.number(row), Field::Value, 0, self.values[[row, 0]], problem)
+    }
+
+    /// Gives `visit` each row, its values and its own noise, as [`Points`] holds them.
+    #[inline]
+    pub fn read(
+        &self,
+        rows: impl Iterator<Item = usize>,
+        mut visit: impl FnMut(usize, &[f64], &[f64]),
+    ) -> Result<()> {
+        let d = self.dimensions();
+        if let (1, OwnNoise::Se(se, _)) = (d, &self.own_noise) {
+            // The commonest job, without the loops.
+            for row in rows {
+                let mut value = self.value(row, 0)?;
+                let variance = self.variance(row, 0, se[[row, 0]], &mut value)?;
+                visit(row, &[value], &[variance]);
+            }
+            return Ok(());
+        }
+        let (mut values, mut noise) = (vec![0.0; d], vec![0.0; self.form.width(d)]);
+        let mut correlations = vec![0.0; if self.form == NoiseForm::Full { size(d) } else { 0 }];
+        for row in rows {
+            for (a, value) in values.iter_mut().enumerate() {
+                *value = self.value(row, a)?;
+            }
+            self.own_variances(row, &mut values, &mut noise)?;
+            if !correlations.is_empty() {
+                self.own_covariances(row, &values, &mut noise, &mut correlations)?;
+            }
+            if self.needs_complete_rows
+                && values.iter().any(|value| !value.is_nan())
+                && let Some(a) = values.iter().position(|value| value.is_nan())
+            {
+                let problem = "is missing, but a KDE needs complete rows; the deconv method allows gaps";
+                return Err(Error::row(self.number(row), Field::Value, a, f64::NAN, problem));
+            }
+            visit(row, &values, &noise);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn value(&self, row: usize, a: usize) -> Result<f64> {
+        let value = self.values[[row, a]];
+        if value.abs() > LARGEST {
+            let problem = if value.is_infinite() { "is infinite" } else { "is larger than the limit, 1e60" };
+            return Err(Error::row(self.number(row), Field::Value, a, value, problem));
+        }
+        Ok(value)
+    }
+
+    /// A value without a standard error becomes missing.
+    #[inline(always)]
+    fn variance(&self, row: usize, column: usize, se: f64, value: &mut f64) -> Result<f64> {
+        if (SMALLEST..=LARGEST).contains(&se) || se == 0.0 {
+            Ok(se * se)
+        } else if se.is_nan() {
+            *value = f64::NAN;
+            Ok(1.0)
+        } else if se > LARGEST {
+            Ok(f64::INFINITY)
+        } else {
+            let problem =
+                if se < 0.0 { "is negative" } else { "is smaller than the limit, 1e-60, and is not 0" };
+            Err(Error::row(self.number(row), Field::Se, column, se, problem))
+        }
+    }
+
+    #[inline]
+    fn own_variances(&self, row: usize, values: &mut [f64], noise: &mut [f64]) -> Result<()> {
+        let d = values.len();
+        for (a, value) in values.iter_mut().enumerate() {
+            let Some(position) = self.form.position(a, a) else { break };
+            noise[position] = match &self.own_noise {
+                OwnNoise::None => unreachable!("a shared noise has no position"),
+                OwnNoise::Se(se, _) => {
+                    let column = a.min(se.ncols() - 1);
+                    self.variance(row, column, se[[row, column]], value)?
+                }
+                OwnNoise::Covariances(covariances) => {
+                    let given = covariances[[row, a, a]];
+                    let problem = "is a variance that is negative, or under 1e-120 and not 0";
+                    let refusal =
+                        |_| Error::row(self.number(row), Field::Covariance, a * d + a, given, problem);
+                    self.variance(row, a, given.abs().sqrt().copysign(given), value).map_err(refusal)?
+                }
+            };
+        }
+        Ok(())
+    }
+
+    /// Fills in the rest of the triangle. A coordinate that is not a noisy measurement has no correlations.
+    fn own_covariances(
+        &self,
+        row: usize,
+        values: &[f64],
+        noise: &mut [f64],
+        correlations: &mut [f64],
+    ) -> Result<()> {
+        let d = values.len();
+        let given = |a: usize, b: usize| match &self.own_noise {
+            OwnNoise::Se(_, Some(given)) => {
+                let column = size(d - 1) - size(d - 1 - a) + b - a - 1;
+                (Field::Correlation, column, given[[row, column]])
+            }
+            OwnNoise::Covariances(given) => (Field::Covariance, a * d + b, given[[row, a, b]]),
+            _ => unreachable!("only these give a full covariance"),
+        };
+        let refuse = |a, b, problem| {
+            let (field, column, value) = given(a, b);
+            Err(Error::row(self.number(row), field, column, value, problem))
+        };
+        for b in 0..d {
+            correlations[at(b, b)] = 1.0;
+            for a in 0..b {
+                let scale = noise[at(a, a)].sqrt() * noise[at(b, b)].sqrt();
+                if values[a].is_nan() || values[b].is_nan() || !scale.is_normal() {
+                    (noise[at(a, b)], correlations[at(a, b)]) = (0.0, 0.0);
+                    continue;
+                }
+                let (field, _, number) = given(a, b);
+                let correlation = if field == Field::Correlation { number } else { number / scale };
+                if correlation.is_nan() {
+                    return refuse(a, b, "is missing, though both of its values are present");
+                } else if correlation.abs() >= 1.0 {
+                    return refuse(
+                        a,
+                        b,
+                        "is not positive definite: a correlation lies strictly between -1 and 1",
+                    );
+                } else if field == Field::Covariance
+                    && !(0.0..=ASYMMETRY * scale).contains(&(given(b, a).2 - number).abs())
+                {
+                    return refuse(a, b, "differs from its mirror image across the diagonal");
+                }
+                (noise[at(a, b)], correlations[at(a, b)]) = (correlation * scale, correlation);
+            }
+        }
+        match factorise(d, correlations) {
+            Some(b) => refuse(b - 1, b, "is one of a set that is not positive definite"),
+            None => Ok(()),
+        }
+    }
+}
+
+/// Rising rows as a range, if none is skipped.
+pub fn unbroken(rows: &[usize]) -> Option<Range<usize>> {
+    Some(*rows.first()?..rows.last()? + 1).filter(|range| range.len() == rows.len())
+}

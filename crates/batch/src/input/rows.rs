@@ -1,0 +1,61 @@
+//! A batch of observations, with all that is known of them.
+
+use ndarray::{ArrayView, Dimension, Ix2};
+use tweedie_kde::progress::Progress;
+
+use crate::input::noise::{Noise, View};
+
+/// Observations with their noise. It borrows the caller's arrays, in any memory order.
+#[derive(Clone, Debug)]
+pub struct Rows<'a, D: Dimension = Ix2> {
+    pub(crate) values: View<'a, D>,
+    pub(crate) noise: Noise<'a>,
+    pub(crate) groups: Option<Groups<'a>>,
+    pub(crate) first_row: Option<u64>,
+    pub(crate) progress: Option<&'a Progress>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Groups<'a> {
+    pub labels: &'a [String],
+    pub codes: &'a [u32],
+}
+
+impl<'a, D: Dimension> Rows<'a, D> {
+    /// `values` has the shape (n) or (n, d). NaN is a missing value.
+    pub fn new(values: ArrayView<'a, f64, D>, noise: Noise<'a>) -> Self {
+        Self { values, noise, groups: None, first_row: None, progress: None }
+    }
+
+    /// Puts row i in the group `labels[codes[i]]`. Each group is fitted and denoised on its own.
+    #[must_use]
+    pub fn grouped(self, labels: &'a [String], codes: &'a [u32]) -> Self {
+        Self { groups: Some(Groups { labels, codes }), ..self }
+    }
+
+    /// Says that these rows are a chunk of a larger input, and gives the number of the first.
+    ///
+    /// Numbers appear in errors, seed the draws and pick the sample of a fit in several
+    /// dimensions, so no two chunks of one input should share any. By default they start at 0
+    /// or, in a [`Summary`](crate::Summary), after the rows that it holds.
+    #[must_use]
+    pub fn starting_at(self, first_row: u64) -> Self {
+        Self { first_row: Some(first_row), ..self }
+    }
+
+    /// Lets another thread follow and cancel the work on these rows.
+    #[must_use]
+    pub fn watched(self, progress: &'a Progress) -> Self {
+        Self { progress: Some(progress), ..self }
+    }
+}
+
+impl Groups<'_> {
+    /// These rows, gathered by group: each code with its rows, in rising order.
+    pub fn gather(&self, rows: std::ops::Range<usize>) -> Vec<(usize, Vec<usize>)> {
+        let mut sorted: Vec<(u32, usize)> = rows.map(|row| (self.codes[row], row)).collect();
+        sorted.sort_unstable();
+        let runs = sorted.chunk_by(|x, y| x.0 == y.0);
+        runs.map(|run| (run[0].0 as usize, run.iter().map(|entry| entry.1).collect())).collect()
+    }
+}

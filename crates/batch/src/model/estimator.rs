@@ -1,0 +1,71 @@
+//! The settings of a fit.
+
+use ndarray::Dimension;
+use tweedie_kde::error::{Error, Result};
+use tweedie_kde::estimators::settings::{Method, Settings};
+use tweedie_kde::progress::Progress;
+
+use crate::input::noise::{LARGEST, SMALLEST};
+use crate::input::rows::Rows;
+use crate::model::Model;
+use crate::passes::summarise::Summary;
+
+/// How to fit a [`Model`]. The default needs no tuning. Settings are checked when rows arrive.
+#[derive(Clone, Debug)]
+pub struct Estimator(Settings);
+
+impl Default for Estimator {
+    fn default() -> Self {
+        Self::new(Method::default())
+    }
+}
+
+impl Estimator {
+    /// This method, with its defaults.
+    pub fn new(method: Method) -> Self {
+        Self(Settings { method, bandwidth: None, noise_trend: true, seed: 0 })
+    }
+
+    /// Makes [`Method::Kde`] the textbook estimator (1/n) Σᵢ N(y; yᵢ, h²I), with this positive h
+    /// in the data's units. By default the bandwidth is automatic.
+    #[must_use]
+    pub fn bandwidth(self, bandwidth: f64) -> Self {
+        Self(Settings { bandwidth: Some(bandwidth), ..self.0 })
+    }
+
+    /// Whether a 1-D [`Method::Deconv`] prior may depend on the standard error, where the data show
+    /// that it does. It may by default.
+    #[must_use]
+    pub fn noise_trend(self, allowed: bool) -> Self {
+        Self(Settings { noise_trend: allowed, ..self.0 })
+    }
+
+    /// The seed of the sample and the starting points of a fit in several dimensions; 0 by default.
+    #[must_use]
+    pub fn seed(self, seed: u64) -> Self {
+        Self(Settings { seed, ..self.0 })
+    }
+
+    /// Fits a model to rows that are all in memory.
+    pub fn fit<D: Dimension>(&self, rows: &Rows<'_, D>) -> Result<Model> {
+        let mut summary = self.summary();
+        summary.add(rows)?;
+        summary.fit_watched(rows.progress.unwrap_or(&Progress::new()))
+    }
+
+    /// An empty summary, for rows that come in chunks or lie on several machines.
+    pub fn summary(&self) -> Summary {
+        Summary::new(self.0.clone())
+    }
+}
+
+pub(crate) fn check(settings: &Settings) -> Result<()> {
+    Err(Error::Invalid(match (settings.method, settings.bandwidth) {
+        (Method::Known, _) => "a known prior is not fitted; make its model from the prior".into(),
+        (Method::Kde, Some(bandwidth)) if !(SMALLEST..=LARGEST).contains(&bandwidth) => {
+            format!("the bandwidth {bandwidth:?} is not a positive number from 1e-60 to 1e60")
+        }
+        (Method::Kde, _) | (_, None) => return Ok(()),
+        (method, Some(_)) => format!("only the kde method has a bandwidth; {method} has none"),
+    }))
+}

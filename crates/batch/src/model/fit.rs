@@ -1,0 +1,118 @@
+//! One estimate of p, with what is known of how it was reached.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use serde::{Deserialize, Serialize};
+use tweedie_formula::output::assessment::{Assessment, Totals};
+use tweedie_formula::output::block::Source;
+use tweedie_formula::output::request::Request;
+use tweedie_formula::output::table::Table;
+use tweedie_kde::data::points::{NoiseForm, UNINFORMATIVE};
+use tweedie_kde::data::summary::{Observations, Sketch};
+use tweedie_kde::density::estimate::Estimate;
+use tweedie_kde::density::mixture::Mixture;
+use tweedie_kde::error::Result;
+use tweedie_kde::progress::Progress;
+use tweedie_kde::warning::Warning;
+
+use crate::model::info::{FitInfo, NoiseTrend};
+use crate::passes::blocks;
+
+/// The blocks of rows on which a fit is assessed, in several dimensions.
+const ASSESSED_BLOCKS: usize = 16;
+const ASSESSED_KDE_BLOCKS: usize = 4;
+/// The most rows evaluated at a time: few enough to stay in cache, and to share a small batch among threads.
+const MIXTURE_BLOCK: usize = 1024;
+pub const DENSITY_BLOCK: usize = 256;
+/// Costly rows come in smaller blocks, of about this many operations, so that a job soon sees that it is cancelled.
+const BLOCK_WORK: usize = 1 << 30;
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Fit {
+    pub estimate: Estimate,
+    pub info: FitInfo,
+    pub warnings: Vec<Warning>,
+    /// For the noise that was last asked for.
+    #[serde(skip)]
+    table: Mutex<Option<Arc<Table>>>,
+}
+
+impl Fit {
+    pub fn of(sketch: &Sketch, progress: &Progress) -> Result<Self> {
+        let observations = Observations::of(sketch)?;
+        let outcome = tweedie_kde::estimators::fit(&observations, &sketch.settings, progress)?;
+        let (counts, estimate) = (observations.counts, outcome.estimate);
+        let trend = match &estimate {
+            Estimate::Mixture(mixture) => mixture.trend.as_ref(),
+            Estimate::Kde(_) => None,
+        };
+        let info = FitInfo {
+            rows: counts.total(),
+            rows_used: counts.used,
+            rows_missing: counts.missing,
+            rows_exact: counts.exact,
+            rows_uninformative: counts.uninformative,
+            kernels: estimate.kernels(),
+            converged: outcome.converged,
+            bandwidth: outcome.bandwidth,
+            optimality_gap: outcome.optimality_gap,
+            noise_trend: trend.map(|trend| NoiseTrend { shift: trend.shift, stretch: trend.stretch }),
+            assessment: assess(&estimate, &observations, progress)?,
+        };
+        Ok(Self { estimate, info, warnings: outcome.warnings, table: Mutex::default() })
+    }
+
+    pub fn known(prior: Mixture) -> Self {
+        let info = FitInfo::unfitted(prior.kernels.len());
+        Self { estimate: Estimate::Mixture(prior), info, warnings: Vec::new(), table: Mutex::default() }
+    }
+
+    pub fn table(&self, noise_variance: f64) -> Arc<Table> {
+        let cache = || self.table.lock().unwrap_or_else(PoisonError::into_inner);
+        let cached = cache().clone().filter(|table| table.noise == noise_variance);
+        cached.unwrap_or_else(|| {
+            let table = Arc::new(Table::new(&self.estimate, noise_variance));
+            cache().insert(table).clone()
+        })
+    }
+}
+
+fn assess(
+    estimate: &Estimate,
+    observations: &Observations,
+    progress: &Progress,
+) -> Result<Option<Assessment>> {
+    let block = block_rows(estimate, observations.points.dimensions(), &observations.form);
+    let count = if matches!(estimate, Estimate::Kde(_)) { ASSESSED_KDE_BLOCKS } else { ASSESSED_BLOCKS };
+    let (points, request) =
+        (observations.representatives(count * block), Request::new(&[]).assess(true).prepared()?);
+    let sum = |rows, ()| {
+        let (points, mut totals) = (points.select(rows), Totals::default());
+        totals.add(&points, &Source::from(estimate).evaluate(&points, &request, &|_| 0), &ceilings(estimate));
+        progress.check().map(|()| totals)
+    };
+    let merge = |totals: &mut Totals, more| {
+        totals.merge(&more);
+        Ok(())
+    };
+    Ok(blocks::reduce(0..points.len(), block, (), &sum, &merge)?.assessment())
+}
+
+/// The rows to evaluate at a time.
+pub fn block_rows(estimate: &Estimate, d: usize, noise: &NoiseForm) -> usize {
+    let row_work = estimate.kernels() * d * d * if noise.shared().is_some() { 1 } else { d };
+    let most = if matches!(estimate, Estimate::Kde(_)) { DENSITY_BLOCK } else { MIXTURE_BLOCK };
+    (BLOCK_WORK / row_work).next_multiple_of(16).clamp(16, most)
+}
+
+/// For each coordinate, the noise variance past which a row says nothing.
+pub fn ceilings(estimate: &Estimate) -> Vec<f64> {
+    match estimate {
+        Estimate::Mixture(Mixture { typical_noise: Some(sds), .. }) => {
+            sds.iter().map(|sd| (UNINFORMATIVE * sd).powi(2)).collect()
+        }
+        Estimate::Mixture(known) => vec![f64::MAX; known.dimensions()],
+        Estimate::Kde(kde) => vec![f64::MAX; kde.noise.size()],
+    }
+}

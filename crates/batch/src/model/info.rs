@@ -1,0 +1,103 @@
+//! Facts about a fit.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use tweedie_formula::output::assessment::Assessment;
+
+/// What a model was fitted to, and what came of it. With groups, it describes the fit of all together.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct FitInfo {
+    /// The rows that were offered: the sum of the next four.
+    pub rows: u64,
+    /// The rows that were fitted.
+    pub rows_used: u64,
+    /// The rows that are missing in every coordinate.
+    pub rows_missing: u64,
+    /// The rows without noise.
+    pub rows_exact: u64,
+    /// The rows whose standard error is infinite, or over 10⁶ times the median.
+    pub rows_uninformative: u64,
+    /// The kernels of the estimate, apart from those that serve far outliers.
+    pub kernels: usize,
+    /// Whether the fit settled within its limit of work.
+    pub converged: bool,
+    /// A KDE's bandwidth, in the data's units; if automatic, that of the first column.
+    pub bandwidth: Option<f64>,
+    /// For the NPMLE: the most by which any prior could raise the total log-likelihood,
+    /// as far as a search from many starting points can tell.
+    pub optimality_gap: Option<f64>,
+    /// How the prior depends on the standard error, if it does.
+    pub noise_trend: Option<NoiseTrend>,
+    /// The model, judged on the summary of its own rows.
+    pub assessment: Option<Assessment>,
+}
+
+/// How a 1-D prior changes when ln se rises by 1, within the range that was fitted.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct NoiseTrend {
+    /// The change in its centre, in the data's units.
+    pub shift: f64,
+    /// The change in the logarithm of its spread.
+    pub stretch: f64,
+}
+
+impl FitInfo {
+    pub(crate) fn unfitted(kernels: usize) -> Self {
+        Self {
+            rows: 0,
+            rows_used: 0,
+            rows_missing: 0,
+            rows_exact: 0,
+            rows_uninformative: 0,
+            kernels,
+            converged: true,
+            bandwidth: None,
+            optimality_gap: None,
+            noise_trend: None,
+            assessment: None,
+        }
+    }
+}
+
+/// A few lines for people. Their wording may change between releases.
+impl fmt::Display for FitInfo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "kernels: {}", self.kernels)?;
+        if self.rows > 0 {
+            write!(f, "\nrows fitted: {} of {}", self.rows_used, self.rows)?;
+        }
+        if let Some(bandwidth) = self.bandwidth {
+            write!(f, "\nbandwidth: {}", Figure(bandwidth))?;
+        }
+        if let Some(gap) = self.optimality_gap {
+            write!(f, "\noptimality gap: {}", Figure(gap))?;
+        }
+        if let Some(NoiseTrend { shift, stretch }) = self.noise_trend {
+            let (shift, factor) = (Figure(shift * 2f64.ln()), Figure(stretch.exp2()));
+            write!(
+                f,
+                "\nnoise trend: doubling the se moves the prior by {shift} and widens it {factor} times"
+            )?;
+        }
+        if let Some(assessment) = self.assessment {
+            let (before, after) = (Figure(assessment.error_before), Figure(assessment.posterior_variance));
+            write!(f, "\nestimated mean squared error: {before} before, {after} after")?;
+        }
+        Ok(())
+    }
+}
+
+/// A number to three significant digits.
+struct Figure(f64);
+
+impl fmt::Display for Figure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let rounded: f64 = format!("{:.2e}", self.0).parse().map_err(|_| fmt::Error)?;
+        write!(f, "{rounded:?}")
+    }
+}

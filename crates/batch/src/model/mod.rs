@@ -1,0 +1,187 @@
+//! What a fit yields, and what denoises.
+
+pub mod estimator;
+pub mod fit;
+pub mod info;
+pub mod prior;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use ndarray::{Array, ArrayViewMut2, Dimension};
+use tweedie_formula::output::request::{Quantity, Request};
+use tweedie_kde::density::estimate::Estimate;
+use tweedie_kde::error::{Error, Result};
+use tweedie_kde::estimators::settings::Method;
+use tweedie_kde::numeric::linalg::Matrix;
+use tweedie_kde::warning::Warning;
+
+use crate::input::noise::{Given, Noise, Shared};
+use crate::input::reader::Reader;
+use crate::input::rows::Rows;
+use crate::model::fit::Fit;
+use crate::model::info::FitInfo;
+use crate::model::prior::Prior;
+use crate::passes::denoise::DenoisePass;
+use crate::passes::results::{Posterior, Results};
+use crate::passes::tally::Tally;
+
+/// An immutable estimate that denoises any rows from the source that it was fitted to. Clones are cheap.
+#[derive(Clone)]
+pub struct Model {
+    pub(crate) method: Method,
+    pub(crate) dimensions: usize,
+    pub(crate) noise: Option<Arc<Matrix>>,
+    pub(crate) fit: Arc<Fit>,
+    pub(crate) groups: Option<Arc<BTreeMap<String, Model>>>,
+    pub(crate) metadata: BTreeMap<String, String>,
+}
+
+impl Model {
+    pub(crate) fn new(
+        method: Method,
+        dimensions: usize,
+        noise: Option<Matrix>,
+        fit: Fit,
+        groups: Option<BTreeMap<String, Fit>>,
+    ) -> Self {
+        let noise = noise.map(Arc::new);
+        let ungrouped = |fit| Self {
+            method,
+            dimensions,
+            noise: noise.clone(),
+            fit: Arc::new(fit),
+            groups: None,
+            metadata: BTreeMap::new(),
+        };
+        let groups = groups
+            .map(|fits| Arc::new(fits.into_iter().map(|(label, fit)| (label, ungrouped(fit))).collect()));
+        Self { groups, ..ungrouped(fit) }
+    }
+
+    /// The exact posterior under a prior that is known, so that nothing is fitted.
+    pub fn from_prior(prior: &Prior) -> Self {
+        Self::new(Method::Known, prior.dimensions(), None, Fit::known(prior.0.clone()), None)
+    }
+
+    /// The posterior mean and sd of each row, shaped like the values.
+    pub fn denoise<D: Dimension>(&self, rows: &Rows<'_, D>) -> Result<Posterior<D>> {
+        let mut results = self.compute(rows, &Request::new(&[Quantity::Mean, Quantity::Sd]))?;
+        let mut shaped = |quantity| -> Array<f64, D> {
+            let result = results.take(quantity).expect("it was requested");
+            result.into_shape_with_order(rows.values.raw_dim()).expect("there is a result for each value")
+        };
+        Ok(Posterior { mean: shaped(Quantity::Mean), sd: shaped(Quantity::Sd), tally: results.tally })
+    }
+
+    /// Any results, in new arrays.
+    pub fn compute<D: Dimension>(&self, rows: &Rows<'_, D>, request: &Request) -> Result<Results> {
+        DenoisePass::of_model(self, Reader::new(rows)?, request)?.into_new_arrays()
+    }
+
+    /// Any results, in the caller's arrays: one of shape (n, [`Quantity::width`]) for each quantity
+    /// requested, in order. After an error they hold only some of the results.
+    pub fn compute_into<D: Dimension>(
+        &self,
+        rows: &Rows<'_, D>,
+        request: &Request,
+        outputs: &mut [ArrayViewMut2<'_, f64>],
+    ) -> Result<Tally> {
+        DenoisePass::of_model(self, Reader::new(rows)?, request)?.run(outputs)
+    }
+
+    /// The number of coordinates in an observation.
+    pub fn dimensions(&self) -> usize {
+        self.dimensions
+    }
+
+    /// How it was made.
+    pub fn method(&self) -> Method {
+        self.method
+    }
+
+    /// What it was fitted to, and what came of it.
+    pub fn info(&self) -> &FitInfo {
+        &self.fit.info
+    }
+
+    /// Reasons to doubt the fit, or those of its groups.
+    pub fn warnings(&self) -> Vec<Warning> {
+        let mut doubted =
+            self.groups().filter_map(|(label, group)| Some((label, group.fit.warnings.first()?)));
+        let in_groups =
+            doubted.next().map(|(label, first)| Warning::in_groups(1 + doubted.count(), label, first));
+        self.fit.warnings.iter().cloned().chain(in_groups).collect()
+    }
+
+    /// The noise of the fitted rows, if they all had the same.
+    pub fn shared_noise(&self) -> Option<Noise<'static>> {
+        self.noise.as_deref().map(|noise| Noise(Given::Shared(Shared::Covariance(noise.clone()))))
+    }
+
+    /// The deconvolved prior, without the broad kernels that serve far outliers. A KDE has none.
+    ///
+    /// If it has a [noise trend](FitInfo::noise_trend), it is the prior of the rows with this
+    /// standard error, or by default with the median one.
+    pub fn prior(&self, se: Option<f64>) -> Result<Prior> {
+        let Estimate::Mixture(mixture) = &self.fit.estimate else {
+            return Err(Error::Invalid("a KDE implies no prior; the deconv method does".into()));
+        };
+        match se.or(mixture.typical_noise.as_ref().map(|sds| sds[0])) {
+            Some(se) if se.is_nan() || se < 0.0 => {
+                Err(Error::Invalid(format!("{se} is not a standard error")))
+            }
+            Some(se) => Ok(Prior::bulk_of(&mixture.at_noise(se))),
+            None => Ok(Prior::bulk_of(mixture)),
+        }
+    }
+
+    /// Whether it was fitted to grouped rows.
+    pub fn is_grouped(&self) -> bool {
+        self.groups.is_some()
+    }
+
+    /// The groups that have a fit of their own, in the order of their labels. Any other row gets
+    /// the fit of all groups together, and is counted in [`Tally::pooled`].
+    pub fn groups(&self) -> impl Iterator<Item = (&str, &Model)> {
+        self.groups.iter().flat_map(|groups| groups.iter()).map(|(label, model)| (label.as_str(), model))
+    }
+
+    /// One group's own fit, if it has one.
+    pub fn group(&self, label: &str) -> Option<&Model> {
+        self.groups.as_ref()?.get(label)
+    }
+
+    /// The caller's notes, which are saved with the model.
+    pub fn metadata(&self) -> &BTreeMap<String, String> {
+        &self.metadata
+    }
+
+    /// Sets one of the caller's notes.
+    #[must_use]
+    pub fn with_metadata(mut self, key: &str, value: &str) -> Self {
+        self.metadata.insert(key.into(), value.into());
+        self
+    }
+}
+
+impl fmt::Debug for Model {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (f.debug_struct("Model").field("method", &self.method).field("dimensions", &self.dimensions))
+            .field("groups", &self.groups().count())
+            .field("info", self.info())
+            .finish_non_exhaustive()
+    }
+}
+
+/// A few lines for people. Their wording may change between releases.
+impl fmt::Display for Model {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "method: {}\ndimensions: {}\n{}", self.method, self.dimensions, self.info())?;
+        if let Some(groups) = &self.groups {
+            write!(f, "\ngroups with a fit of their own: {}", groups.len())?;
+        }
+        self.warnings().iter().try_for_each(|warning| write!(f, "\nwarning: {warning}"))
+    }
+}

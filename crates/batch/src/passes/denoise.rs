@@ -1,0 +1,236 @@
+//! The second pass over the rows: a model turns each into its results.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use ndarray::{Array2, ArrayViewMut2, Dimension};
+use tweedie_formula::output::block::Source;
+use tweedie_formula::output::request::{Quantity, Request};
+use tweedie_formula::output::table::Table;
+use tweedie_kde::data::summary::RowKind;
+use tweedie_kde::density::estimate::Estimate;
+use tweedie_kde::density::interface::Density;
+use tweedie_kde::error::{Error, Result};
+use tweedie_kde::estimators::settings::Method;
+
+use crate::input::reader::{Reader, unbroken};
+use crate::input::rows::Rows;
+use crate::model::Model;
+use crate::model::fit::{self, Fit};
+use crate::passes::blocks;
+use crate::passes::results::Results;
+use crate::passes::tally::Tally;
+
+/// Look-ups are too quick, and a group's rows too sparse, to repay the usual block.
+const LARGE_BLOCK: usize = 1 << 14;
+/// A model of fewer rows is likely to denoise too few to repay a table. The batch's own size must
+/// not decide, or a row's result would depend on its neighbours.
+const FEWEST_ROWS_FOR_TABLE: u64 = 50_000;
+
+/// Runs your own estimate of p through Tweedie's formulas and the batch loop.
+///
+/// The rows share one noise, the one for which p is the density, and each is complete or wholly missing.
+pub fn compute_with_density<D: Dimension>(
+    density: &dyn Density,
+    rows: &Rows<'_, D>,
+    request: &Request,
+) -> Result<Results> {
+    let reader = Reader::new(rows)?.for_density("a density")?;
+    require_dimensions(density.dimensions(), &reader)?;
+    let usual = Denoiser {
+        source: Source::Density(density),
+        ceilings: vec![f64::MAX; reader.dimensions()],
+        table: None,
+    };
+    DenoisePass {
+        reader,
+        asked: request,
+        request: request.prepared()?,
+        usual,
+        by_group: None,
+        block_rows: fit::DENSITY_BLOCK,
+    }
+    .into_new_arrays()
+}
+
+fn require_dimensions(expected: usize, reader: &Reader<'_>) -> Result<()> {
+    match reader.dimensions() {
+        given if given == expected => Ok(()),
+        given => Err(Error::Invalid(format!(
+            "the model is for {expected} value columns, but the rows have {given}"
+        ))),
+    }
+}
+
+struct Denoiser<'a> {
+    source: Source<'a>,
+    ceilings: Vec<f64>,
+    table: Option<Arc<Table>>,
+}
+
+impl<'a> Denoiser<'a> {
+    fn exact(fit: &'a Fit) -> Self {
+        Self { source: Source::from(&fit.estimate), ceilings: fit::ceilings(&fit.estimate), table: None }
+    }
+}
+
+pub struct DenoisePass<'a> {
+    reader: Reader<'a>,
+    asked: &'a Request,
+    /// With what the assessment needs, too.
+    request: Request,
+    usual: Denoiser<'a>,
+    block_rows: usize,
+    /// If the model is grouped, the own fit of each of the rows' labels.
+    by_group: Option<Vec<Option<Denoiser<'a>>>>,
+}
+
+impl<'a> DenoisePass<'a> {
+    pub fn of_model(model: &'a Model, mut reader: Reader<'a>, request: &'a Request) -> Result<Self> {
+        require_dimensions(model.dimensions, &reader)?;
+        let has_own_noise = model.noise.is_some() && reader.form.shared() == model.noise.as_deref();
+        if let (Estimate::Kde(_), Some(own)) = (&model.fit.estimate, model.shared_noise()) {
+            reader = reader.for_density("a kde model")?;
+            if !has_own_noise {
+                return Err(Error::Invalid(format!(
+                    "a kde model serves only the noise that it was fitted with: {own}"
+                )));
+            }
+        }
+        let labels = reader.groups.map_or(&[][..], |groups| groups.labels).iter();
+        let own_fits = labels.map(|label| model.group(label).map(|group| Denoiser::exact(&group.fit)));
+        let by_group = model.is_grouped().then(|| own_fits.collect());
+
+        let repays_table = match model.method {
+            Method::Known => model.info().kernels > 2,
+            _ => has_own_noise && !model.is_grouped() && model.info().rows_used >= FEWEST_ROWS_FOR_TABLE,
+        };
+        let tabulated = reader.form.shared().filter(|noise| noise.size() == 1 && repays_table);
+        let usual = Denoiser {
+            table: tabulated.map(|noise| model.fit.table(noise[(0, 0)])),
+            ..Denoiser::exact(&model.fit)
+        };
+        let block_rows = fit::block_rows(&model.fit.estimate, model.dimensions, &reader.form);
+        Ok(Self { reader, asked: request, request: request.prepared()?, usual, by_group, block_rows })
+    }
+
+    fn shapes(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.asked
+            .quantities()
+            .iter()
+            .map(|quantity| (self.reader.len(), quantity.width(self.reader.dimensions())))
+    }
+
+    pub fn into_new_arrays(self) -> Result<Results> {
+        let mut arrays: Vec<Array2<f64>> = self.shapes().map(Array2::zeros).collect();
+        let tally = self.run(&mut arrays.iter_mut().map(|array| array.view_mut()).collect::<Vec<_>>())?;
+        Ok(Results { arrays: self.asked.quantities().iter().copied().zip(arrays).collect(), tally })
+    }
+
+    pub fn run(&self, outputs: &mut [ArrayViewMut2<'_, f64>]) -> Result<Tally> {
+        let (given, needed): (Vec<_>, Vec<_>) =
+            (outputs.iter().map(|array| array.dim()).collect(), self.shapes().collect());
+        if given != needed {
+            return Err(Error::Invalid(format!(
+                "the outputs have the shapes {given:?}, but the request needs {needed:?}"
+            )));
+        }
+        let block = match self.usual.table.is_some() || self.by_group.is_some() {
+            true => LARGE_BLOCK / self.reader.dimensions(),
+            false => self.block_rows,
+        };
+        let merge = |tally: &mut Tally, more: Tally| {
+            tally.merge(&more);
+            Ok(())
+        };
+        let outputs: Vec<_> = outputs.iter_mut().map(|array| array.view_mut()).collect();
+        blocks::reduce(
+            0..self.reader.len(),
+            block,
+            outputs,
+            &|rows, mut outputs| self.block(rows, &mut outputs),
+            &merge,
+        )
+    }
+
+    fn block(&self, rows: Range<usize>, outputs: &mut [ArrayViewMut2<'_, f64>]) -> Result<Tally> {
+        self.reader.advance(0)?;
+        let (mut tally, start) = (Tally::default(), rows.start);
+        if let (Some(own_fits), Some(groups)) = (&self.by_group, self.reader.groups) {
+            for (code, members) in groups.gather(rows.clone()) {
+                tally.pooled += if own_fits[code].is_none() { members.len() as u64 } else { 0 };
+                for members in members.chunks(self.block_rows) {
+                    self.reader.advance(0)?;
+                    self.evaluate(
+                        own_fits[code].as_ref().unwrap_or(&self.usual),
+                        members,
+                        start,
+                        outputs,
+                        &mut tally,
+                    )?;
+                }
+            }
+        } else {
+            let left = self.look_up(rows.clone(), outputs).unwrap_or_else(|| rows.clone().collect());
+            tally.counts.add(RowKind::Usable, (rows.len() - left.len()) as u64);
+            tally.pooled += if self.by_group.is_some() { rows.len() as u64 } else { 0 };
+            for members in left.chunks(self.block_rows) {
+                self.evaluate(&self.usual, members, start, outputs, &mut tally)?;
+            }
+        }
+        self.reader.advance(rows.len())?;
+        Ok(tally)
+    }
+
+    /// Where the table can go straight from slice to slice, it does, and this returns the rows it left.
+    fn look_up(&self, rows: Range<usize>, outputs: &mut [ArrayViewMut2<'_, f64>]) -> Option<Vec<usize>> {
+        let ([Quantity::Mean, Quantity::Sd], [means, sds]) = (self.request.quantities(), outputs) else {
+            return None;
+        };
+        let (table, values) = (self.usual.table.as_ref()?, self.reader.slices(rows.clone())?.0);
+        let mut missed = table.look_up(values, means.as_slice_mut()?, sds.as_slice_mut()?);
+        missed.iter_mut().for_each(|row| *row += rows.start);
+        Some(missed)
+    }
+
+    /// `outputs` begin at the row `start`.
+    fn evaluate(
+        &self,
+        denoiser: &Denoiser<'_>,
+        rows: &[usize],
+        start: usize,
+        outputs: &mut [ArrayViewMut2<'_, f64>],
+        tally: &mut Tally,
+    ) -> Result<()> {
+        let points = self.reader.points(rows)?;
+        let number = |point: usize| self.reader.number(rows[point]);
+        let block = match &denoiser.table {
+            Some(table) => table.evaluate(denoiser.source, &points, &self.request, &number),
+            None => denoiser.source.evaluate(&points, &self.request, &number),
+        };
+        if let Some(&point) = block.failed.first() {
+            return Err(self
+                .reader
+                .refusal(rows[point], "is in a row where the density has no finite derivatives"));
+        }
+        for (output, &(_, first)) in outputs.iter_mut().zip(&block.layout) {
+            for (column, mut results) in output.columns_mut().into_iter().enumerate() {
+                if let (Some(rows), Some(results)) = (unbroken(rows), results.as_slice_mut()) {
+                    block
+                        .columns
+                        .copy_column(first + column, &mut results[rows.start - start..rows.end - start]);
+                    continue;
+                }
+                for (point, row) in rows.iter().enumerate() {
+                    results[row - start] = block.columns.get(point, first + column);
+                }
+            }
+        }
+        points.count_kinds(&denoiser.ceilings, &mut tally.counts);
+        tally.projected += block.projected.len() as u64;
+        if self.request.assesses() {
+            tally.totals.add(&points, &block, &denoiser.ceilings);
+        }
+        Ok(())
+    }
+}

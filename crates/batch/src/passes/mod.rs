@@ -1,0 +1,7 @@
+//! The two passes over the rows, and what the second returns.
+
+pub mod blocks;
+pub mod denoise;
+pub mod results;
+pub mod summarise;
+pub mod tally;

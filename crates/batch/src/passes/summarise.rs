@@ -1,0 +1,202 @@
+//! The first pass over the rows.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::ops::Range;
+
+use ndarray::Dimension;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use tweedie_kde::data::summary::Sketch;
+use tweedie_kde::error::{Error, Result};
+use tweedie_kde::estimators::settings::{Method, Settings};
+use tweedie_kde::progress::Progress;
+
+use crate::input::reader::Reader;
+use crate::input::rows::Rows;
+use crate::model::fit::Fit;
+use crate::model::{Model, estimator};
+use crate::passes::blocks;
+
+/// The most groups in one fit.
+pub const MAX_GROUPS: usize = 100_000;
+
+/// Rows that one thread summarises at a time: enough to repay the merge.
+const BLOCK: usize = 1 << 17;
+/// Blocks summarised before their sum joins the whole, which bounds the memory in flight.
+const WAVE: usize = 32;
+/// A group with fewer usable rows gets the fit of all groups together.
+const FEWEST_GROUP_ROWS: u64 = 10;
+/// Bytes mean the same only to the version that wrote them.
+const STAMP: &str = concat!("tweedie-summary ", env!("CARGO_PKG_VERSION"), "\n");
+
+/// All that a fit needs to know of any number of rows, in bounded memory for each group.
+///
+/// Add chunks one after another, or summarise them apart and [`merge`](Self::merge) the summaries.
+/// After an error it may hold only some of the rows, and should be dropped.
+#[derive(Clone, Debug)]
+pub struct Summary {
+    settings: Settings,
+    sketches: Option<Sketches>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Sketches {
+    pooled: Sketch,
+    groups: Option<BTreeMap<String, Sketch>>,
+}
+
+impl Summary {
+    pub(crate) fn new(settings: Settings) -> Self {
+        Self { settings, sketches: None }
+    }
+
+    /// Adds a chunk. All chunks have the same columns and the same kind of noise.
+    pub fn add<D: Dimension>(&mut self, rows: &Rows<'_, D>) -> Result<()> {
+        let rows_before = self.sketches.as_ref().map_or(0, |sketches| sketches.pooled.counts.total());
+        self.add_from(Reader::after(rows_before, rows)?)
+    }
+
+    fn add_from(&mut self, mut reader: Reader<'_>) -> Result<()> {
+        estimator::check(&self.settings)?;
+        if self.settings.method == Method::Kde {
+            reader = reader.for_density("the kde method")?;
+        }
+        let pooled = Sketch::new(&self.settings, reader.dimensions(), reader.form.clone());
+        let empty = Sketches { pooled, groups: reader.groups.map(|_| BTreeMap::new()) };
+        let whole = self.sketches.get_or_insert_with(|| empty.clone());
+        whole.require_like(&empty)?;
+        for start in (0..reader.len()).step_by(BLOCK * WAVE) {
+            let rows = start..reader.len().min(start + BLOCK * WAVE);
+            let summarise = |rows, ()| summarise(&reader, rows, whole.pooled.blank());
+            let wave = blocks::reduce(rows.clone(), BLOCK, (), &summarise, &Sketch::merge)?;
+            whole.pooled.merge(wave)?;
+            whole.add_to_groups(&reader, rows, &empty.pooled)?;
+        }
+        Ok(())
+    }
+
+    /// Adds the rows of a summary that was made with the same settings.
+    pub fn merge(&mut self, other: Self) -> Result<()> {
+        if self.settings != other.settings {
+            return Err(Error::Invalid("summaries made with different settings cannot be merged".into()));
+        }
+        match (&mut self.sketches, other.sketches) {
+            (Some(whole), Some(part)) => whole.require_like(&part).and_then(|()| whole.merge(part))?,
+            (None, part) => self.sketches = part,
+            (_, None) => {}
+        }
+        Ok(())
+    }
+
+    /// Fits a model to the rows so far.
+    ///
+    /// A group with fewer than 10 usable rows gets no fit of its own, but that of all groups together.
+    pub fn fit(&self) -> Result<Model> {
+        self.fit_watched(&Progress::new())
+    }
+
+    /// [`fit`](Self::fit), which another thread can cancel.
+    pub fn fit_watched(&self, progress: &Progress) -> Result<Model> {
+        estimator::check(&self.settings)?;
+        let Sketches { pooled, groups } =
+            self.sketches.as_ref().ok_or_else(|| Error::Data("there are no rows to fit".into()))?;
+        let fit_group = |(label, sketch): (&String, &Sketch)| match Fit::of(sketch, progress) {
+            Err(Error::Data(_)) => None,
+            outcome => Some(outcome.map(|fit| (label.clone(), fit))),
+        };
+        let fit_groups = |groups: &BTreeMap<String, Sketch>| {
+            let large = groups.par_iter().filter(|(_, sketch)| sketch.counts.used >= FEWEST_GROUP_ROWS);
+            large.filter_map(fit_group).collect::<Result<_>>()
+        };
+        let (fit, groups) = (Fit::of(pooled, progress)?, groups.as_ref().map(fit_groups).transpose()?);
+        Ok(Model::new(self.settings.method, pooled.dimensions, pooled.form.shared().cloned(), fit, groups))
+    }
+
+    /// Bytes for sending to another process that runs the same version. To keep a fit, save its model.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        postcard::to_extend(&(&self.settings, &self.sketches), STAMP.into())
+            .expect("a summary holds only plain data")
+    }
+
+    /// Reads what [`to_bytes`](Self::to_bytes) wrote.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let body = bytes.strip_prefix(STAMP.as_bytes());
+        let body =
+            body.ok_or_else(|| Error::Model("this is not a summary from this version of tweedie".into()))?;
+        let summary = postcard::from_bytes(body).ok().map(|(settings, sketches)| Self { settings, sketches });
+        let is_intact =
+            |summary: &Self| summary.sketches.as_ref().is_none_or(|all| all.is_intact(&summary.settings));
+        summary.filter(is_intact).ok_or_else(|| Error::Model("the summary is damaged".into()))
+    }
+}
+
+fn summarise(reader: &Reader<'_>, rows: Range<usize>, mut sketch: Sketch) -> Result<Sketch> {
+    match reader.ordinary_slices(rows.clone()) {
+        Some((values, se)) => sketch.add_slices(values, se),
+        None => {
+            reader.read(rows.clone(), |row, values, noise| sketch.add(reader.number(row), values, noise))?
+        }
+    }
+    reader.advance(rows.len())?;
+    Ok(sketch)
+}
+
+impl Sketches {
+    /// Threads share out the groups, since a block holds too few rows of each to be worth a merge.
+    fn add_to_groups(&mut self, reader: &Reader<'_>, rows: Range<usize>, empty: &Sketch) -> Result<()> {
+        let (Some(sketches), Some(groups)) = (&mut self.groups, reader.groups) else { return Ok(()) };
+        let take = |(code, members): (usize, Vec<usize>)| {
+            let label = &groups.labels[code];
+            (sketches.remove_entry(label).unwrap_or_else(|| (label.clone(), empty.clone())), members)
+        };
+        let taken: Vec<_> = groups.gather(rows).into_iter().map(take).collect();
+        let add = |((label, mut sketch), members): ((String, Sketch), Vec<usize>)| {
+            reader.read(members.into_iter(), |row, values, noise| {
+                sketch.add(reader.number(row), values, noise)
+            })?;
+            Ok((label, sketch))
+        };
+        self.merge_groups(taken.into_par_iter().map(add).collect::<Result<Vec<_>>>()?)
+    }
+
+    fn merge(&mut self, other: Self) -> Result<()> {
+        self.pooled.merge(other.pooled)?;
+        self.merge_groups(other.groups.into_iter().flatten())
+    }
+
+    fn merge_groups(&mut self, more: impl IntoIterator<Item = (String, Sketch)>) -> Result<()> {
+        let Some(groups) = &mut self.groups else { return Ok(()) };
+        for (label, sketch) in more {
+            match groups.entry(label) {
+                Entry::Occupied(known) => known.into_mut().merge(sketch)?,
+                Entry::Vacant(new) => new.insert(sketch).keep_bounded()?,
+            }
+        }
+        if groups.len() > MAX_GROUPS {
+            return Err(Error::Data(format!("there are more groups than the limit, {MAX_GROUPS}")));
+        }
+        Ok(())
+    }
+
+    fn require_like(&self, other: &Self) -> Result<()> {
+        let difference = if self.pooled.dimensions != other.pooled.dimensions {
+            "their number of columns"
+        } else if self.pooled.form != other.pooled.form {
+            "their shared noise, or in how they give their noise"
+        } else if self.groups.is_some() != other.groups.is_some() {
+            "whether they are grouped"
+        } else {
+            return Ok(());
+        };
+        Err(Error::Invalid(format!("the chunks of one fit differ in {difference}")))
+    }
+
+    fn is_intact(&self, settings: &Settings) -> bool {
+        let (pooled, groups) = (&self.pooled, self.groups.iter().flat_map(BTreeMap::values));
+        groups.chain([pooled]).all(|sketch| {
+            (&sketch.settings, sketch.dimensions, &sketch.form) == (settings, pooled.dimensions, &pooled.form)
+                && sketch.is_intact()
+        })
+    }
+}

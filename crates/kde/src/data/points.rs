@@ -1,0 +1,207 @@
+//! Observations with their noise, ready for the vector loops. Fitting and denoising both use them.
+
+use serde::{Deserialize, Serialize};
+
+use crate::data::summary::{RowCounts, RowKind};
+use crate::numeric::columns::Columns;
+use crate::numeric::linalg::Matrix;
+use crate::numeric::simd::triangle;
+
+/// A standard error this many times the median says nothing about its row.
+pub const UNINFORMATIVE: f64 = 1e6;
+
+/// How the noise is given.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum NoiseForm {
+    /// One covariance for all rows.
+    Shared(Matrix),
+    /// Each row has a variance for each coordinate.
+    Diagonal,
+    /// Each row has the lower triangle of a covariance.
+    Full,
+}
+
+impl NoiseForm {
+    /// How many numbers describe the noise of one row.
+    pub fn width(&self, dimensions: usize) -> usize {
+        match self {
+            Self::Shared(_) => 0,
+            Self::Diagonal => dimensions,
+            Self::Full => triangle::size(dimensions),
+        }
+    }
+
+    /// Where a row's own noise holds entry (a, b), if it does.
+    #[inline(always)]
+    pub fn position(&self, a: usize, b: usize) -> Option<usize> {
+        match self {
+            Self::Shared(_) => None,
+            Self::Diagonal => (a == b).then_some(a),
+            Self::Full => Some(triangle::at(a, b)),
+        }
+    }
+
+    /// Entry (a, b) of the noise covariance of a row whose own numbers `own` looks up.
+    #[inline(always)]
+    pub fn entry(&self, a: usize, b: usize, own: impl Fn(usize) -> f64) -> f64 {
+        match self {
+            Self::Shared(covariance) => covariance[(a, b)],
+            _ => self.position(a, b).map_or(0.0, own),
+        }
+    }
+
+    pub fn shared(&self) -> Option<&Matrix> {
+        match self {
+            Self::Shared(covariance) => Some(covariance),
+            _ => None,
+        }
+    }
+}
+
+/// A missing coordinate has the value NaN. A variance may be 0 or infinite.
+#[derive(Clone, Debug)]
+pub struct Points {
+    pub form: NoiseForm,
+    pub values: Columns,
+    pub noise: Columns,
+    /// How many rows each point stands for.
+    pub weights: Columns,
+    /// What a trend depends on, beside the noise; usually no columns.
+    pub covariates: Columns,
+}
+
+impl Points {
+    pub fn new(dimensions: usize, form: NoiseForm) -> Self {
+        let noise = Columns::new(form.width(dimensions));
+        Self {
+            form,
+            values: Columns::new(dimensions),
+            noise,
+            weights: Columns::new(1),
+            covariates: Columns::new(0),
+        }
+    }
+
+    /// One coordinate; `se` is empty if the noise is shared.
+    pub fn of_slices(form: NoiseForm, values: &[f64], se: &[f64]) -> Self {
+        let mut points = Self::new(1, form);
+        points.values.load_slice(values, None, |value| value);
+        points.noise.load_slice(se, None, |se| se * se);
+        points.weights.load_slice(values, Some(0.0), |_| 1.0);
+        points
+    }
+
+    pub fn with_capacity(dimensions: usize, form: NoiseForm, rows: usize) -> Self {
+        let mut points = Self::new(dimensions, form);
+        for columns in [&mut points.values, &mut points.noise, &mut points.weights] {
+            columns.reserve(rows);
+        }
+        points
+    }
+
+    #[inline(always)]
+    pub fn dimensions(&self) -> usize {
+        self.values.width()
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.values.rows()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    #[inline]
+    pub fn push(&mut self, values: &[f64], noise: &[f64], weight: f64) {
+        self.values.push(values);
+        self.noise.push(noise);
+        self.weights.push_padded(&[weight], Some(0.0));
+    }
+
+    #[inline(always)]
+    pub fn weight(&self, row: usize) -> f64 {
+        self.weights.get(row, 0)
+    }
+
+    pub fn total_weight(&self) -> f64 {
+        (0..self.len()).map(|row| self.weight(row)).sum()
+    }
+
+    #[inline(always)]
+    pub fn noise_entry(&self, row: usize, a: usize, b: usize) -> f64 {
+        self.form.entry(a, b, |position| self.noise.get(row, position))
+    }
+
+    /// `ceilings` holds the noise variance past which each coordinate says nothing.
+    #[inline]
+    pub fn kind(&self, row: usize, ceilings: &[f64]) -> RowKind {
+        let coordinate = |(a, &ceiling)| (self.values.get(row, a), self.noise_entry(row, a, a), ceiling);
+        RowKind::of(ceilings.iter().enumerate().map(coordinate))
+    }
+
+    pub fn count_kinds(&self, ceilings: &[f64], counts: &mut RowCounts) {
+        let lowest = ceilings.iter().copied().fold(f64::MAX, f64::min);
+        let usual = |variance: f64| variance > 0.0 && variance <= lowest;
+        let noise_is_usual = match &self.form {
+            NoiseForm::Shared(noise) => usual(noise[(0, 0)]),
+            _ => self.noise.all(usual),
+        };
+        match noise_is_usual && !self.has_gaps() {
+            true => counts.add(RowKind::Usable, self.len() as u64),
+            false => (0..self.len()).for_each(|row| counts.add(self.kind(row, ceilings), 1)),
+        }
+    }
+
+    pub fn has_gaps(&self) -> bool {
+        !self.values.all(|value| !value.is_nan())
+    }
+
+    pub fn select(&self, rows: impl IntoIterator<Item = usize>) -> Self {
+        let mut chosen = Self::new(self.dimensions(), self.form.clone());
+        let (mut values, mut noise) = (vec![0.0; self.dimensions()], vec![0.0; self.noise.width()]);
+        chosen.covariates = Columns::new(self.covariates.width());
+        for row in rows {
+            chosen.covariates.push(&self.covariates.row(row));
+            values.iter_mut().enumerate().for_each(|(a, value)| *value = self.values.get(row, a));
+            noise.iter_mut().enumerate().for_each(|(at, entry)| *entry = self.noise.get(row, at));
+            chosen.push(&values, &noise, self.weight(row));
+        }
+        chosen
+    }
+
+    /// The first points, which are a random sample where the order is random.
+    pub fn first(&self, count: usize) -> Self {
+        self.select(0..count.min(self.len()))
+    }
+
+    /// The weighted mean of each coordinate, or NaN where it is never observed.
+    pub fn mean(&self) -> Vec<f64> {
+        let coordinate = |a| {
+            let mut running = (f64::NAN, 0.0);
+            for (value, weight) in self.observed(a).map(|row| (self.values.get(row, a), self.weight(row))) {
+                let (mean, total) = (if running.1 == 0.0 { value } else { running.0 }, running.1 + weight);
+                running = (mean + (value - mean) * weight / total, total);
+            }
+            running.0
+        };
+        (0..self.dimensions()).map(coordinate).collect()
+    }
+
+    /// The rows in which coordinate a is present.
+    pub fn observed(&self, a: usize) -> impl Iterator<Item = usize> {
+        (0..self.len()).filter(move |&row| !self.values.get(row, a).is_nan())
+    }
+}
+
+/// The value below which `share` of the weight lies. Reorders `pairs` of (value, weight).
+pub fn weighted_quantile(pairs: &mut [(f64, f64)], share: f64) -> f64 {
+    pairs.sort_unstable_by(|x, y| x.0.total_cmp(&y.0));
+    let mut left = share * pairs.iter().map(|pair| pair.1).sum::<f64>();
+    let reached = pairs.iter().find(|pair| {
+        left -= pair.1;
+        left <= 0.0
+    });
+    reached.or(pairs.last()).map_or(f64::NAN, |pair| pair.0)
+}

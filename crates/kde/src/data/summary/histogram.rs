@@ -1,0 +1,259 @@
+//! The 1-D summary: a sparse histogram over value and noise.
+//!
+//! Each cell sums whole numbers, which floating point does exactly, so the order of rows changes nothing.
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+
+use super::cells::{Cell, Pooling};
+use crate::numeric::simd::{ROUNDER, nearest_integer};
+
+/// A row's place within its cell is rounded to 2⁻¹² of the cell's width.
+const TICK_BITS: u32 = 12;
+const TICKS: f64 = (1 << TICK_BITS) as f64;
+/// A row's noise variance within its band is cut to this many bits.
+const NOISE_BITS: u32 = 20;
+/// The cells of a [`Window`] for a shared noise, and for one band of noise.
+const SHARED_WINDOW: usize = 4096;
+const BAND_WINDOW: usize = 768;
+/// The bands that get a window, around the usual one.
+const BANDS: usize = 256;
+const FEWEST_FOR_WINDOWS: usize = 4096;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Grid {
+    /// The noise variance of all rows, if they share one.
+    pub shared_noise: Option<f64>,
+    /// Cells in a noise sd.
+    pub cells_per_sd: f64,
+    /// Each doubling of the noise variance has 2^this bands.
+    pub band_bits: u32,
+    /// Past this many cells, light ones are pooled.
+    pub most_cells: usize,
+}
+
+impl Grid {
+    fn band_shift(&self) -> u32 {
+        52 - self.band_bits
+    }
+
+    /// The band of a noise variance, and its place within that.
+    #[inline(always)]
+    fn band(&self, noise: f64) -> (u64, u64) {
+        let bits = noise.to_bits() >> (self.band_shift() - NOISE_BITS);
+        (bits >> NOISE_BITS, bits & ((1 << NOISE_BITS) - 1))
+    }
+
+    fn ticks_per_unit(&self, band: u64) -> f64 {
+        let noise = self.shared_noise.unwrap_or(f64::from_bits(band << self.band_shift()));
+        self.cells_per_sd * TICKS / noise.sqrt()
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+struct Sums {
+    count: f64,
+    ticks: f64,
+    squares: f64,
+    noise: f64,
+}
+
+impl Sums {
+    fn add(&mut self, other: &Self) {
+        self.count += other.count;
+        self.ticks += other.ticks;
+        self.squares += other.squares;
+        self.noise += other.noise;
+    }
+}
+
+/// The band of noise, and the bits of the cell's number as an `f64`, which cannot overflow.
+type Key = (u64, u64);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Histogram {
+    pub grid: Grid,
+    fine: HashMap<Key, Sums>,
+    /// What was pooled to keep within the bound.
+    pooled: Vec<Cell>,
+}
+
+/// Roughly the median.
+fn middle(values: &[f64]) -> f64 {
+    let mut probes: Vec<f64> = values.iter().step_by(values.len() / 16 + 1).copied().collect();
+    probes.sort_unstable_by(f64::total_cmp);
+    probes[probes.len() / 2]
+}
+
+/// The cells of one band where most rows lie, in an array, so that only the other rows are hashed.
+struct Window {
+    ticks_per_unit: f64,
+    first: i64,
+    /// The count and the ticks in one word; the squared ticks; the noise.
+    cells: Vec<[u64; 3]>,
+}
+
+impl Window {
+    /// Few enough that their ticks cannot carry into the count.
+    const MOST_ROWS: usize = 1 << 19;
+
+    fn around(centre: f64, ticks_per_unit: f64, cells: usize) -> Self {
+        let position = centre * ticks_per_unit;
+        let cells = if position.abs() < ROUNDER / 8.0 { cells } else { 0 };
+        let first = (nearest_integer(position) >> TICK_BITS) - cells as i64 / 2;
+        Self { ticks_per_unit, first, cells: vec![[0; 3]; cells] }
+    }
+
+    /// If the value lies within, counts it and gives the sum of its cell's noise.
+    #[inline(always)]
+    fn add(&mut self, value: f64) -> Option<&mut u64> {
+        let offset =
+            nearest_integer(value * self.ticks_per_unit).wrapping_sub(self.first << TICK_BITS) as u64;
+        let ticks = offset & ((1 << TICK_BITS) - 1);
+        let [packed, squares, noise] = self.cells.get_mut((offset >> TICK_BITS) as usize)?;
+        (*packed, *squares) = (*packed + (1 << 32) + ticks, *squares + ticks * ticks);
+        Some(noise)
+    }
+}
+
+impl Histogram {
+    pub fn new(grid: Grid) -> Self {
+        Self { grid, fine: HashMap::default(), pooled: Vec::new() }
+    }
+
+    pub fn fine_cells(&self) -> usize {
+        self.fine.len()
+    }
+
+    /// `value` is finite, and `noise` is a positive, finite variance.
+    #[inline]
+    pub fn add(&mut self, value: f64, noise: f64) {
+        let (band, within_band) =
+            if self.grid.shared_noise.is_some() { (0, 0) } else { self.grid.band(noise) };
+        let position = value * self.grid.ticks_per_unit(band);
+        let (cell, ticks) = if position.abs() < ROUNDER / 4.0 {
+            let whole = nearest_integer(position);
+            ((whole >> TICK_BITS) as f64, (whole & ((1 << TICK_BITS) - 1)) as f64)
+        } else {
+            let cell = (position / TICKS).floor();
+            (cell, (position - cell * TICKS).round())
+        };
+        let sums = Sums { count: 1.0, ticks, squares: ticks * ticks, noise: within_band as f64 };
+        self.fine.entry((band, cell.to_bits())).or_default().add(&sums);
+    }
+
+    /// The same as [`add`](Self::add) for each row, and several times as fast. `se` is empty if the noise is shared.
+    pub fn add_slices(&mut self, values: &[f64], se: &[f64]) {
+        if values.len() < FEWEST_FOR_WINDOWS {
+            let noise = |row: usize| se.get(row).map_or(0.0, |se| se * se);
+            return values.iter().enumerate().for_each(|(row, &value)| self.add(value, noise(row)));
+        }
+        for (run, values) in values.chunks(Window::MOST_ROWS).enumerate() {
+            match se.is_empty() {
+                true => self.add_shared(values),
+                false => self.add_banded(values, &se[run * Window::MOST_ROWS..][..values.len()]),
+            }
+        }
+    }
+
+    fn add_shared(&mut self, values: &[f64]) {
+        let mut window = Window::around(middle(values), self.grid.ticks_per_unit(0), SHARED_WINDOW);
+        for &value in values {
+            if window.add(value).is_none() {
+                self.add(value, 0.0);
+            }
+        }
+        self.absorb(0, &window);
+    }
+
+    fn add_banded(&mut self, values: &[f64], se: &[f64]) {
+        let (grid, centre) = (self.grid, middle(values));
+        let first_band = grid.band(middle(se).powi(2)).0.saturating_sub(BANDS as u64 / 2);
+        let mut windows: Vec<Option<Window>> = std::iter::repeat_with(|| None).take(BANDS).collect();
+        for (&value, se) in values.iter().zip(se) {
+            let (band, within_band) = grid.band(se * se);
+            let place = windows.get_mut(band.wrapping_sub(first_band) as usize);
+            let open = || Window::around(centre, grid.ticks_per_unit(band), BAND_WINDOW);
+            match place.and_then(|place| place.get_or_insert_with(open).add(value)) {
+                Some(noise) => *noise += within_band,
+                None => self.add(value, se * se),
+            }
+        }
+        for (band, window) in (first_band..).zip(&windows) {
+            window.iter().for_each(|window| self.absorb(band, window));
+        }
+    }
+
+    fn absorb(&mut self, band: u64, window: &Window) {
+        for (cell, &[packed, squares, noise]) in
+            (window.first..).zip(&window.cells).filter(|(_, sums)| sums[0] != 0)
+        {
+            let (count, ticks) = ((packed >> 32) as f64, f64::from(packed as u32));
+            let sums = Sums { count, ticks, squares: squares as f64, noise: noise as f64 };
+            self.fine.entry((band, (cell as f64).to_bits())).or_default().add(&sums);
+        }
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        for (key, sums) in &other.fine {
+            self.fine.entry(*key).or_default().add(sums);
+        }
+        self.pooled.extend(other.pooled);
+        self.keep_bounded();
+    }
+
+    pub fn keep_bounded(&mut self) {
+        if self.fine.len() + self.pooled.len() > self.grid.most_cells {
+            let pooling = Pooling {
+                width: 1.0 / self.grid.cells_per_sd,
+                bands_per_octave: f64::from(2 << self.grid.band_bits),
+                most: self.grid.most_cells / 8,
+            };
+            self.pooled = pooling.apply(&self.cells());
+            self.fine.clear();
+        }
+    }
+
+    /// In an order that depends on the cells alone.
+    pub fn cells(&self) -> Vec<Cell> {
+        let mut fine: Vec<_> = self.fine.iter().collect();
+        fine.sort_unstable_by_key(|(key, _)| **key);
+        let decode = |(&(band, cell), sums): (&Key, &Sums)| {
+            let (scale, ticks) = (self.grid.ticks_per_unit(band), sums.ticks / sums.count);
+            let [low, high] = [band, band + 1].map(|band| f64::from_bits(band << self.grid.band_shift()));
+            let within_band = sums.noise / sums.count / f64::from(1 << NOISE_BITS);
+            Cell {
+                count: sums.count,
+                value: (f64::from_bits(cell) * TICKS + ticks) / scale,
+                spread: (sums.squares / sums.count - ticks * ticks).max(0.0) / (scale * scale),
+                noise: self.grid.shared_noise.unwrap_or(low + (high - low) * within_band),
+            }
+        };
+        fine.into_iter().map(decode).chain(self.pooled.iter().copied()).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_window_equals_adding_one_by_one() {
+        let grid = Grid { shared_noise: Some(4.0), cells_per_sd: 8.0, band_bits: 3, most_cells: 1 << 17 };
+        for offset in [0.0, -3e5, 1e11, 1e30] {
+            let mut values: Vec<f64> = (0..5000).map(|i| offset + (f64::from(i) * 0.7).tan() * 5.0).collect();
+            values.extend([1e60, -1e60, -1e13, 0.0, -0.0]);
+            let (mut fast, mut plain) = (Histogram::new(grid), Histogram::new(grid));
+            fast.add_slices(&values, &[]);
+            values.iter().rev().for_each(|&value| plain.add(value, 4.0));
+            assert_eq!(fast.cells(), plain.cells());
+
+            let grid = Grid { shared_noise: None, ..grid };
+            let se: Vec<f64> = (0..values.len()).map(|i| (i as f64).tan().powi(2) + 1e-9).collect();
+            let (mut fast, mut plain) = (Histogram::new(grid), Histogram::new(grid));
+            fast.add_slices(&values, &se);
+            values.iter().zip(&se).for_each(|(&value, se)| plain.add(value, se * se));
+            assert_eq!(fast.cells(), plain.cells());
+        }
+    }
+}

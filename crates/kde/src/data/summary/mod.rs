@@ -1,0 +1,167 @@
+//! What a fit needs to know of the rows: bounded in size, mergeable and serialisable.
+
+pub mod cells;
+mod counts;
+mod histogram;
+mod moments;
+mod observations;
+mod sample;
+
+pub use counts::{RowCounts, RowKind};
+use histogram::{Grid, Histogram};
+pub use moments::Moments;
+pub use observations::Observations;
+use sample::Sample;
+use serde::{Deserialize, Serialize};
+
+use crate::data::points::NoiseForm;
+use crate::error::{Error, Result};
+use crate::estimators::settings::{Method, Settings};
+
+/// The bound on a 1-D summary.
+const MOST_CELLS: usize = 1 << 17;
+/// A 1-D KDE of a named bandwidth is never coarsened, and is refused past this many cells.
+const MOST_KDE_CELLS: usize = 1 << 21;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+enum Body {
+    Line(Histogram),
+    Space(Sample),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Sketch {
+    pub settings: Settings,
+    pub dimensions: usize,
+    pub form: NoiseForm,
+    pub counts: RowCounts,
+    /// Rows whose value and standard error are both 0.
+    zero_rows: u64,
+    body: Body,
+    /// Of the complete rows, where `gaussian` can use more than the sample.
+    moments: Option<Moments>,
+}
+
+impl Sketch {
+    pub fn new(settings: &Settings, dimensions: usize, form: NoiseForm) -> Self {
+        let body = match dimensions {
+            1 => Body::Line(Histogram::new(grid(settings, form.shared().map(|noise| noise[(0, 0)])))),
+            _ => Body::Space(Sample::new(dimensions, form.width(dimensions), settings.seed)),
+        };
+        let wants_moments = settings.method == Method::Gaussian && dimensions > 1 && form.shared().is_some();
+        let moments = wants_moments.then(|| Moments::new(dimensions));
+        Self {
+            settings: settings.clone(),
+            dimensions,
+            form,
+            counts: RowCounts::default(),
+            zero_rows: 0,
+            body,
+            moments,
+        }
+    }
+
+    /// An empty sketch that is meant to be merged into this one.
+    pub fn blank(&self) -> Self {
+        let mut blank = Self::new(&self.settings, self.dimensions, self.form.clone());
+        if let Body::Space(sample) = &self.body {
+            blank.body = Body::Space(sample.blank());
+        }
+        blank
+    }
+
+    /// Whether its parts agree, which they may not in one that was read from bytes.
+    pub fn is_intact(&self) -> bool {
+        let d = self.dimensions;
+        let body_fits = match &self.body {
+            Body::Line(histogram) => {
+                d == 1
+                    && histogram.grid == grid(&self.settings, self.form.shared().map(|noise| noise[(0, 0)]))
+            }
+            Body::Space(sample) => {
+                (2..=super::MAX_DIMENSIONS).contains(&d) && sample.is_intact(d, self.form.width(d))
+            }
+        };
+        body_fits && self.form.shared().is_none_or(|noise| noise.size() == d)
+    }
+
+    /// Adds the row with this number. Its numbers are as [`Points`](super::points::Points) holds them.
+    #[inline]
+    pub fn add(&mut self, row: u64, values: &[f64], noise: &[f64]) {
+        let variance = |a| self.form.entry(a, a, |position| noise[position]);
+        let kind = RowKind::of(values.iter().enumerate().map(|(a, &value)| (value, variance(a), f64::MAX)));
+        self.counts.add(kind, 1);
+        self.zero_rows += u64::from(kind == RowKind::Exact && values.iter().all(|&value| value == 0.0));
+        if kind == RowKind::Usable {
+            match &mut self.body {
+                Body::Line(histogram) => histogram.add(values[0], variance(0)),
+                Body::Space(sample) => sample.add(row, values, noise),
+            }
+            if let Some(moments) =
+                self.moments.as_mut().filter(|_| !values.iter().any(|value| value.is_nan()))
+            {
+                moments.add(values, 1.0);
+            }
+        }
+    }
+
+    /// Adds 1-D rows that are all usable; `se` is empty if the noise is shared.
+    pub fn add_slices(&mut self, values: &[f64], se: &[f64]) {
+        let Body::Line(histogram) = &mut self.body else { unreachable!("only 1-D rows come as slices") };
+        histogram.add_slices(values, se);
+        self.counts.add(RowKind::Usable, values.len() as u64);
+    }
+
+    /// `other` has the same settings, dimensions and form of noise.
+    pub fn merge(&mut self, other: Self) -> Result<()> {
+        self.counts.merge(&other.counts);
+        self.zero_rows += other.zero_rows;
+        if let (Some(moments), Some(more)) = (&mut self.moments, &other.moments) {
+            moments.merge(more);
+        }
+        match (&mut self.body, other.body) {
+            (Body::Line(histogram), Body::Line(more)) => histogram.merge(more),
+            (Body::Space(sample), Body::Space(more)) => sample.merge(more),
+            _ => unreachable!("equal dimensions give one kind of body"),
+        }
+        self.check_size()
+    }
+
+    /// Restores the bound on size after rows have been added.
+    pub fn keep_bounded(&mut self) -> Result<()> {
+        match &mut self.body {
+            Body::Line(histogram) => histogram.keep_bounded(),
+            Body::Space(sample) => sample.keep_bounded(),
+        }
+        self.check_size()
+    }
+
+    fn check_size(&self) -> Result<()> {
+        let limit = match &self.body {
+            _ if self.settings.bandwidth.is_none() => return Ok(()),
+            Body::Line(histogram) if histogram.fine_cells() > MOST_KDE_CELLS => {
+                format!("{MOST_KDE_CELLS} places that are 1/64 of the bandwidth apart")
+            }
+            Body::Space(sample) if self.counts.used > sample.capacity as u64 => {
+                format!("{} rows", sample.capacity)
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::Data(format!(
+            "a KDE with a named bandwidth keeps at most {limit}; leave the bandwidth automatic"
+        )))
+    }
+}
+
+fn grid(settings: &Settings, shared_noise: Option<f64>) -> Grid {
+    let usual = Grid { shared_noise, cells_per_sd: 8.0, band_bits: 3, most_cells: MOST_CELLS };
+    match (settings.method, settings.bandwidth.zip(shared_noise)) {
+        // Two points a cell then match the direct sum to 10⁻³, even ten bandwidths out.
+        (_, Some((bandwidth, noise))) => {
+            Grid { cells_per_sd: 64.0 * noise.sqrt() / bandwidth, most_cells: usize::MAX, ..usual }
+        }
+        // The optimality gap should hold for the rows themselves, not just for their cells.
+        (Method::Npmle, _) => Grid { cells_per_sd: 32.0, band_bits: 5, ..usual },
+        _ => usual,
+    }
+}

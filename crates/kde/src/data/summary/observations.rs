@@ -1,0 +1,142 @@
+//! A sketch, unpacked for fitting: the typical noise is known, and rows that say nothing are gone.
+
+use super::cells::{self, Cell};
+use super::sample::Sample;
+use super::{Body, Moments, RowCounts, RowKind, Sketch};
+use crate::data::points::{NoiseForm, Points, UNINFORMATIVE, weighted_quantile};
+use crate::error::{Error, Result};
+
+/// In a fit, an exact coordinate has this share of the typical noise sd, so that ties cannot make
+/// the likelihood infinite.
+const EXACT_SD: f64 = 1e-3;
+/// Rows of the sample from which the typical noise is taken.
+const ROWS_FOR_MEDIAN: usize = 1 << 14;
+
+pub struct Observations {
+    pub counts: RowCounts,
+    pub zero_rows: u64,
+    /// The median noise sd of each coordinate.
+    pub typical_noise: Vec<f64>,
+    /// In 1-D, one for each cell. Otherwise in random order, with NaN wherever a row says nothing.
+    pub points: Points,
+    /// Empty unless in 1-D.
+    pub cells: Vec<Cell>,
+    /// The form in which the rows gave their noise.
+    pub form: NoiseForm,
+    /// Those of all rows, if they are complete and more than `points` holds.
+    pub moments: Option<Moments>,
+}
+
+impl Observations {
+    pub fn of(sketch: &Sketch) -> Result<Self> {
+        let mut counts = sketch.counts;
+        if counts.used == 0 {
+            return Err(Error::Data(match counts.total() {
+                0 => "there are no rows to fit".into(),
+                rows => format!(
+                    "none of the {rows} rows can be fitted: {} are missing, {} have a standard error of 0, \
+                     and {} have an infinite one",
+                    counts.missing, counts.exact, counts.uninformative
+                ),
+            }));
+        }
+        let (typical_noise, points, cells, useless) = match &sketch.body {
+            Body::Line(histogram) => {
+                let mut cells = histogram.cells();
+                let typical = cells::quantile(&cells, 0.5, |cell| cell.noise).sqrt();
+                cells.retain(|cell| cell.noise <= (UNINFORMATIVE * typical).powi(2));
+                let useless = counts.used.saturating_sub(cells::total(&cells) as u64);
+                (vec![typical], cells::to_points(&cells), cells, useless)
+            }
+            Body::Space(sample) => {
+                let (typical, points, useless_share) = unpack(sketch, sample)?;
+                (typical, points, Vec::new(), (useless_share * counts.used as f64).round() as u64)
+            }
+        };
+        if points.is_empty() {
+            return Err(Error::Data(
+                "no row says anything: each has a standard error far above the usual".into(),
+            ));
+        }
+        counts.used -= useless;
+        counts.add(RowKind::Uninformative, useless);
+        let covers_more =
+            |moments: &Moments| moments.weight == counts.used as f64 && counts.used > points.len() as u64;
+        let moments = sketch.moments.clone().filter(covers_more);
+        Ok(Self {
+            counts,
+            zero_rows: sketch.zero_rows,
+            typical_noise,
+            points,
+            cells,
+            form: sketch.form.clone(),
+            moments,
+        })
+    }
+
+    /// Points with the rows' own noise, over which to average a model's results: in 1-D one or two for
+    /// each cell, and otherwise up to `most`.
+    pub fn representatives(&self, most: usize) -> Points {
+        if self.cells.is_empty() {
+            return self.points.first(most);
+        }
+        let mut points = Points::new(1, self.form.clone());
+        for cell in &self.cells {
+            let noise = &[cell.noise][..self.form.width(1)];
+            match cell.spread {
+                0.0 => points.push(&[cell.value], noise, cell.count),
+                _ => cell.pair().into_iter().for_each(|value| points.push(&[value], noise, cell.count / 2.0)),
+            }
+        }
+        points
+    }
+}
+
+/// The typical noise, the points, and the share of rows that turned out to say nothing.
+fn unpack(sketch: &Sketch, sample: &Sample) -> Result<(Vec<f64>, Points, f64)> {
+    let (d, form) = (sketch.dimensions, &sketch.form);
+    let rows: Vec<_> = sample.rows(sketch.counts.used).collect();
+    let typical = (0..d).map(|a| typical_noise(&rows, form, a)).collect::<Result<Vec<f64>>>()?;
+    let mut points = Points::new(d, form.clone());
+    let (mut values, mut noise, mut useless) = (vec![0.0; d], vec![0.0; form.width(d)], 0);
+    for (given, given_noise, weight) in &rows {
+        values.copy_from_slice(given);
+        noise.copy_from_slice(given_noise);
+        for (a, position) in (0..d).filter_map(|a| Some((a, form.position(a, a)?))) {
+            if values[a].is_nan() || noise[position] > (UNINFORMATIVE * typical[a]).powi(2) {
+                (values[a], noise[position]) = (f64::NAN, typical[a].powi(2));
+            } else if noise[position] == 0.0 {
+                noise[position] = (EXACT_SD * typical[a]).powi(2);
+            }
+        }
+        match values.iter().all(|value| value.is_nan()) {
+            true => useless += 1,
+            false => points.push(&values, &noise, *weight),
+        }
+    }
+    Ok((typical, points, f64::from(useless) / rows.len() as f64))
+}
+
+fn typical_noise(rows: &[(&[f64], &[f64], f64)], form: &NoiseForm, a: usize) -> Result<f64> {
+    let present = rows.iter().map(|(values, noise, _)| (values[a], form.entry(a, a, |at| noise[at])));
+    let present = present.filter(|(value, variance)| !value.is_nan() && variance.is_finite());
+    let noisy = present.clone().filter(|row| row.1 > 0.0).take(ROWS_FOR_MEDIAN);
+    let mut variances: Vec<(f64, f64)> = noisy.map(|row| (row.1, 1.0)).collect();
+    if !variances.is_empty() {
+        return Ok(weighted_quantile(&mut variances, 0.5).sqrt());
+    }
+    // A column that is exact throughout has no noise to set its scale, so its own spread does.
+    let mut moments = Moments::new(1);
+    present.take(ROWS_FOR_MEDIAN).for_each(|row| moments.add(&[row.0], 1.0));
+    if moments.weight == 0.0 {
+        return Err(Error::Data(format!(
+            "value column {} of {} has no usable value",
+            a + 1,
+            rows[0].0.len()
+        )));
+    }
+    let scale = [moments.covariance()[(0, 0)].sqrt(), moments.mean[0].abs(), 1.0]
+        .into_iter()
+        .find(|&scale| scale > 0.0);
+    Ok((scale.unwrap_or(1.0) / 10.0).max(1e-57))
+}

@@ -1,0 +1,165 @@
+//! The summary in two or more dimensions: a random sample of the rows, and the most extreme ones.
+//!
+//! Each row's number is hashed to a ticket, and the lowest tickets are kept. So samples can be merged,
+//! and neither the order of the rows nor their division into chunks changes which are chosen.
+
+use serde::{Deserialize, Serialize};
+
+use crate::numeric::random::scramble;
+
+/// The most rows in a sample.
+const MOST_ROWS: usize = 1 << 20;
+/// The most numbers in a sample: 1 GiB.
+const MOST_NUMBERS: usize = 1 << 27;
+/// Rows kept at each end of each coordinate, so that a rare outlier is seen.
+const EXTREMES: usize = 8;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Sample {
+    dimensions: usize,
+    /// Numbers in a row: its values, then its noise.
+    width: usize,
+    seed: u64,
+    pub capacity: usize,
+    /// A row is turned away if its ticket is higher and its values all lie within `usual`.
+    highest_ticket: u64,
+    usual: Vec<[f64; 2]>,
+    tickets: Vec<u64>,
+    numbers: Vec<f64>,
+}
+
+impl Sample {
+    pub fn new(dimensions: usize, noise_width: usize, seed: u64) -> Self {
+        let width = dimensions + noise_width;
+        Self {
+            dimensions,
+            width,
+            seed: scramble(seed),
+            capacity: MOST_ROWS.min(MOST_NUMBERS / width),
+            highest_ticket: u64::MAX,
+            usual: Vec::new(),
+            tickets: Vec::new(),
+            numbers: Vec::new(),
+        }
+    }
+
+    /// An empty sample that turns away the rows that this one would.
+    pub fn blank(&self) -> Self {
+        Self { usual: self.usual.clone(), tickets: Vec::new(), numbers: Vec::new(), ..*self }
+    }
+
+    pub fn is_intact(&self, dimensions: usize, noise_width: usize) -> bool {
+        (self.dimensions, self.width) == (dimensions, dimensions + noise_width)
+            && self.numbers.len() == self.tickets.len() * self.width
+            && self.capacity > 0
+    }
+
+    #[inline]
+    pub fn add(&mut self, row: u64, values: &[f64], noise: &[f64]) {
+        let ticket = scramble(row ^ self.seed);
+        let is_extreme =
+            || values.iter().zip(&self.usual).any(|(value, [low, high])| value < low || value > high);
+        if ticket <= self.highest_ticket || is_extreme() {
+            self.tickets.push(ticket);
+            self.numbers.extend_from_slice(values);
+            self.numbers.extend_from_slice(noise);
+        }
+    }
+
+    pub fn merge(&mut self, mut other: Self) {
+        self.tickets.append(&mut other.tickets);
+        self.numbers.append(&mut other.numbers);
+        self.keep_bounded();
+    }
+
+    pub fn keep_bounded(&mut self) {
+        if self.tickets.len() <= self.capacity + self.capacity / 4 {
+            return;
+        }
+        let extreme;
+        (self.highest_ticket, self.usual, extreme) = self.choose();
+        let mut kept = 0;
+        for (row, extreme) in extreme.into_iter().enumerate() {
+            if extreme || self.tickets[row] <= self.highest_ticket {
+                self.tickets[kept] = self.tickets[row];
+                self.numbers.copy_within(row * self.width..(row + 1) * self.width, kept * self.width);
+                kept += 1;
+            }
+        }
+        self.tickets.truncate(kept);
+        self.numbers.truncate(kept * self.width);
+    }
+
+    /// The highest ticket that wins, the usual range of each coordinate, and which rows lie outside it.
+    fn choose(&self) -> (u64, Vec<[f64; 2]>, Vec<bool>) {
+        let highest_ticket = *self.tickets.clone().select_nth_unstable(self.capacity - 1).1;
+        let rows = || self.numbers.chunks_exact(self.width);
+        // For each coordinate and sign, the largest signed values, in falling order.
+        let mut records = vec![[[f64::NEG_INFINITY; EXTREMES + 1]; 2]; self.dimensions];
+        for row in rows() {
+            for (ends, &value) in records.iter_mut().zip(row) {
+                for (end, signed) in
+                    ends.iter_mut().zip([-value, value]).filter(|(end, signed)| *signed > end[EXTREMES])
+                {
+                    end[EXTREMES] = signed;
+                    end.sort_unstable_by(|x, y| y.total_cmp(x));
+                }
+            }
+        }
+        let usual: Vec<[f64; 2]> =
+            records.iter().map(|[low, high]| [-low[EXTREMES], high[EXTREMES]]).collect();
+        let outside =
+            |row: &[f64]| row.iter().zip(&usual).any(|(value, [low, high])| value < low || value > high);
+        let mut extreme: Vec<bool> = rows().map(outside).collect();
+        // The rows that mark the range must stay too, or it would narrow each time.
+        for (a, bound) in usual.iter().enumerate().flat_map(|(a, ends)| ends.map(|bound| (a, bound))) {
+            let markers = rows().enumerate().filter(|(_, row)| row[a] == bound);
+            if let Some((marker, _)) = markers.min_by_key(|(row, _)| self.tickets[*row]) {
+                extreme[marker] = true;
+            }
+        }
+        (highest_ticket, usual, extreme)
+    }
+
+    /// The chosen rows in random order, out of `offered`, each with its weight: 1 for a sampled row,
+    /// and less for an extreme one, which stands for itself alone.
+    pub fn rows(&self, offered: u64) -> impl Iterator<Item = (&[f64], &[f64], f64)> {
+        let (highest_ticket, _, extreme) =
+            match offered > self.capacity as u64 && self.tickets.len() >= self.capacity {
+                true => self.choose(),
+                false => (u64::MAX, Vec::new(), vec![false; self.tickets.len()]),
+            };
+        let chosen = |&(ticket, row): &(u64, usize)| ticket <= highest_ticket || extreme[row];
+        let mut order: Vec<(u64, usize)> = self.tickets.iter().copied().zip(0..).filter(chosen).collect();
+        order.sort_unstable();
+        let extreme_weight = order.len() as f64 / offered as f64;
+        order.into_iter().map(move |(_, row)| {
+            let (values, noise) = self.numbers[row * self.width..][..self.width].split_at(self.dimensions);
+            (values, noise, if extreme[row] { extreme_weight } else { 1.0 })
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sorted_chunks_give_the_whole_input_s_sample_with_its_outlier() {
+        let row = |i: u64| [i as f64, if i == 4321 { 1e9 } else { (i as f64).sin() }];
+        let in_chunks = |length: u64| {
+            let mut sample = Sample { capacity: 400, ..Sample::new(2, 0, 1) };
+            for start in (0..20_000).step_by(length as usize) {
+                let mut part = sample.blank();
+                (start..start + length).for_each(|i| part.add(i, &row(i), &[]));
+                sample.merge(part);
+            }
+            sample.rows(20_000).map(|(values, _, weight)| (values.to_vec(), weight)).collect::<Vec<_>>()
+        };
+        let whole = in_chunks(20_000);
+        assert_eq!(whole, in_chunks(100));
+        assert!(whole.len() < 440 && whole.iter().any(|(values, weight)| values[1] == 1e9 && *weight < 0.03));
+        let mean = whole[..390].iter().map(|(values, _)| values[0]).sum::<f64>() / 390.0;
+        assert!((mean - 10_000.0).abs() < 1_000.0, "{mean}");
+    }
+}

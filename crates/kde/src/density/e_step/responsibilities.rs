@@ -1,0 +1,240 @@
+//! The one evaluator of a mixture: each kernel's share of a row, and its derivatives, at that row's noise.
+//!
+//! Rows lie in lanes. Kernel k has the density N(y; mₖ, Vₖ), where Vₖ = Cₖ + Σ.
+
+use statrs::consts::LN_SQRT_2PI;
+
+use crate::data::points::{NoiseForm, Points, UNINFORMATIVE};
+use crate::density::mixture::{Kernel, Mixture};
+use crate::density::trend::Placement;
+use crate::numeric::simd::triangle::{self, at, size};
+use crate::numeric::simd::{Lanes, Mask, Simd, fixed_or, scratch};
+
+/// Stands in for the infinite noise variance of a coordinate that was not observed: 2⁵⁰⁰.
+const BOUNDLESS: f64 = f64::from_bits((1023 + 500) << 52);
+const LN_BOUNDLESS_SD: f64 = 250.0 * std::f64::consts::LN_2;
+/// The sd that stands in for a noise of 0, as a share of the typical noise.
+const EXACT_SD: f64 = 1e-7;
+const SMALLEST_VARIANCE: f64 = 1e-134;
+
+/// What is special about one coordinate of the loaded rows.
+#[derive(Clone, Copy)]
+pub struct Coordinate<S: Simd> {
+    /// As given, so NaN if missing.
+    pub given: Lanes<S>,
+    /// Missing, or with infinite noise.
+    pub absent: Mask<S>,
+    /// Absent, or with so much noise that it says nothing.
+    pub vague: Mask<S>,
+    /// Without noise.
+    pub exact: Mask<S>,
+}
+
+pub struct Responsibilities<'a, S: Simd, const D: usize> {
+    pub simd: S,
+    pub mixture: &'a Mixture,
+    dimensions: usize,
+    log_weights: Vec<f64>,
+    /// For each coordinate, the variance given to exact rows and that past which a row is vague.
+    variance_bounds: Vec<(f64, f64)>,
+    pub coordinates: Vec<Coordinate<S>>,
+    /// y, with 0 where it is absent.
+    pub values: Vec<Lanes<S>>,
+    /// The triangle of Σ, with finite and positive variances.
+    pub noise: Vec<Lanes<S>>,
+    /// Whether the last `load` changed the noise, and with it whatever depends on the noise alone.
+    pub noise_changed: bool,
+    holds_shared_noise: bool,
+    trend: Placement<S>,
+    factors: Vec<Lanes<S>>,
+    heights: Vec<(Lanes<S>, Lanes<S>)>,
+    whitened: Vec<Lanes<S>>,
+    /// P(kernel | y)
+    pub of_kernels: Vec<Lanes<S>>,
+    /// p(y) ∝ sum·exp(exponent)
+    sum: Lanes<S>,
+    exponent: Lanes<S>,
+}
+
+impl<'a, S: Simd, const D: usize> Responsibilities<'a, S, D> {
+    #[inline(always)]
+    pub fn new(simd: S, mixture: &'a Mixture) -> Self {
+        let (d, kernels, zero) = (mixture.dimensions(), mixture.kernels.len(), Lanes::splat(simd, 0.0));
+        let none = Mask::none(simd);
+        Self {
+            simd,
+            mixture,
+            dimensions: d,
+            log_weights: mixture.kernels.iter().map(|kernel| kernel.weight.ln()).collect(),
+            variance_bounds: variance_bounds(mixture),
+            coordinates: vec![Coordinate { given: zero, absent: none, vague: none, exact: none }; d],
+            values: vec![zero; d],
+            noise: vec![zero; size(d)],
+            noise_changed: true,
+            holds_shared_noise: false,
+            trend: Placement::identity(simd),
+            factors: vec![zero; kernels * size(d)],
+            heights: vec![(zero, zero); kernels],
+            whitened: vec![zero; kernels * d],
+            of_kernels: vec![zero; kernels],
+            sum: zero,
+            exponent: zero,
+        }
+    }
+
+    #[inline(always)]
+    pub fn dimensions(&self) -> usize {
+        fixed_or::<D>(self.dimensions)
+    }
+
+    /// Evaluates the rows from `row` on, one in each lane. Every call must pass one form of noise.
+    #[inline(always)]
+    pub fn load(&mut self, points: &Points, row: usize) {
+        let mut any_missing = Mask::none(self.simd);
+        for a in 0..self.dimensions() {
+            let given = points.values.load(self.simd, row, a);
+            (self.coordinates[a].given, self.values[a]) = (given, given);
+            any_missing = any_missing | given.is_nan();
+        }
+        let shared = points.form.shared().is_some() && points.covariates.width() == 0 && !any_missing.any();
+        self.noise_changed = !(shared && self.holds_shared_noise);
+        self.holds_shared_noise = shared;
+        if self.noise_changed {
+            self.load_noise(points, row);
+            self.factorise();
+        }
+        self.weigh();
+    }
+
+    #[inline(always)]
+    fn load_noise(&mut self, points: &Points, row: usize) {
+        for a in 0..self.dimensions() {
+            for b in 0..=a {
+                self.noise[at(a, b)] = match (&points.form, points.form.position(a, b)) {
+                    (NoiseForm::Shared(covariance), _) => Lanes::splat(self.simd, covariance[(a, b)]),
+                    (_, Some(position)) => points.noise.load(self.simd, row, position),
+                    (_, None) => Lanes::splat(self.simd, 0.0),
+                };
+            }
+            let (given, stated) = (self.coordinates[a].given, self.noise[at(a, a)]);
+            let (floor, ceiling) = self.variance_bounds[a];
+            let absent = given.is_nan() | !stated.below(f64::INFINITY);
+            let exact = stated.equals(0.0) & !absent;
+            self.coordinates[a] = Coordinate { given, absent, vague: absent | stated.above(ceiling), exact };
+            self.values[a] = absent.select(0.0, given);
+            self.noise[at(a, a)] = absent.select(BOUNDLESS, exact.select(floor, stated));
+            for b in 0..a {
+                self.noise[at(a, b)] =
+                    (absent | self.coordinates[b].absent).select(0.0, self.noise[at(a, b)]);
+            }
+        }
+        if let Some(trend) = &self.mixture.trend {
+            self.trend = trend.place(self.noise[0], points, row);
+        }
+    }
+
+    #[inline(always)]
+    fn factorise(&mut self) {
+        let (d, trend, mut stack) = (self.dimensions(), self.trend, [self.sum; 9]);
+        let (noise, kernels) = (&self.noise[..size(d)], self.mixture.kernels.iter().zip(&self.log_weights));
+        let places = self.factors.chunks_exact_mut(size(d)).zip(&mut self.heights);
+        for ((kernel, &log_weight), (place, height)) in kernels.zip(places) {
+            let factor = scratch::<S, D>(&mut stack, place, size(d));
+            for a in 0..d {
+                for b in 0..=a {
+                    factor[at(a, b)] = trend.spread::<D>(kernel, a * d + b) + noise[at(a, b)];
+                }
+            }
+            triangle::factorise(d, factor);
+            let (mantissa, exponent) = triangle::peak_height(d, factor);
+            *height = (mantissa, exponent + log_weight);
+            if D != 0 {
+                place.copy_from_slice(&stack[..size(d)]);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn weigh(&mut self) {
+        let (d, trend, mut stack) = (self.dimensions(), self.trend, [self.sum; 9]);
+        let (values, mut highest) = (&self.values[..d], Lanes::splat(self.simd, f64::MIN));
+        let kernels = self.mixture.kernels.iter().zip(self.factors.chunks_exact(size(d))).zip(&self.heights);
+        let places = self.whitened.chunks_exact_mut(d).zip(&mut self.of_kernels);
+        for (((kernel, factor), height), (place, share)) in kernels.zip(places) {
+            let whitened = scratch::<S, D>(&mut stack, place, d);
+            for a in 0..d {
+                whitened[a] = values[a] - trend.centre::<D>(kernel, a);
+            }
+            triangle::solve_lower(d, factor, whitened);
+            let exponent = triangle::dot(d, whitened, whitened).mul_add(-0.5, height.1);
+            (*share, highest) = (exponent, highest.max(exponent));
+            if D != 0 {
+                place.copy_from_slice(&stack[..d]);
+            }
+        }
+        let mut sum = highest.constant(0.0);
+        for (share, height) in self.of_kernels.iter_mut().zip(&self.heights) {
+            *share = (*share - highest).exp() * height.0;
+            sum += *share;
+        }
+        let scale = sum.recip();
+        for share in &mut self.of_kernels {
+            *share = *share * scale;
+        }
+        (self.sum, self.exponent) = (sum, highest);
+    }
+
+    /// Entry a of the kernel's mean m.
+    #[inline(always)]
+    pub fn centre(&self, kernel: &Kernel, a: usize) -> Lanes<S> {
+        self.trend.centre::<D>(kernel, a)
+    }
+
+    /// Entry (a, b) of the kernel's prior covariance C.
+    #[inline(always)]
+    pub fn spread(&self, kernel: &Kernel, a: usize, b: usize) -> Lanes<S> {
+        self.trend.spread::<D>(kernel, a * self.dimensions() + b)
+    }
+
+    /// The Cholesky factor of Vₖ.
+    #[inline(always)]
+    pub fn factor(&self, k: usize) -> &[Lanes<S>] {
+        &self.factors[k * size(self.dimensions())..][..size(self.dimensions())]
+    }
+
+    /// Vₖ⁻¹(y − mₖ): the kernel's own score, negated.
+    #[inline(always)]
+    pub fn pull(&self, k: usize, into: &mut [Lanes<S>]) {
+        let d = self.dimensions();
+        into[..d].copy_from_slice(&self.whitened[k * d..][..d]);
+        triangle::solve_upper(d, self.factor(k), into);
+    }
+
+    /// The triangle of Vₖ⁻¹: the kernel's own Hessian, negated.
+    #[inline(always)]
+    pub fn precision(&self, k: usize, into: &mut [Lanes<S>]) {
+        into[..size(self.dimensions())].copy_from_slice(self.factor(k));
+        triangle::invert(self.dimensions(), into);
+    }
+
+    /// ln p of the coordinates that were observed.
+    #[inline(always)]
+    pub fn log_density(&self) -> Lanes<S> {
+        let mut log_density = self.sum.ln() + self.exponent;
+        for coordinate in &self.coordinates[..self.dimensions()] {
+            log_density += coordinate.absent.select(LN_BOUNDLESS_SD, -LN_SQRT_2PI);
+        }
+        log_density
+    }
+}
+
+fn variance_bounds(mixture: &Mixture) -> Vec<(f64, f64)> {
+    let bounds = |a: usize| match &mixture.typical_noise {
+        Some(sds) => ((EXACT_SD * sds[a]).powi(2), (UNINFORMATIVE * sds[a]).powi(2)),
+        None => {
+            let widest = mixture.kernels.iter().map(|kernel| kernel.covariance[(a, a)]).fold(0.0, f64::max);
+            (SMALLEST_VARIANCE.max(EXACT_SD * EXACT_SD * widest), f64::INFINITY)
+        }
+    };
+    (0..mixture.dimensions()).map(bounds).collect()
+}

@@ -1,0 +1,140 @@
+//! A prior that is a weighted sum of Gaussian kernels. Adding a row's noise to each gives that row's p.
+
+use serde::{Deserialize, Serialize};
+
+use crate::density::trend::Trend;
+use crate::error::{Result, require};
+use crate::numeric::linalg::{Matrix, difference, moved};
+
+/// No variance of a mixture exceeds this, so that the stand-in for infinite noise dwarfs them all.
+const LARGEST_VARIANCE: f64 = 1e140;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Kernel {
+    pub weight: f64,
+    pub mean: Vec<f64>,
+    pub covariance: Matrix,
+    /// It serves far outliers, and is no part of the prior's bulk.
+    pub outlier: bool,
+    /// The coordinates in which it cannot be told from a point at 0.
+    #[serde(rename = "zero_in")]
+    pub null: Vec<usize>,
+}
+
+impl Kernel {
+    pub fn new(weight: f64, mean: Vec<f64>, covariance: Matrix) -> Self {
+        Self { weight, mean, covariance, outlier: false, null: Vec::new() }
+    }
+
+    pub fn scalar(weight: f64, mean: f64, variance: f64) -> Self {
+        Self::new(weight, vec![mean], Matrix::diagonal(1, |_| variance))
+    }
+
+    pub fn atom(weight: f64, place: Vec<f64>) -> Self {
+        let covariance = Matrix::zeros(place.len());
+        Self::new(weight, place, covariance)
+    }
+
+    /// In 1-D. A trend never moves an atom at 0, nor a kernel that serves far outliers.
+    #[inline(always)]
+    pub fn follows_trend(&self) -> bool {
+        !(self.outlier || (self.mean[0] == 0.0 && self.covariance[(0, 0)] == 0.0))
+    }
+
+    pub fn for_outliers(self) -> Self {
+        Self { outlier: true, ..self }
+    }
+
+    /// One kernel with the weight, mean and covariance of several, which must not be none.
+    pub fn merged<'a>(kernels: impl Iterator<Item = &'a Kernel> + Clone) -> Self {
+        let origin = &kernels.clone().next().expect("a mixture has a kernel").mean;
+        let weight: f64 = kernels.clone().map(|kernel| kernel.weight).sum();
+        let mean = (kernels.clone()).fold(origin.clone(), |mean, kernel| {
+            moved(&mean, kernel.weight / weight, &difference(&kernel.mean, origin))
+        });
+        let mut covariance = Matrix::zeros(mean.len());
+        for kernel in kernels {
+            covariance = covariance.plus(kernel.weight / weight, &kernel.covariance);
+            covariance.add_outer(kernel.weight / weight, &difference(&kernel.mean, &mean));
+        }
+        Self::new(weight, mean, covariance)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Mixture {
+    /// Their weights sum to 1.
+    pub kernels: Vec<Kernel>,
+    pub trend: Option<Trend>,
+    /// The median noise sd of each coordinate in the fitted rows; `None` for a known prior.
+    pub typical_noise: Option<Vec<f64>>,
+}
+
+impl Mixture {
+    pub fn new(kernels: Vec<Kernel>) -> Self {
+        Self { kernels, trend: None, typical_noise: None }
+    }
+
+    pub fn normalised(mut self) -> Self {
+        let total: f64 = self.kernels.iter().map(|kernel| kernel.weight).sum();
+        self.kernels.iter_mut().for_each(|kernel| kernel.weight /= total);
+        self
+    }
+
+    #[inline(always)]
+    pub fn dimensions(&self) -> usize {
+        self.kernels[0].mean.len()
+    }
+
+    pub fn bulk(&self) -> impl Iterator<Item = &Kernel> + Clone {
+        self.kernels.iter().filter(|kernel| !kernel.outlier)
+    }
+
+    /// The prior of the rows that have this standard error.
+    pub fn at_noise(&self, se: f64) -> Self {
+        let mut mixture = Self { trend: None, ..self.clone() };
+        if let Some(trend) = &self.trend {
+            let (centre, stretch) = trend.at(se);
+            for kernel in mixture.kernels.iter_mut().filter(|kernel| kernel.follows_trend()) {
+                kernel.mean[0] = (kernel.mean[0] - trend.pivot) * stretch + centre;
+                kernel.covariance[(0, 0)] *= stretch * stretch;
+            }
+        }
+        mixture
+    }
+
+    /// Checks all that evaluating a mixture relies on.
+    pub fn validate(&self, dimensions: usize) -> Result<()> {
+        for kernel in &self.kernels {
+            let sized = kernel.mean.len() == dimensions && kernel.covariance.size() == dimensions;
+            require(
+                sized && kernel.null.iter().all(|&a| a < dimensions),
+                "a kernel has the wrong dimension",
+            )?;
+            require(kernel.weight > 0.0, "a weight is not positive")?;
+            require(
+                kernel.mean.iter().all(|mean| mean * mean <= LARGEST_VARIANCE),
+                "a mean is out of range",
+            )?;
+            let entries = kernel.covariance.entries();
+            require(
+                entries.iter().all(|entry| entry.abs() <= LARGEST_VARIANCE),
+                "a covariance is out of range",
+            )?;
+            require(
+                kernel.covariance.is_covariance(),
+                "a covariance is not symmetric and positive semidefinite",
+            )?;
+        }
+        let total: f64 = self.kernels.iter().map(|kernel| kernel.weight).sum();
+        require((total - 1.0).abs() < 1e-9, "the weights do not sum to 1")?;
+        if let Some(sds) = &self.typical_noise {
+            let in_range = sds.iter().all(|sd| (1e-61..=1e61).contains(sd));
+            require(sds.len() == dimensions && in_range, "the typical noise is out of range")?;
+        }
+        let trend_is_sound = self.trend.as_ref().is_none_or(|trend| dimensions == 1 && trend.is_sound());
+        require(trend_is_sound, "the noise trend is out of range")
+    }
+}

@@ -1,0 +1,9 @@
+//! Estimates of p, and how to evaluate them.
+
+pub mod e_step;
+pub mod estimate;
+pub mod interface;
+pub mod kde;
+pub mod mixture;
+pub mod reference;
+pub mod trend;

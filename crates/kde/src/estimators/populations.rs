@@ -1,0 +1,242 @@
+//! Cuts the data at very wide gaps, so that far outliers cannot disturb the fit of the rest.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+
+use crate::data::points::{Points, weighted_quantile};
+use crate::data::summary::Observations;
+use crate::density::mixture::{Kernel, Mixture};
+use crate::error::Result;
+use crate::numeric::linalg::{Matrix, difference};
+
+/// A gap is at least this many noise sds wide: no row's noise reaches across.
+const GAP_IN_SDS: f64 = 15.0;
+/// It is also at least this many interquartile ranges of its heavier side.
+const GAP_IN_RANGES: f64 = 3.0;
+/// A row noisier than usual is placed nearer the median, by this many of its extra sds.
+const BENEFIT_OF_DOUBT: f64 = 6.0;
+/// A piece with fewer rows is not fitted; its rows are strays.
+const FEWEST_ROWS: f64 = 5.0;
+const MOST_POPULATIONS: usize = 16;
+/// A population with a smaller share of the rows is no part of the prior's bulk.
+const BULK_SHARE: f64 = 0.01;
+/// Points of a shuffled sample that settle a median.
+const POINTS_FOR_MEDIAN: usize = 1 << 13;
+
+pub struct Population {
+    /// Indices of its points, in their order.
+    pub members: Vec<usize>,
+    pub weight: f64,
+    /// The interval of each coordinate that it owns.
+    bounds: Vec<[f64; 2]>,
+}
+
+pub struct Partition<'a> {
+    points: &'a Points,
+    typical_noise: &'a [f64],
+    pub median: Vec<f64>,
+    total_weight: f64,
+    /// The heaviest first.
+    pub populations: Vec<Population>,
+    strays: Vec<usize>,
+}
+
+impl<'a> Partition<'a> {
+    pub fn of(observations: &'a Observations) -> Self {
+        let (points, d) = (&observations.points, observations.points.dimensions());
+        let median = |a| {
+            let rows = points.observed(a).take(if d == 1 { usize::MAX } else { POINTS_FOR_MEDIAN });
+            weighted_quantile(
+                &mut rows.map(|row| (points.values.get(row, a), points.weight(row))).collect::<Vec<_>>(),
+                0.5,
+            )
+        };
+        let mut partition = Self {
+            points,
+            typical_noise: &observations.typical_noise,
+            median: (0..d).map(median).collect(),
+            total_weight: points.total_weight(),
+            populations: Vec::new(),
+            strays: Vec::new(),
+        };
+        let bounds = vec![[f64::NEG_INFINITY, f64::INFINITY]; d];
+        let mut waiting =
+            vec![Population { members: (0..points.len()).collect(), weight: partition.total_weight, bounds }];
+        while let Some(piece) = waiting.pop() {
+            let fitted = partition.populations.len();
+            if fitted >= MOST_POPULATIONS || (fitted > 0 && piece.weight < FEWEST_ROWS) {
+                partition.strays.extend(piece.members);
+            } else if let Some(pieces) = (0..d).find_map(|a| partition.cut(&piece, a)) {
+                waiting.extend(pieces);
+                waiting.sort_by(|x, y| x.weight.total_cmp(&y.weight));
+            } else {
+                partition.populations.push(piece);
+            }
+        }
+        partition
+    }
+
+    /// A point's coordinate in noise sds from the median, or NaN.
+    fn position(&self, row: usize, a: usize) -> f64 {
+        let offset = (self.points.values.get(row, a) - self.median[a]) / self.typical_noise[a];
+        let extra_noise = (self.points.noise_entry(row, a, a).sqrt() / self.typical_noise[a] - 1.0).max(0.0);
+        offset - offset.clamp(-BENEFIT_OF_DOUBT * extra_noise, BENEFIT_OF_DOUBT * extra_noise)
+    }
+
+    fn cut(&self, piece: &Population, a: usize) -> Option<Vec<Population>> {
+        if piece.weight < 2.0 * FEWEST_ROWS {
+            return None;
+        }
+        let mut weights: HashMap<u64, f64> = HashMap::default();
+        for (row, position) in piece.members.iter().map(|&row| (row, self.position(row, a))) {
+            if !position.is_nan() {
+                *weights.entry((position.round() + 0.0).to_bits()).or_default() += self.points.weight(row);
+            }
+        }
+        let cuts = gaps(weights.into_iter().map(|(bits, weight)| (f64::from_bits(bits), weight)).collect());
+        if cuts.is_empty() {
+            return None;
+        }
+        let empty = |index: usize| {
+            let mut bounds = piece.bounds.clone();
+            let edge =
+                |cut: Option<&f64>, or| cut.map_or(or, |cut| self.median[a] + cut * self.typical_noise[a]);
+            bounds[a] =
+                [edge(cuts.get(index.wrapping_sub(1)), bounds[a][0]), edge(cuts.get(index), bounds[a][1])];
+            Population { members: Vec::new(), weight: 0.0, bounds }
+        };
+        let mut pieces: Vec<Population> = (0..=cuts.len()).map(empty).collect();
+        let (placed, unplaced): (Vec<usize>, Vec<usize>) =
+            piece.members.iter().partition(|&&row| !self.position(row, a).is_nan());
+        for row in placed {
+            pieces[cuts.partition_point(|&cut| cut < self.position(row, a))].admit(row, self.points);
+        }
+        self.place_by_other_coordinates(&unplaced, &mut pieces);
+        Some(pieces)
+    }
+
+    /// Puts each row in the piece whose mean is nearest, of those large enough to compete for it.
+    fn place_by_other_coordinates(&self, rows: &[usize], pieces: &mut [Population]) {
+        if rows.is_empty() {
+            return;
+        }
+        let heaviest = pieces.iter().map(|piece| piece.weight).fold(0.0, f64::max);
+        let rivals = pieces.iter().enumerate().filter(|(_, piece)| piece.weight >= BULK_SHARE * heaviest);
+        let means: Vec<_> = rivals.map(|(index, piece)| (index, piece.points(self.points).mean())).collect();
+        for &row in rows {
+            let distance = |mean: &[f64]| {
+                let steps = (0..mean.len())
+                    .map(|b| (self.points.values.get(row, b) - mean[b]) / self.typical_noise[b]);
+                steps.filter(|step| !step.is_nan()).map(|step| step * step).sum::<f64>()
+            };
+            let nearest = means.iter().min_by(|x, y| distance(&x.1).total_cmp(&distance(&y.1)));
+            pieces[nearest.map_or(0, |nearest| nearest.0)].admit(row, self.points);
+        }
+        pieces.iter_mut().for_each(|piece| piece.members.sort_unstable());
+    }
+
+    pub fn bulk(&self) -> &[Population] {
+        let heavy = self
+            .populations
+            .partition_point(|population| population.weight >= BULK_SHARE * self.total_weight);
+        &self.populations[..heavy.max(1)]
+    }
+
+    pub fn is_in_bulk(&self, place: &[f64]) -> bool {
+        let owns =
+            |bounds: &[[f64; 2]]| place.iter().zip(bounds).all(|(x, [low, high])| low <= x && x <= high);
+        self.bulk().iter().any(|population| owns(&population.bounds))
+    }
+
+    /// Joins the fits of all populations, and gives the strays broad kernels.
+    pub fn assemble(&self, mut fit: impl FnMut(&Population) -> Result<Vec<Kernel>>) -> Result<Mixture> {
+        let mut kernels = Vec::new();
+        for (index, population) in self.populations.iter().enumerate() {
+            for mut kernel in fit(population)? {
+                kernel.weight *= population.weight / self.total_weight;
+                kernel.outlier |= index >= self.bulk().len();
+                kernels.push(kernel);
+            }
+        }
+        let mut mixture = Mixture::new(kernels);
+        let strays = self.stray_kernels(&reach(&mixture, self.typical_noise));
+        mixture.kernels.extend(strays);
+        Ok(mixture)
+    }
+
+    /// One kernel for the strays in each hundredfold range of distance.
+    fn stray_kernels(&self, bulk: &Kernel) -> Vec<Kernel> {
+        let mut ranges: BTreeMap<i32, (f64, Vec<f64>)> = BTreeMap::new();
+        for &row in &self.strays {
+            let offsets = difference(&self.points.values.row(row), &bulk.mean);
+            let squares: Vec<f64> = offsets.iter().map(|offset| (offset * offset).max(0.0)).collect();
+            let farthest = squares
+                .iter()
+                .zip(self.typical_noise)
+                .map(|(square, sd)| square / (sd * sd))
+                .fold(1.0, f64::max);
+            let range =
+                ranges.entry((farthest.log10() / 4.0) as i32).or_insert((0.0, vec![0.0; squares.len()]));
+            range.0 += self.points.weight(row);
+            range.1.iter_mut().zip(squares).for_each(|(widest, square)| *widest = widest.max(square));
+        }
+        let kernel = |(weight, widest): (f64, Vec<f64>)| {
+            let covariance = Matrix::diagonal(widest.len(), |a| widest[a] + bulk.covariance[(a, a)]);
+            Kernel::new(weight / self.total_weight, bulk.mean.clone(), covariance).for_outliers()
+        };
+        ranges.into_values().map(kernel).collect()
+    }
+}
+
+impl Population {
+    fn admit(&mut self, row: usize, points: &Points) {
+        self.members.push(row);
+        self.weight += points.weight(row);
+    }
+
+    pub fn points(&self, all: &Points) -> Points {
+        all.select(self.members.iter().copied())
+    }
+}
+
+/// The middles of the very wide gaps between weighted positions.
+fn gaps(mut places: Vec<(f64, f64)>) -> Vec<f64> {
+    places.sort_unstable_by(|x, y| x.0.total_cmp(&y.0));
+    let mut total = 0.0;
+    for place in &mut places {
+        total += place.1;
+        place.1 = total;
+    }
+    let quantile =
+        |weight: f64| places[places.partition_point(|place| place.1 < weight).min(places.len() - 1)].0;
+    let is_gap = |pair: &&[(f64, f64)]| {
+        let (width, below) = (pair[1].0 - pair[0].0, pair[0].1);
+        let (start, weight) = if below > total / 2.0 { (0.0, below) } else { (below, total - below) };
+        width > GAP_IN_SDS
+            && width > GAP_IN_RANGES * (quantile(start + 0.75 * weight) - quantile(start + 0.25 * weight))
+    };
+    places
+        .windows(2)
+        .filter(is_gap)
+        .map(|pair| pair[0].0.midpoint(pair[1].0).min(pair[1].0.next_down()))
+        .collect()
+}
+
+/// The bulk's mean, and the covariance of its observations at the typical noise.
+fn reach(mixture: &Mixture, typical_noise: &[f64]) -> Kernel {
+    let mut bulk = Kernel::merged(mixture.bulk());
+    typical_noise.iter().enumerate().for_each(|(a, sd)| bulk.covariance[(a, a)] += sd * sd);
+    bulk
+}
+
+/// Adds two light, very wide kernels, so that a new row far from all others keeps its own value.
+pub fn with_tails(mut mixture: Mixture, observations: &Observations) -> Mixture {
+    let bulk = reach(&mixture, &observations.typical_noise);
+    let nearer_weight = (0.01 / observations.counts.used as f64).min(1e-5);
+    for (weight, widening) in [(nearer_weight, 1e2), (1e-16, 1e12)] {
+        let covariance = Matrix::diagonal(bulk.mean.len(), |a| widening * bulk.covariance[(a, a)]);
+        mixture.kernels.push(Kernel::new(weight, bulk.mean.clone(), covariance).for_outliers());
+    }
+    mixture.normalised()
+}

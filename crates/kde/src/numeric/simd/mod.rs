@@ -1,0 +1,115 @@
+//! Vectors of `f64` whose width is chosen at run time.
+//!
+//! Code that runs inside a [`Job`] must be `#[inline(always)]` and free of closures that touch
+//! [`Lanes`]: whatever is not inlined is compiled without the chosen instruction set.
+
+mod lanes;
+mod math;
+pub mod triangle;
+
+pub use lanes::{Lanes, Mask};
+pub use pulp::Simd;
+use pulp::{Arch, WithSimd};
+
+/// The most lanes that any instruction set has.
+pub const WIDEST: usize = 8;
+
+/// Set at build time, it makes a developer's build quicker, since vector code is compiled only once.
+#[cfg(target_arch = "x86_64")]
+const ONLY_AVX2: bool = option_env!("TWEEDIE_ONLY_AVX2").is_some();
+
+/// Adding this to a number under 2⁵¹ leaves its nearest integer in the low bits.
+pub const ROUNDER: f64 = (3u64 << 51) as f64;
+
+/// Quicker than a cast. For NaN, or past 2⁵¹, it gives some integer that is at least as far from 0.
+#[inline(always)]
+pub fn nearest_integer(number: f64) -> i64 {
+    ((number + ROUNDER).to_bits() as i64).wrapping_sub(ROUNDER.to_bits() as i64)
+}
+
+/// Work that is compiled once for each instruction set and each small dimension.
+pub trait Job {
+    type Output;
+
+    /// `D` is the number of dimensions, or 0 if that is known only at run time.
+    fn run<S: Simd, const D: usize>(self, simd: S) -> Self::Output;
+}
+
+/// The number of dimensions inside a [`Job`]; a constant wherever possible.
+#[inline(always)]
+pub const fn fixed_or<const D: usize>(dimensions: usize) -> usize {
+    if D == 0 { dimensions } else { D }
+}
+
+/// Room for `count` vectors within a [`Job`]: `stack` if the dimension is fixed, since the compiler
+/// can keep that in registers, and otherwise `heap`.
+#[inline(always)]
+pub fn scratch<'a, S: Simd, const D: usize>(
+    stack: &'a mut [Lanes<S>; 9],
+    heap: &'a mut [Lanes<S>],
+    count: usize,
+) -> &'a mut [Lanes<S>] {
+    if D == 0 { &mut heap[..count] } else { &mut stack[..count] }
+}
+
+/// An instruction set that this processor has.
+#[derive(Clone, Copy, Debug)]
+pub struct Level(Arch);
+
+impl Level {
+    pub fn best() -> Self {
+        Self(Arch::new())
+    }
+
+    /// Every level that this processor can run, for tests and benchmarks.
+    pub fn available() -> Vec<Self> {
+        let mut levels = vec![Self::best()];
+        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+        if matches!(Arch::new(), Arch::V4(_)) {
+            levels.extend(pulp::x86::V3::try_new().map(|simd| Self(Arch::V3(simd))));
+        }
+        if !matches!(Arch::new(), Arch::Scalar) {
+            levels.push(Self(Arch::Scalar));
+        }
+        levels
+    }
+
+    pub fn name(self) -> &'static str {
+        match self.0 {
+            Arch::Scalar => "baseline",
+            #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+            Arch::V4(_) => "AVX-512",
+            _ if cfg!(target_arch = "aarch64") => "NEON",
+            _ => "AVX2",
+        }
+    }
+
+    pub fn run<J: Job>(self, dimensions: usize, job: J) -> J::Output {
+        match dimensions {
+            1 => self.run_as::<1, J>(job),
+            2 => self.run_as::<2, J>(job),
+            3 => self.run_as::<3, J>(job),
+            _ => self.run_as::<0, J>(job),
+        }
+    }
+
+    pub fn run_as<const D: usize, J: Job>(self, job: J) -> J::Output {
+        let job = InDimensions::<J, D>(job);
+        #[cfg(target_arch = "x86_64")]
+        if const { ONLY_AVX2 } {
+            return Simd::vectorize(pulp::x86::V3::try_new().expect("this build needs AVX2"), job);
+        }
+        self.0.dispatch(job)
+    }
+}
+
+struct InDimensions<J, const D: usize>(J);
+
+impl<J: Job, const D: usize> WithSimd for InDimensions<J, D> {
+    type Output = J::Output;
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) -> J::Output {
+        self.0.run::<S, D>(simd)
+    }
+}

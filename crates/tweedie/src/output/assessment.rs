@@ -1,0 +1,76 @@
+//! How well a model fits a batch, and how much error it is estimated to leave.
+
+use serde::{Deserialize, Serialize};
+use tweedie_kde::data::points::Points;
+use tweedie_kde::data::summary::RowKind;
+
+use crate::output::block::ResultBlock;
+use crate::output::request::Quantity;
+
+/// Means over the rows that are noisy measurements. Each error is a squared error, summed over
+/// the observed coordinates. All of them flatter a model that is judged on the rows it was fitted to.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Assessment {
+    /// ln p.
+    pub log_likelihood: f64,
+    /// The error of the raw values: the noise variance.
+    pub error_before: f64,
+    /// The error of the posterior means, if the model is right.
+    pub posterior_variance: f64,
+    /// The same error by Stein's unbiased estimate, which holds whether or not the model is right.
+    /// It is noisy on few rows, and can be negative.
+    pub stein_estimate: f64,
+}
+
+/// The sums behind an [`Assessment`].
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Totals {
+    rows: f64,
+    log_density: f64,
+    noise: f64,
+    variance: f64,
+    moved: f64,
+}
+
+impl Totals {
+    /// `ceilings` holds the noise variance past which each coordinate says nothing.
+    pub fn add(&mut self, points: &Points, block: &ResultBlock, ceilings: &[f64]) {
+        let [mean, sd, log_density] =
+            [Quantity::Mean, Quantity::Sd, Quantity::LogDensity].map(|q| block.start(q));
+        for row in (0..points.len()).filter(|&row| points.kind(row, ceilings) == RowKind::Usable) {
+            let weight = points.weight(row);
+            self.rows += weight;
+            self.log_density += weight * block.columns.get(row, log_density);
+            for (a, &ceiling) in ceilings.iter().enumerate() {
+                let (value, noise) = (points.values.get(row, a), points.noise_entry(row, a, a));
+                if !value.is_nan() && noise <= ceiling {
+                    self.noise += weight * noise;
+                    self.variance += weight * block.columns.get(row, sd + a).powi(2);
+                    self.moved += weight * (block.columns.get(row, mean + a) - value).powi(2);
+                }
+            }
+        }
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        self.rows += other.rows;
+        self.log_density += other.log_density;
+        self.noise += other.noise;
+        self.variance += other.variance;
+        self.moved += other.moved;
+    }
+
+    /// Stein's estimate is |mean − y|² + 2 tr(Σ ∂mean/∂y) − tr Σ, and Σ ∂mean/∂y is the posterior covariance.
+    pub fn assessment(&self) -> Option<Assessment> {
+        let stein = self.moved + 2.0 * self.variance - self.noise;
+        (self.rows > 0.0 && (self.log_density + stein).is_finite()).then(|| Assessment {
+            log_likelihood: self.log_density / self.rows,
+            error_before: self.noise / self.rows,
+            posterior_variance: self.variance / self.rows,
+            stein_estimate: stein / self.rows,
+        })
+    }
+}

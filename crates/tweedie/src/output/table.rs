@@ -1,0 +1,199 @@
+//! In 1-D with one noise, a result depends on y alone, so a row costs one look-up in a table of cubics.
+//!
+//! Each cubic is checked against the exact result where its error is greatest. Rows outside the
+//! table, or in an interval that failed that check, are evaluated exactly.
+
+use tweedie_kde::data::points::{NoiseForm, Points};
+use tweedie_kde::density::estimate::Estimate;
+use tweedie_kde::numeric::linalg::Matrix;
+use tweedie_kde::numeric::simd::{ROUNDER, nearest_integer};
+
+use crate::output::block::{ResultBlock, Source};
+use crate::output::request::{Quantity, Request};
+
+const QUANTITIES: [Quantity; 3] = [Quantity::Mean, Quantity::Sd, Quantity::LogDensity];
+/// Intervals in one sd of the narrowest kernel of p. A cubic's error falls with the fourth power.
+const INTERVALS_PER_SD: f64 = 64.0;
+/// With this many, the means and sds take 1 MiB.
+const MOST_INTERVALS: usize = 1 << 14;
+/// The table gives up its far tails before its intervals grow past this many times their best width.
+const MOST_COARSENING: f64 = 4.0;
+/// The error allowed, in the lesser of the noise sd and the greatest posterior sd.
+const TOLERANCE: f64 = 2e-7;
+
+/// Coefficients, constant first, over an interval that runs from 0 to 1.
+#[derive(Clone, Copy)]
+struct Cubic([f64; 4]);
+
+impl Cubic {
+    /// Through the values at 0, 1/4, 3/4 and 1.
+    fn through([first, second, _, fourth, fifth]: [f64; 5]) -> Self {
+        let (b, c, e) = (second - first, fourth - first, fifth - first);
+        Self([
+            first,
+            8.0 * b - 8.0 / 3.0 * c + e,
+            (-56.0 * b + 40.0 * c - 16.0 * e) / 3.0,
+            (32.0 * (b - c) + 16.0 * e) / 3.0,
+        ])
+    }
+
+    #[inline(always)]
+    fn at(&self, t: f64) -> f64 {
+        let [constant, linear, square, cube] = self.0;
+        constant + t * (linear + t * (square + t * cube))
+    }
+}
+
+/// The cubics of the mean and the sd in one cache line, and side by side so that both are summed at
+/// once. NaN marks an interval that failed.
+#[repr(align(64))]
+struct Interval([[f64; 2]; 4]);
+
+impl Interval {
+    #[inline(always)]
+    fn at(&self, t: f64) -> [f64; 2] {
+        let [constant, linear, square, cube] = &self.0;
+        let cubic = |which: usize| Cubic([constant[which], linear[which], square[which], cube[which]]);
+        [cubic(0).at(t), cubic(1).at(t)]
+    }
+}
+
+pub struct Table {
+    /// The noise variance that it serves.
+    pub noise: f64,
+    start: f64,
+    /// Intervals in one unit of y.
+    density: f64,
+    moments: Vec<Interval>,
+    log_densities: Vec<Cubic>,
+}
+
+impl Table {
+    pub fn new(estimate: &Estimate, noise: f64) -> Self {
+        let best_width = match estimate {
+            Estimate::Mixture(_) => noise.sqrt(),
+            Estimate::Kde(kde) => kde.covariance[(0, 0)].sqrt(),
+        } / INTERVALS_PER_SD;
+        let longest = best_width * MOST_COARSENING * MOST_INTERVALS as f64;
+        let span = |tail| estimate.span(noise.sqrt(), tail);
+        // Any coarser, and a narrow kernel could hide between the nodes.
+        let fitting =
+            [1e-6, 1e-4, 1e-3, 1e-2].into_iter().map(span).find(|[start, end]| end - start <= longest);
+        let [start, end] = fitting.unwrap_or_else(|| {
+            let [low, high] = span(0.5);
+            [-0.5, 0.5].map(|side| low.midpoint(high) + side * longest)
+        });
+        let count = (((end - start) / best_width) as usize).clamp(1, MOST_INTERVALS);
+
+        let mut nodes = Points::new(1, NoiseForm::Shared(Matrix::diagonal(1, |_| noise)));
+        let quarter = (end - start) / (4 * count) as f64;
+        (0..=4 * count).for_each(|node| nodes.push(&[start + node as f64 * quarter], &[], 1.0));
+        let exact = Source::from(estimate).evaluate(&nodes, &Request::new(&QUANTITIES), &|_| 0);
+        let unit =
+            (0..nodes.len()).map(|node| exact.columns.get(node, 1)).fold(0.0, f64::max).min(noise.sqrt());
+
+        let density = count as f64 / (end - start);
+        let mut table = Self { noise, start, density, moments: Vec::new(), log_densities: Vec::new() };
+        for first in (0..count).map(|interval| 4 * interval) {
+            let mut holds = true;
+            let [mean, sd, log_density] = [(0, unit), (1, unit), (2, 1.0)].map(|(column, unit)| {
+                let values: [f64; 5] = std::array::from_fn(|node| exact.columns.get(first + node, column));
+                let cubic = Cubic::through(values);
+                holds &= (cubic.at(0.5) - values[2]).abs() <= TOLERANCE * unit;
+                holds &= column != 1 || values.iter().all(|&sd| sd > TOLERANCE * unit || unit == 0.0);
+                cubic
+            });
+            let pairs = std::array::from_fn(|power| [mean.0[power], sd.0[power]]);
+            table.moments.push(Interval(if holds { pairs } else { [[f64::NAN; 2]; 4] }));
+            table.log_densities.push(log_density);
+        }
+        table
+    }
+
+    /// The interval that holds y, and the place in it. Past either end, or for NaN, there is no such interval.
+    #[inline(always)]
+    fn locate(&self, y: f64) -> (usize, f64) {
+        let place = (y - self.start) * self.density;
+        (nearest_integer(place - 0.5) as usize, place - (place - 0.5 + ROUNDER - ROUNDER))
+    }
+
+    /// The mean and sd, or NaN where the table does not serve.
+    #[inline(always)]
+    fn moments(&self, y: f64) -> [f64; 2] {
+        let (interval, t) = self.locate(y);
+        self.moments.get(interval).map_or([f64::NAN; 2], |interval| interval.at(t))
+    }
+
+    /// Fills `means` and `sds`, and returns the rows that it could not.
+    pub fn look_up(&self, values: &[f64], means: &mut [f64], sds: &mut [f64]) -> Vec<usize> {
+        // In short loops of one step each, which the compiler turns into vector code.
+        const RUN: usize = 32;
+        let (mut missed, mut intervals, mut places, mut pairs) =
+            (Vec::new(), [0; RUN], [0.0; RUN], [[0.0; 2]; RUN]);
+        let outside = Interval([[f64::NAN; 2]; 4]);
+        let outputs = means.as_chunks_mut::<RUN>().0.iter_mut().zip(sds.as_chunks_mut::<RUN>().0);
+        for (run, (values, (means, sds))) in values.as_chunks::<RUN>().0.iter().zip(outputs).enumerate() {
+            for i in 0..RUN {
+                (intervals[i], places[i]) = self.locate(values[i]);
+            }
+            for i in 0..RUN {
+                pairs[i] = self.moments.get(intervals[i]).unwrap_or(&outside).at(places[i]);
+            }
+            let mut any_missed = false;
+            for i in 0..RUN {
+                [means[i], sds[i]] = pairs[i];
+                any_missed |= means[i].is_nan();
+            }
+            if any_missed {
+                missed.extend((0..RUN).filter(|&i| means[i].is_nan()).map(|i| run * RUN + i));
+            }
+        }
+        missed.extend(values.len() / RUN * RUN..values.len());
+        missed
+    }
+
+    /// Like [`Source::evaluate`]. Whatever else is requested, a tabulated result comes from the table.
+    pub fn evaluate(
+        &self,
+        source: Source,
+        points: &Points,
+        request: &Request,
+        number: &dyn Fn(usize) -> u64,
+    ) -> ResultBlock {
+        let suffices = request.quantities.iter().all(|quantity| QUANTITIES.contains(quantity));
+        let mut block = if suffices {
+            ResultBlock::new(points, request)
+        } else {
+            source.evaluate(points, request, number)
+        };
+        let mut missed = Vec::new();
+        for row in 0..points.len() {
+            let y = points.values.get(row, 0);
+            let ([mean, sd], (interval, t)) = (self.moments(y), self.locate(y));
+            if mean.is_nan() {
+                missed.push(row);
+                continue;
+            }
+            for &(quantity, column) in &block.layout {
+                match quantity {
+                    Quantity::Mean => block.columns.set(row, column, mean),
+                    Quantity::Sd => block.columns.set(row, column, sd),
+                    Quantity::LogDensity => {
+                        block.columns.set(row, column, self.log_densities[interval].at(t))
+                    }
+                    _ => {}
+                }
+            }
+        }
+        if suffices && !missed.is_empty() {
+            let exact = source.evaluate(&points.select(missed.iter().copied()), request, &|_| 0);
+            for (from, &row) in missed.iter().enumerate() {
+                (0..block.layout.len())
+                    .for_each(|column| block.columns.set(row, column, exact.columns.get(from, column)));
+            }
+            block.projected = exact.projected.iter().map(|&from| missed[from]).collect();
+            block.failed = exact.failed.iter().map(|&from| missed[from]).collect();
+        }
+        block
+    }
+}
