@@ -1,37 +1,29 @@
 //! The command line: flags in, files out. The statistics are the library's.
 
 mod args;
-mod bench;
-mod cautions;
-mod console;
-mod destination;
-mod emit;
-mod figures;
-mod job;
-mod named_priors;
-mod noise_file;
-mod observations;
-mod outputs;
-mod overwrite;
-mod passes;
-mod prior;
-mod quoting;
+mod commands;
+mod files;
+mod input;
+mod messages;
 mod report;
-mod run_summary;
-mod selection;
-mod simulate;
-mod simulator;
+mod run;
+mod simulation;
 mod table;
 
-use std::fmt::{self, Display};
 use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
 
-use self::args::{Cli, Command};
-use self::console::Console;
+use self::commands::{Cli, Command};
+use self::files::destination;
+use self::messages::usage::WrongCall;
+use self::run::console::{self, Console};
+use self::run::job;
+use self::simulation::{bench, simulate};
+// For the report.
+use self::{input::observations, messages::figures, messages::quoting, run::summary as run_summary};
 
 pub fn main() -> ExitCode {
     let Err(error) = run(Cli::parse()) else { return ExitCode::SUCCESS };
@@ -63,19 +55,3 @@ fn run(cli: Cli) -> Result<()> {
         }
     }
 }
-
-/// An error in the flags and not in the data, which exits with status 2.
-pub fn usage(message: impl Display) -> anyhow::Error {
-    WrongCall(message.to_string()).into()
-}
-
-#[derive(Debug)]
-struct WrongCall(String);
-
-impl Display for WrongCall {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for WrongCall {}

@@ -12,11 +12,11 @@ use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::{ArrowError, DataType, Field, Schema};
 use tweedie::ndarray::ArrayView1;
 
-use super::chunk::{Block, Fault, Parsed};
 use super::labels::Labels;
-use super::text::{Decimal, Dialect, TextStyle};
+use super::parsed::{Fault, Parsed};
+use super::text::{Decimal, Dialect, TextBlock, TextStyle};
 use super::{Column, Layout};
-use crate::cli::quoting::shown;
+use crate::cli::messages::quoting::shown;
 
 const FORMAT: FormatOptions = FormatOptions::new().with_display_error(false);
 
@@ -152,14 +152,20 @@ pub fn schema_of_text(layout: &Layout) -> Schema {
 }
 
 /// `lines` has each row's line in the file.
-pub fn from_text(block: &Block, lines: &[u64], layout: &Layout, dialect: &Dialect) -> Result<Vec<ArrayRef>> {
+pub fn from_text(
+    block: &TextBlock,
+    parsed: &Parsed,
+    lines: &[u64],
+    layout: &Layout,
+    dialect: &Dialect,
+) -> Result<Vec<ArrayRef>> {
     let slots: Vec<Option<usize>> = (0..layout.columns.len())
         .map(|column| layout.picks.numbers.iter().position(|&c| c == column))
         .collect();
-    let mut strings: Vec<_> = slots.iter().map(|_| StringBuilder::with_capacity(block.rows(), 0)).collect();
+    let mut strings: Vec<_> = slots.iter().map(|_| StringBuilder::with_capacity(lines.len(), 0)).collect();
     let mut scratch = Vec::new();
     for (row, &line) in lines.iter().enumerate() {
-        let cells = block.text.texts(row, dialect, &mut scratch).enumerate();
+        let cells = block.texts(row, dialect, &mut scratch).enumerate();
         for (column, text) in cells.filter(|(column, _)| slots[*column].is_none()) {
             let text = str::from_utf8(&text).map_err(|_| {
                 let place = layout.place(line, Some(column));
@@ -169,9 +175,7 @@ pub fn from_text(block: &Block, lines: &[u64], layout: &Layout, dialect: &Dialec
         }
     }
     let array = |(slot, mut strings): (&Option<usize>, StringBuilder)| match *slot {
-        Some(slot) => {
-            number_array(block.parsed.numbers.iter().skip(slot).step_by(layout.picks.numbers.len()))
-        }
+        Some(slot) => number_array(parsed.numbers.iter().skip(slot).step_by(layout.picks.numbers.len())),
         None => Arc::new(strings.finish()),
     };
     Ok(slots.iter().zip(strings).map(array).collect())

@@ -7,6 +7,7 @@ pub mod names;
 mod npy;
 mod number_writer;
 mod parquet;
+mod parsed;
 mod scan;
 mod source;
 mod text;
@@ -27,8 +28,8 @@ use self::source::{Kind, Source};
 use self::text::{Dialect, TextFile};
 pub use self::text::{TextHints, parse_either};
 pub use self::write::{Encoder, Sink, create, is_npy};
-use super::destination::file_path;
-use super::quoting::shown;
+use crate::cli::files::destination::file_path;
+use crate::cli::messages::quoting::shown;
 
 const MAX_COLUMNS: usize = 100_000;
 const MAX_LINE_BYTES: usize = 16 << 20;

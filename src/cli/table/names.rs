@@ -3,8 +3,8 @@
 use anyhow::Result;
 
 use super::Column;
-use crate::cli::quoting::{listed, shown};
-use crate::cli::usage;
+use crate::cli::messages::quoting::{listed, shown};
+use crate::cli::messages::usage::usage;
 
 /// The least Jaro–Winkler similarity at which a name is suggested.
 const ALIKE: f64 = 0.75;

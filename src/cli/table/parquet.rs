@@ -15,7 +15,7 @@ use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
 
 use super::Batches;
-use crate::cli::destination::Destination;
+use crate::cli::files::destination::Destination;
 
 /// A row group is held in memory until it is full, so this bounds the writer's memory.
 const ROW_GROUP_BYTES: usize = 32 << 20;

@@ -10,7 +10,7 @@ use flate2::read::MultiGzDecoder;
 use indicatif::ProgressBar;
 
 use super::Passes;
-use crate::cli::destination::file_path;
+use crate::cli::files::destination::file_path;
 
 pub type Bytes = Box<dyn Read + Send>;
 

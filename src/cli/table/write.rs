@@ -16,7 +16,7 @@ use tweedie::ndarray::{ArrayView1, s};
 use super::chunk::{Block, Chunk};
 use super::text::{Decimal, Separator, TextStyle};
 use super::{Layout, batch, npy};
-use crate::cli::destination::Destination;
+use crate::cli::files::destination::Destination;
 
 /// On digits, the usual level 6 takes twice as long for a file a few percent smaller.
 const GZIP_LEVEL: u32 = 2;
@@ -154,7 +154,7 @@ impl Encoder {
             Self::Parquet(schema) => {
                 let mut columns = match &block.batch {
                     Some(found) => found.columns().to_vec(),
-                    None => batch::from_text(block, lines, layout, dialect())?,
+                    None => batch::from_text(&block.text, &block.parsed, lines, layout, dialect())?,
                 };
                 columns.extend(results.iter().map(|column| batch::number_array(column.iter())));
                 out.batch = Some(RecordBatch::try_new(schema.clone(), columns)?);

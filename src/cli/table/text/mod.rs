@@ -23,7 +23,7 @@ pub use self::split::Separator;
 pub use self::write::TextStyle;
 use super::source::{Bytes, Source, peek, read_failure};
 use super::{Column, MAX_LINE_BYTES};
-use crate::cli::quoting::shown;
+use crate::cli::messages::quoting::shown;
 
 /// What the user says of a file's form, in place of what would be detected.
 #[derive(Clone, Copy, Default, clap::Args)]

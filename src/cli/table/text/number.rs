@@ -1,7 +1,7 @@
 //! Numbers as text.
 
 use super::split::bare;
-use crate::cli::quoting::shown;
+use crate::cli::messages::quoting::shown;
 
 /// Compared in any case. `NaN` needs no entry, as it parses.
 const MISSING: [&str; 12] = ["", "NA", "N/A", "#NA", "#N/A", "<NA>", "null", "None", ".", "-", "--", "\\N"];

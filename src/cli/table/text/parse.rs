@@ -6,8 +6,8 @@ use std::ops::Range;
 use super::Dialect;
 use super::blocks::too_long;
 use super::split::{self, Separator, bare, is_blank, is_comment, unquoted};
-use crate::cli::table::chunk::{Fault, Parsed};
 use crate::cli::table::labels::Labels;
+use crate::cli::table::parsed::{Fault, Parsed};
 use crate::cli::table::{MAX_LINE_BYTES, Picks};
 
 #[derive(Default)]

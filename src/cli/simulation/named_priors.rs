@@ -10,7 +10,7 @@ use rand::{RngExt, SeedableRng};
 use tweedie::Prior;
 use tweedie::ndarray::{Array1, Array2, Array3};
 
-use super::usage;
+use crate::cli::messages::usage::usage;
 
 /// Sizes suit a noise sd of 1.
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]

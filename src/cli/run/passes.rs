@@ -3,12 +3,12 @@
 use anyhow::{Context, Result};
 use tweedie::{Estimator, Model, Request, Tally};
 
-use super::cautions::Cautions;
-use super::emit::ResultColumns;
-use super::observations::{Observations, locate};
-use super::report::Collector;
-use super::selection::Selection;
-use super::table::{Encoder, Sink, Table};
+use super::result_columns::ResultColumns;
+use crate::cli::input::cautions::Cautions;
+use crate::cli::input::observations::{Observations, locate};
+use crate::cli::input::selection::Selection;
+use crate::cli::report::Collector;
+use crate::cli::table::{Encoder, Sink, Table};
 
 /// A table whose columns have been picked.
 pub struct Data {

@@ -12,7 +12,7 @@ use tweedie::{Noise, Prior};
 
 use super::Args;
 use super::score::{Contest, Outcome, Score};
-use crate::cli::simulator::{Draw, Sds};
+use crate::cli::simulation::simulator::{Draw, Sds};
 
 const ROWS: usize = 1_000;
 const NONZERO: [usize; 3] = [5, 50, 500];

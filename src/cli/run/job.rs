@@ -1,30 +1,31 @@
 //! `denoise`, `fit` and `apply`. Each checks all that it can before it reads the rows.
 
-use std::fs::File;
-use std::io::{self, IsTerminal, Read, Write};
-use std::path::Path;
+use std::io::{self, IsTerminal, Write};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use indicatif::ProgressBar;
-use tweedie::{Estimator, MAX_MODEL_BYTES, Method, Model, Request};
+use tweedie::{Estimator, Method, Model, Request};
 
-use super::args::{Apply, Denoise, Fit, Fitting, Input, Results, Trend, USUAL_LEVEL};
 use super::console::Console;
-use super::destination::{Destination, file_path};
-use super::emit::ResultColumns;
 use super::outputs::{Ending, Output};
-use super::overwrite::Paths;
 use super::passes::Data;
-use super::run_summary::RunSummary;
-use super::selection::Selection;
-use super::table::{Passes, Table};
-use super::{prior, usage};
+use super::result_columns::ResultColumns;
+use super::summary::RunSummary;
+use crate::cli::args::fitting::{Fitting, Trend};
+use crate::cli::args::input::Input;
+use crate::cli::args::results::{Outcome, Results, USUAL_LEVEL};
+use crate::cli::args::{Apply, Denoise, Fit};
+use crate::cli::files::destination::{Destination, file_path};
+use crate::cli::files::overwrite::Paths;
+use crate::cli::input::selection::Selection;
+use crate::cli::input::{model, prior};
+use crate::cli::messages::usage::usage;
+use crate::cli::table::{Passes, Table, is_npy};
 
 pub fn denoise(args: &Denoise, console: Console) -> Result<()> {
     let selection = Selection::from_flags(&args.input.columns)?;
-    Paths::of(&args.input, &args.outcome)
+    paths(&args.input, &args.outcome, Some(&args.results))
         .reads(args.fitting.prior.as_ref())
-        .table(&args.results)
         .ensure_apart()?;
     let passes = if args.fitting.prior.is_some() { Passes::One } else { Passes::Two };
     let mut data = open(&args.input, selection, passes, progress(console, &args.results))?;
@@ -40,7 +41,7 @@ pub fn denoise(args: &Denoise, console: Console) -> Result<()> {
 
 pub fn fit(args: &Fit, console: Console) -> Result<()> {
     let selection = Selection::from_flags(&args.input.columns)?;
-    Paths::of(&args.input, &args.outcome)
+    paths(&args.input, &args.outcome, None)
         .reads(args.fitting.prior.as_ref())
         .writes(&args.output)
         .ensure_apart()?;
@@ -65,9 +66,9 @@ pub fn fit(args: &Fit, console: Console) -> Result<()> {
 
 pub fn apply(args: &Apply, console: Console) -> Result<()> {
     let name = args.model.display().to_string();
-    let model = read_model(&args.model).context(name.clone())?;
+    let model = model::read(&args.model).context(name.clone())?;
     let selection = Selection::for_model(&args.input.columns, &model).context(name)?;
-    Paths::of(&args.input, &args.outcome).reads(Some(&args.model)).table(&args.results).ensure_apart()?;
+    paths(&args.input, &args.outcome, Some(&args.results)).reads(Some(&args.model)).ensure_apart()?;
     let mut data = open(&args.input, selection, Passes::One, progress(console, &args.results))?;
     ensure_suits(&model, &data, "model")?;
     let output = Output::create(&args.results, &data)?;
@@ -75,6 +76,19 @@ pub fn apply(args: &Apply, console: Console) -> Result<()> {
     let (tally, written) = output.write(&mut data, &model, true, ending.collector())?;
     let summary = RunSummary::new("apply", &data, &model, Some(&tally));
     ending.finish(&summary, &model, written, data).map(|()| console.conclude(&summary))
+}
+
+/// The files that all three commands name.
+fn paths<'a>(input: &'a Input, outcome: &'a Outcome, results: Option<&'a Results>) -> Paths<'a> {
+    let paths = Paths::with_table(&input.path).reads(input.columns.noise_cov.as_ref());
+    let others = [&outcome.summary, &outcome.report].into_iter().flatten();
+    let paths = others.fold(paths, |paths, path| paths.writes(path));
+    match results.map(|results| results.output.as_deref().unwrap_or("-".as_ref())) {
+        None => paths,
+        // An array holds the results alone.
+        Some(path) if is_npy(path) => paths.writes(path),
+        Some(path) => paths.writes_whole_table(path),
+    }
 }
 
 fn open(input: &Input, mut selection: Selection, passes: Passes, progress: ProgressBar) -> Result<Data> {
@@ -103,19 +117,6 @@ fn model_of(fitting: &Fitting, data: &mut Data) -> Result<Model> {
         Some(_) => Err(usage("--bandwidth is for --method kde")),
         None => data.fit(&estimator),
     }
-}
-
-fn read_model(path: &Path) -> Result<Model> {
-    let (file, limit) = (File::open(path)?, MAX_MODEL_BYTES as u64);
-    let too_large =
-        || format!("a model is at most {} MiB; the model comes first, then the table", limit >> 20);
-    ensure!(file.metadata()?.len() <= limit, too_large());
-    let mut json = String::new();
-    encoding_rs_io::DecodeReaderBytes::new(file.take(limit + 1))
-        .read_to_string(&mut json)
-        .context("this is not a model")?;
-    ensure!(json.trim_start().starts_with('{'), "this is not a model; the model comes first, then the table");
-    Ok(Model::from_json(&json)?)
 }
 
 fn ensure_suits(model: &Model, data: &Data, what: &str) -> Result<()> {

@@ -10,9 +10,10 @@ use rand::{RngExt, SeedableRng};
 use tweedie::ndarray::Array2;
 use tweedie::{MAX_DIMENSIONS, Noise, Prior};
 
-use super::args::positive;
 use super::named_priors::{self, Named};
-use super::{prior, usage};
+use crate::cli::args::numbers::positive;
+use crate::cli::input::prior;
+use crate::cli::messages::usage::usage;
 
 /// The flags that say what to simulate.
 #[derive(clap::Args)]

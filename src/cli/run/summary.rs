@@ -4,8 +4,8 @@
 use serde::Serialize;
 use tweedie::{Assessment, FitInfo, Method, Model, NoiseTrend, Tally};
 
-use super::figures::{count, rounded};
 use super::passes::Data;
+use crate::cli::messages::figures::{count, rounded};
 
 #[derive(Serialize)]
 pub struct RunSummary {

@@ -4,8 +4,9 @@ use anyhow::anyhow;
 use tweedie::ndarray::{ArrayView2, Axis, CowArray, Ix2, Zip, s};
 use tweedie::{Error, Field, Noise, Rows, se_from_interval, se_from_z};
 
-use super::selection::{NoiseSource, Selection};
-use super::table::Chunk;
+use super::noise_source::NoiseSource;
+use super::selection::Selection;
+use crate::cli::table::Chunk;
 
 pub struct Observations<'a> {
     pub first_row: u64,

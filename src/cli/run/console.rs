@@ -8,9 +8,9 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 use tweedie::{Method, NoiseTrend};
 
-use super::figures::{count, counted, percent, rounded, with_unit};
-use super::quoting::{listed, shown};
-use super::run_summary::RunSummary;
+use super::summary::RunSummary;
+use crate::cli::messages::figures::{count, counted, percent, rounded, with_unit};
+use crate::cli::messages::quoting::{listed, shown};
 
 #[derive(Clone, Copy)]
 pub struct Console {

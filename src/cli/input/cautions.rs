@@ -1,8 +1,9 @@
 //! Signs that a file does not mean what the flags say. The library warns about the statistics.
 
-use super::quoting::shown;
-use super::selection::{NoiseSource, Selection};
-use super::table::Chunk;
+use super::noise_source::NoiseSource;
+use super::selection::Selection;
+use crate::cli::messages::quoting::shown;
+use crate::cli::table::Chunk;
 
 /// How far a value may lie from its interval's middle, as a share of the width. Rounding stays below this.
 const OFF_CENTRE: f64 = 0.05;

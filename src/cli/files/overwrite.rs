@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::args::{Input, Outcome, Results};
 use super::destination::file_path;
-use super::{table, usage};
+use crate::cli::messages::usage::usage;
 
 /// The files that one run names.
 #[derive(Default)]
@@ -19,13 +18,8 @@ pub struct Paths<'a> {
 }
 
 impl<'a> Paths<'a> {
-    pub fn of(input: &'a Input, outcome: &'a Outcome) -> Self {
-        let paths =
-            Self { input: Some(&input.path), ..Self::default() }.reads(input.columns.noise_cov.as_ref());
-        [&outcome.summary, &outcome.report]
-            .into_iter()
-            .flatten()
-            .fold(paths, |paths, path| paths.writes(path))
+    pub fn with_table(input: &'a Path) -> Self {
+        Self { input: Some(input), ..Self::default() }
     }
 
     pub fn reads(mut self, path: Option<&'a impl AsRef<Path>>) -> Self {
@@ -38,10 +32,9 @@ impl<'a> Paths<'a> {
         self
     }
 
-    /// A table may replace its input, which it contains; but `.npy` holds the results alone.
-    pub fn table(mut self, results: &'a Results) -> Self {
-        let path = results.output.as_deref().unwrap_or("-".as_ref());
-        self.outputs.push((path, !table::is_npy(path)));
+    /// An output that contains the input table, and so may replace it.
+    pub fn writes_whole_table(mut self, path: &'a Path) -> Self {
+        self.outputs.push((path, true));
         self
     }
 

@@ -10,9 +10,9 @@ use indicatif::ProgressBar;
 use tweedie::ndarray::Array2;
 use tweedie::{Estimator, Noise, Rows};
 
-use super::quoting::shown;
-use super::table::names::folded;
-use super::table::{Passes, Picks, Table, TextHints, is_npy, parse_either};
+use crate::cli::messages::quoting::shown;
+use crate::cli::table::names::folded;
+use crate::cli::table::{Passes, Picks, Table, TextHints, is_npy, parse_either};
 
 /// Many times the largest matrix as text.
 const MAX_BYTES: u64 = 16 << 20;

@@ -8,7 +8,7 @@ use statrs::distribution::{ContinuousCDF, Normal};
 use tweedie::ndarray::{Array2, ArrayView1, Zip};
 use tweedie::{Estimator, Method, Model, Prior, Quantity, Request, Rows};
 
-use crate::cli::simulator::{Draw, Sds};
+use crate::cli::simulation::simulator::{Draw, Sds};
 
 #[derive(Serialize)]
 pub struct Score {

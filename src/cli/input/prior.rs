@@ -8,7 +8,7 @@ use encoding_rs_io::DecodeReaderBytes;
 use tweedie::ndarray::{Array2, Axis, aview1};
 use tweedie::{MAX_MODEL_BYTES, Prior};
 
-use super::usage;
+use crate::cli::messages::usage::usage;
 
 /// `normal:MEAN,SD`, taken independently in each of the `dimensions`; or a JSON file, which has its own.
 pub fn read(text: &str, dimensions: usize) -> Result<Prior> {

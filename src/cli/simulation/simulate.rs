@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::destination::Destination;
-use super::overwrite::Paths;
 use super::simulator::{Design, Draw, Sds, Simulator};
-use super::table::NumberWriter;
+use crate::cli::files::destination::Destination;
+use crate::cli::files::overwrite::Paths;
+use crate::cli::table::NumberWriter;
 
 /// Numbers in each column of a chunk, summed over the dimensions. Changing it changes what a seed gives.
 const CHUNK_NUMBERS: usize = 1 << 17;

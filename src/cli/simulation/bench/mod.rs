@@ -12,11 +12,12 @@ use serde::Serialize;
 use tweedie::Method;
 
 use self::score::{Contest, Score};
-use super::args::{USUAL_LEVEL, level};
-use super::destination::Destination;
-use super::figures::{count, counted, with_unit};
-use super::simulator::{Design, Simulator};
-use super::usage;
+use crate::cli::args::numbers::level;
+use crate::cli::args::results::USUAL_LEVEL;
+use crate::cli::files::destination::Destination;
+use crate::cli::messages::figures::{count, counted, with_unit};
+use crate::cli::messages::usage::usage;
+use crate::cli::simulation::simulator::{Design, Simulator};
 
 /// A run holds about eight arrays of rows × dimensions numbers, so this many take some 3 GB.
 const MAX_NUMBERS: usize = 50_000_000;

@@ -6,37 +6,10 @@ use anyhow::Result;
 use tweedie::Quantity;
 use tweedie::ndarray::{ArrayView1, ArrayView2, ArrayViewMut2, s};
 
-use super::quoting::shown;
-use super::table::Layout;
-use super::usage;
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash, clap::ValueEnum)]
-pub enum Emit {
-    /// The posterior mean: the denoised value
-    Mean,
-    /// The posterior standard deviation
-    Sd,
-    /// The ends of the equal-tailed posterior interval
-    Interval,
-    /// The local false sign rate: the chance that the likelier sign is wrong
-    Lfsr,
-    /// The posterior median
-    Median,
-    /// The posterior mode
-    Mode,
-    /// The posterior covariance, as its upper triangle
-    Cov,
-    /// The expected squared error of the mean: the covariance's trace
-    Mmse,
-    /// The predicted noise: the value less its posterior mean
-    Noise,
-    /// The log density of the observations
-    LogDensity,
-    /// The gradient of the log density
-    Score,
-    /// The second derivatives of the log density, as their upper triangle
-    Hessian,
-}
+use crate::cli::args::results::Emit;
+use crate::cli::messages::quoting::shown;
+use crate::cli::messages::usage::usage;
+use crate::cli::table::Layout;
 
 /// How a quantity's columns are named.
 enum Naming {

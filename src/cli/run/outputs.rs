@@ -7,13 +7,13 @@ use std::path::PathBuf;
 use anyhow::Result;
 use tweedie::{Model, Request, Tally};
 
-use super::args::{Outcome, Results};
-use super::destination::Destination;
-use super::emit::ResultColumns;
 use super::passes::Data;
-use super::report::{self, Collector};
-use super::run_summary::RunSummary;
-use super::table::{self, Encoder, Sink};
+use super::result_columns::ResultColumns;
+use super::summary::RunSummary;
+use crate::cli::args::results::{Outcome, Results};
+use crate::cli::files::destination::Destination;
+use crate::cli::report::{self, Collector};
+use crate::cli::table::{self, Encoder, Sink};
 
 /// The table that is being written.
 pub struct Output {

@@ -1,0 +1,53 @@
+//! Flags that name the columns and state the noise.
+
+use std::path::PathBuf;
+
+use clap::{ArgGroup, Args};
+
+use super::numbers::{level, positive};
+
+#[derive(Args)]
+#[command(next_help_heading = "Columns and noise", group = ArgGroup::new("noise"))]
+pub struct ColumnFlags {
+    /// Columns that together form one observation; optional if only one column is numeric
+    #[arg(long, value_name = "A[,B…]", value_delimiter = ',')]
+    pub value: Vec<String>,
+    /// Noise sd for all rows: one, or one for each value column
+    #[arg(long, group = "noise", value_name = "S[,S…]", value_delimiter = ',')]
+    #[arg(value_parser = noise_sd, allow_negative_numbers = true)]
+    pub sigma: Vec<f64>,
+    /// Columns of standard errors, one for each value column
+    #[arg(long, group = "noise", value_name = "A[,B…]", value_delimiter = ',')]
+    pub se: Vec<String>,
+    /// With --se: columns of noise correlations, the upper triangle by rows
+    #[arg(long, value_name = "A[,B…]", value_delimiter = ',', requires = "se")]
+    #[arg(conflicts_with_all = ["sigma", "noise_cov", "z", "ci"])]
+    pub corr: Vec<String>,
+    /// One noise covariance matrix for all rows, as text, JSON or .npy
+    #[arg(long, group = "noise", value_name = "FILE")]
+    pub noise_cov: Option<PathBuf>,
+    /// Column of z or t statistics, from which the standard error is |value / z|
+    #[arg(long, group = "noise", value_name = "COL")]
+    pub z: Option<String>,
+    /// Columns of a confidence interval's ends, from which the standard error is derived
+    #[arg(long, group = "noise", value_name = "LO,HI", value_delimiter = ',', requires = "ci_level")]
+    pub ci: Vec<String>,
+    /// The level of --ci, such as 0.95
+    #[arg(long, value_name = "L", requires = "ci", value_parser = level)]
+    #[arg(conflicts_with_all = ["sigma", "noise_cov", "z", "se"])]
+    pub ci_level: Option<f64>,
+    /// A separate fit for each value of this column
+    #[arg(long, value_name = "COL")]
+    pub by: Option<String>,
+}
+
+fn noise_sd(text: &str) -> Result<f64, String> {
+    positive(text)
+        .map_err(|problem| problem + " (decimals take a point); for a column of standard errors, use --se")
+}
+
+/// A list of names was cut at every comma, but one after a backslash is part of a name.
+pub fn rejoined(parts: &[String]) -> Vec<String> {
+    let name = |parts: &[String]| parts.join(",").replace("\\,", ",");
+    parts.chunk_by(|part, _| part.ends_with('\\')).map(name).collect()
+}

@@ -1,0 +1,4 @@
+//! Writing files so that none is lost.
+
+pub mod destination;
+pub mod overwrite;

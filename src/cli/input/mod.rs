@@ -1,0 +1,9 @@
+//! From flags and a table to the library's rows, priors and models.
+
+pub mod cautions;
+pub mod model;
+mod noise_file;
+pub mod noise_source;
+pub mod observations;
+pub mod prior;
+pub mod selection;

@@ -1,0 +1,122 @@
+//! Which columns hold the values, and where the noise comes from: the flags, resolved once.
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use tweedie::{MAX_DIMENSIONS, Model};
+
+use super::noise_file;
+use super::noise_source::{NO_NOISE, NoiseSource};
+use crate::cli::args::columns::{ColumnFlags, rejoined};
+use crate::cli::messages::figures::counted;
+use crate::cli::messages::quoting::{listed, shown};
+use crate::cli::messages::usage::usage;
+use crate::cli::table::names;
+use crate::cli::table::{Picks, Table, parse_either};
+
+/// The key under which a model keeps the selection that it was fitted with.
+const METADATA_KEY: &str = "tweedie.command";
+
+#[derive(Serialize, Deserialize)]
+pub struct Selection {
+    /// As the user typed them, which is how the results are named. Empty until `bind`, if none were typed.
+    pub value: Vec<String>,
+    pub noise: NoiseSource,
+    pub by: Option<String>,
+}
+
+impl Selection {
+    pub fn from_flags(flags: &ColumnFlags) -> Result<Self> {
+        let noise = NoiseSource::from_flags(flags)?.ok_or_else(|| usage(NO_NOISE))?;
+        Ok(Self { value: rejoined(&flags.value), noise, by: flags.by.clone() })
+    }
+
+    /// What the flags leave out is as the model was fitted.
+    pub fn for_model(flags: &ColumnFlags, model: &Model) -> Result<Self> {
+        let saved = model.metadata().get(METADATA_KEY).map(|json| serde_json::from_str(json)).transpose();
+        let (value, noise, by) = match saved.context("the model's record of its columns is damaged")? {
+            Some(Self { value, noise, by }) => (value, Some(noise), by),
+            None => (Vec::new(), NoiseSource::fitted_to(model), None),
+        };
+        let selection = Self {
+            value: if flags.value.is_empty() { value } else { rejoined(&flags.value) },
+            noise: NoiseSource::from_flags(flags)?.or(noise).ok_or_else(|| usage(NO_NOISE))?,
+            by: flags.by.clone().or(by),
+        };
+        match (model.is_grouped(), &selection.by) {
+            (true, None) => {
+                Err(usage("the model has a fit for each group; name the groups' column with --by"))
+            }
+            (false, Some(_)) => Err(usage("the model was fitted without --by, so it has no groups")),
+            _ => Ok(selection),
+        }
+    }
+
+    pub fn saved_in(&self, model: Model) -> Result<Model> {
+        Ok(model.with_metadata(METADATA_KEY, &serde_json::to_string(self)?))
+    }
+
+    /// Every column that is named.
+    pub fn names(&self) -> Vec<String> {
+        self.value.iter().chain(self.noise.columns()).chain(&self.by).cloned().collect()
+    }
+
+    /// Finds the columns in `table` and picks them: the values, then the noise's.
+    pub fn bind(&mut self, table: &mut Table, flags: &ColumnFlags) -> Result<()> {
+        let layout = &table.layout;
+        let find = |name: &String| names::find(&layout.columns, name).with_context(|| layout.name.clone());
+        let mut values: Vec<usize> = self.value.iter().map(find).collect::<Result<_>>()?;
+        let noise: Vec<usize> = self.noise.columns().into_iter().map(find).collect::<Result<_>>()?;
+        let label = self.by.as_ref().map(find).transpose()?;
+        if values.is_empty() {
+            let free =
+                (0..layout.columns.len()).filter(|column| !noise.contains(column) && label != Some(*column));
+            values = default_values(table, free.collect()).with_context(|| layout.name.clone())?;
+            self.value = values.iter().map(|&column| layout.columns[column].name.clone()).collect();
+        }
+        self.value.iter_mut().for_each(|name| *name = name.trim().to_owned());
+
+        if values.len() > MAX_DIMENSIONS {
+            return Err(usage(format!(
+                "{} are more than the limit of {MAX_DIMENSIONS}",
+                counted(values.len() as u64, "value column")
+            )));
+        }
+        if let Some(twice) = (0..values.len()).find(|&index| values[..index].contains(&values[index])) {
+            return Err(usage(format!("--value names {} twice", shown(&self.value[twice]))));
+        }
+        if let Some(path) = &flags.noise_cov {
+            let matrix = noise_file::read(path, &self.value).with_context(|| path.display().to_string())?;
+            self.noise = NoiseSource::NoiseCov(matrix);
+        }
+        self.noise.ensure_suits(values.len())?;
+        table.pick(Picks { numbers: [values, noise].concat(), label })
+    }
+}
+
+/// All `free` columns of an array; of a table, the only one that holds numbers.
+fn default_values(table: &Table, mut free: Vec<usize>) -> Result<Vec<usize>> {
+    let columns = &table.layout.columns;
+    let named = |some: &[usize]| listed(some.iter().map(|&column| columns[column].name.as_str()));
+    let all = named(&free);
+    if table.is_array() && !free.is_empty() {
+        return Ok(free);
+    }
+    // Row numbers, as R and pandas write them, have no name.
+    free.retain(|&column| {
+        !columns[column].name.is_empty() && (columns[column].is_numeric || columns.len() == 1)
+    });
+    let is_number =
+        |column: usize| parse_either(columns[column].name.as_bytes()).is_some_and(|x| !x.is_nan());
+    let problem = match free[..] {
+        [first, ..] if table.is_text() && free.iter().all(|&column| is_number(column)) => format!(
+            "the first line has the number {} where a name should be; add a header line or, if that is the name, give it to --value",
+            columns[first].name
+        ),
+        [_] => return Ok(free),
+        [] => format!(
+            "there are no rows, or no numbers under {all}; name the column with --value, which also finds a header below a title"
+        ),
+        _ => format!("several columns hold numbers; choose with --value from {}", named(&free)),
+    };
+    Err(usage(problem))
+}

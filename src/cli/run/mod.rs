@@ -1,0 +1,8 @@
+//! `denoise`, `fit` and `apply`: their passes over the rows, and all that they write.
+
+pub mod console;
+pub mod job;
+mod outputs;
+mod passes;
+mod result_columns;
+pub mod summary;

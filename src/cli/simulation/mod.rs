@@ -1,0 +1,6 @@
+//! `simulate` and `bench`: data whose truth is known.
+
+pub mod bench;
+mod named_priors;
+pub mod simulate;
+mod simulator;
