@@ -58,3 +58,33 @@ fn the_sparse_means_design_gives_the_linear_rule_its_known_risk() {
 fn a_run_too_large_for_memory_is_refused_at_once() {
     Scratch::empty().refuses("bench --rows 1000000000000", 2, &["at most"]);
 }
+
+#[test]
+fn a_survey_s_verdict_is_that_of_denoising_the_exported_problem() {
+    let (scratch, flags) = (Scratch::empty(), "--survey trend --seed 5");
+    let survey = bench(&format!("{flags} --repeats 3 --level 0.8"));
+    let verdict = &survey["kinds"][0]["problems"][2];
+    scratch.put("problem.csv", scratch.text(&format!("bench {flags} --export 2")));
+    let table = scratch.text("denoise problem.csv --value y --se se --emit mean,interval,lfsr --level 0.8");
+    let mut reader = csv::Reader::from_reader(table.as_bytes());
+    let rows: Vec<std::collections::HashMap<String, f64>> =
+        reader.deserialize().map(Result::unwrap).collect();
+    let error = |of: &str| rows.iter().map(|row| (row[of] - row["truth"]).powi(2)).sum::<f64>();
+    let covered = rows.iter().filter(|row| (row["y_lower"]..=row["y_upper"]).contains(&row["truth"]));
+    let calls = rows.iter().filter(|row| row["y_lfsr"] < 0.05);
+    assert_near(verdict["relative_error"].as_f64().unwrap(), error("y_post_mean") / error("y"), 1e-4);
+    assert_near(verdict["coverage"].as_f64().unwrap(), covered.count() as f64 / rows.len() as f64, 1e-3);
+    assert_near(
+        verdict["promised_false_signs"].as_f64().unwrap(),
+        calls.map(|row| row["y_lfsr"]).sum(),
+        0.06,
+    );
+}
+
+/// The NPMLE's intervals are known to be too short.
+#[test]
+fn a_survey_lists_the_problems_that_go_badly() {
+    let table = Scratch::empty().text("bench --survey plain,null --repeats 6 --method npmle");
+    assert!(table.contains("\nnull  ") && table.contains("\n  covers 0."), "{table}");
+    Scratch::empty().refuses("bench --survey --export 1", 2, &["one kind"]);
+}

@@ -2,6 +2,7 @@
 
 mod score;
 mod sparse_means;
+mod survey;
 
 use std::fmt::{self, Display};
 use std::io::Write;
@@ -28,7 +29,9 @@ const EXAMPLES: &str = "\
 Examples:
   tweedie bench --prior sparse --rows 1000000
   tweedie bench --prior ring --se-range 0.5,2 --repeats 5 --json
-  tweedie bench --sparse-means";
+  tweedie bench --sparse-means
+  tweedie bench --survey --level 0.9
+  tweedie bench --survey trend --export 17 > problem.csv";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -40,12 +43,21 @@ pub struct Args {
     #[arg(long, conflicts_with_all = ["prior", "rows", "dimensions", "sigma", "se_range"])]
     sparse_means: bool,
 
-    /// The methods to compare
-    #[arg(long, value_name = "LIST", value_delimiter = ',', default_values = METHODS)]
+    /// Judge the stated uncertainty on random problems instead: of these kinds, or of all
+    #[arg(long, value_name = "KINDS", value_delimiter = ',', num_args = 0..=1)]
+    #[arg(conflicts_with_all = ["prior", "rows", "dimensions", "sigma", "se_range", "sparse_means"])]
+    survey: Option<Vec<survey::Kind>>,
+
+    /// Print the table of the survey's problem with this number
+    #[arg(long, value_name = "N", requires = "survey", conflicts_with_all = ["json", "repeats", "method"])]
+    export: Option<u32>,
+
+    /// The methods to compare [default: all, or deconv with --survey]
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
     #[arg(value_parser = PossibleValuesParser::new(METHODS).try_map(|name| name.parse::<Method>()))]
     method: Vec<Method>,
 
-    /// Data sets to average over [default: 1, or 100 with --sparse-means]
+    /// Data sets to average over [default: 1, or 100 with --sparse-means or --survey]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     repeats: Option<u32>,
 
@@ -59,9 +71,26 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    match args.sparse_means {
-        true => print(&sparse_means::compare(args)?, args.json),
-        false => print(&compare(args)?, args.json),
+    let (seed, problems) = (args.design.seed, args.repeats.unwrap_or(survey::PROBLEMS));
+    match (args.survey.as_deref(), args.export) {
+        (Some(&[kind]), Some(number)) => survey::export(kind, seed, number),
+        (_, Some(_)) => Err(usage("--export needs one kind of problem, as in --survey trend")),
+        (Some(_), _) if args.method.len() > 1 => Err(usage("--survey judges one --method at a time")),
+        (Some(kinds), _) => {
+            let method = args.method.first().copied().unwrap_or_default();
+            print(&survey::run(kinds, method, problems, args.level, seed)?, args.json)
+        }
+        _ if args.sparse_means => print(&sparse_means::compare(args)?, args.json),
+        _ => print(&compare(args)?, args.json),
+    }
+}
+
+impl Args {
+    fn methods(&self) -> Vec<Method> {
+        match self.method.is_empty() {
+            true => METHODS.iter().map(|name| name.parse().expect("it names a method")).collect(),
+            false => self.method.clone(),
+        }
     }
 }
 
@@ -95,7 +124,7 @@ fn compare(args: &Args) -> Result<Comparison> {
         )));
     }
     let repeats = args.repeats.unwrap_or(1);
-    let mut contest = Contest::new(&simulator.prior, &args.method, args.level);
+    let mut contest = Contest::new(&simulator.prior, &args.methods(), args.level);
     for _ in 0..repeats {
         contest.play(&simulator.draw(rows)?)?;
     }

@@ -43,7 +43,7 @@ pub fn compare(args: &Args) -> Result<Table> {
         let truth = Array2::from_shape_fn((ROWS, 1), |(i, _)| if i < nonzero { value } else { 0.0 });
         // With fixed means, the best rule that treats all rows alike takes their histogram as its prior.
         let histogram = atoms(arr1(&[(ROWS - nonzero) as f64, nonzero as f64]), arr2(&[[0.0], [value]]))?;
-        let mut contest = Contest::new(&histogram, &args.method, args.level);
+        let mut contest = Contest::new(&histogram, &args.methods(), args.level);
         for _ in 0..repeats {
             let zero = atoms(arr1(&[1.0]), arr2(&[[0.0]]))?;
             let observed =

@@ -1,0 +1,152 @@
+//! One random problem of each kind.
+
+use clap::ValueEnum;
+use rand::rngs::Xoshiro256PlusPlus as Generator;
+use rand::{RngExt, SeedableRng};
+use serde::Serialize;
+use tweedie::ndarray::{Array1, Array2, Axis};
+use tweedie::{Noise, Rows};
+
+use super::laws::{self, log_uniform, normal, one_of};
+
+/// A kind's place in this list seeds its problems, so new kinds go last.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Kind {
+    /// One column, whose true values do not depend on the noise
+    Plain,
+    /// One column, whose true values are all 0
+    Null,
+    /// One column, whose true values depend on the standard error
+    Trend,
+    /// One column, in groups of uneven size
+    Groups,
+    /// 2 to 12 columns
+    Columns,
+    /// 2 to 12 columns, whose true values are all 0
+    NullColumns,
+}
+
+/// The standard errors of a problem.
+enum Errors {
+    Unit,
+    ByValue(Array2<f64>),
+}
+
+pub struct Problem {
+    pub description: String,
+    pub truth: Array2<f64>,
+    pub observed: Array2<f64>,
+    errors: Errors,
+    groups: Option<(Vec<String>, Vec<u32>)>,
+}
+
+impl Problem {
+    /// It depends on these three alone, so that any one problem can be drawn again.
+    pub fn draw(kind: Kind, seed: u64, number: u32) -> Self {
+        let stream =
+            Generator::seed_from_u64(seed).random::<u64>() ^ ((kind as u64) << 32 | u64::from(number));
+        let rng = &mut Generator::seed_from_u64(stream);
+        let is_wide = matches!(kind, Kind::Columns | Kind::NullColumns);
+        let rows = log_uniform(rng, 40.0, if is_wide { 3_000.0 } else { 10_000.0 }) as usize;
+        let d = if is_wide { log_uniform(rng, 2.0, 13.0) as usize } else { 1 };
+        let column = |(values, name): (Array1<f64>, String)| (values.insert_axis(Axis(1)), name);
+        let ((mut errors, mut noise_name), mut groups) = (errors(rng, rows, d), None);
+        let (truth, law) = match kind {
+            Kind::Plain => column(laws::effects(rng, rows)),
+            Kind::Null | Kind::NullColumns => (Array2::zeros((rows, d)), "all 0".into()),
+            Kind::Columns => laws::vectors(rng, rows, d),
+            Kind::Trend => {
+                let (truth, se, law, trend) = with_trend(rng, rows);
+                (errors, noise_name) = (Errors::ByValue(se.insert_axis(Axis(1))), trend.into());
+                column((truth, law))
+            }
+            Kind::Groups => {
+                let (truth, codes, law) = in_groups(rng, rows);
+                let labels = (0..=*codes.iter().max().expect("there are rows")).map(|code| code.to_string());
+                groups = Some((labels.collect(), codes));
+                column((truth, law))
+            }
+        };
+        let noise = Array2::from_shape_simple_fn((rows, d), || normal(rng));
+        let observed = match &errors {
+            Errors::Unit => noise + &truth,
+            Errors::ByValue(se) => noise * se + &truth,
+        };
+        Self { description: format!("{rows} × {d}; {law}; {noise_name}"), truth, observed, errors, groups }
+    }
+
+    pub fn rows(&self) -> Rows<'_> {
+        let noise = match &self.errors {
+            Errors::Unit => Noise::sigma(1.0),
+            Errors::ByValue(se) => Noise::se(se.view()),
+        };
+        let rows = Rows::new(self.observed.view(), noise);
+        match &self.groups {
+            Some((labels, codes)) => rows.grouped(labels, codes),
+            None => rows,
+        }
+    }
+
+    /// The blocks of its table, each with the stem of its columns' names.
+    pub fn table(&self) -> Vec<(&'static str, Array2<f64>)> {
+        let mut blocks = vec![("y", self.observed.clone())];
+        if let Errors::ByValue(se) = &self.errors {
+            blocks.push(("se", se.clone()));
+        }
+        if let Some((_, codes)) = &self.groups {
+            blocks.push(("group", Array2::from_shape_fn((codes.len(), 1), |(i, _)| codes[i].into())));
+        }
+        blocks.push(("truth", self.truth.clone()));
+        blocks
+    }
+}
+
+fn errors(rng: &mut Generator, rows: usize, d: usize) -> (Errors, String) {
+    let (name, draw): (_, fn(&mut Generator) -> f64) = match rng.random_range(0..5) {
+        0 => return (Errors::Unit, "one σ".into()),
+        1 => ("se within 15%", |rng| rng.random_range(0.85..1.15)),
+        2 => ("se from 0.2 to 5", |rng| log_uniform(rng, 0.2, 5.0)),
+        3 => ("se of samples of 1 to 300", |rng| 4.0 / log_uniform(rng, 1.0, 300.0).floor().sqrt()),
+        _ => ("a few se far smaller or larger", |rng| match rng.random_bool(0.03) {
+            true => one_of(rng, &[0.03, 10.0]),
+            false => 1.0,
+        }),
+    };
+    (Errors::ByValue(Array2::from_shape_simple_fn((rows, d), || draw(rng))), name.into())
+}
+
+/// True values, their standard errors, and the names of their law and of the trend.
+fn with_trend(rng: &mut Generator, rows: usize) -> (Array1<f64>, Array1<f64>, String, &'static str) {
+    let spread = rng.random_range(0.3..1.0);
+    let se = Array1::from_shape_simple_fn(rows, || (spread * normal(rng)).exp());
+    let ((effects, law), (standard, shape)) = (laws::effects(rng, rows), laws::standard(rng, rows));
+    let (slope, size) = (2.0 * normal(rng), log_uniform(rng, 0.3, 3.0));
+    let sized = format!("{shape} of size {size:.2}");
+    match rng.random_range(0..5) {
+        0 => (effects * se.powf(rng.random_range(0.3..1.0)), se, law, "spread grows with se"),
+        1 => (size * standard + slope * se.ln(), se, sized, "centre follows ln se"),
+        2 => (size * standard + slope * (2.0 * se.ln()).mapv(f64::tanh), se, sized, "centre steps with se"),
+        3 => (size * (standard + 2.0) / se.sqrt(), se, sized, "noisier rows are smaller"),
+        _ => {
+            let relative = log_uniform(rng, 0.05, 0.4);
+            (&se / relative * (0.1 * standard).exp(), se, shape, "se in proportion to the value")
+        }
+    }
+}
+
+/// Groups that may differ in centre and in spread, or not at all.
+fn in_groups(rng: &mut Generator, rows: usize) -> (Array1<f64>, Vec<u32>, String) {
+    let groups = log_uniform(rng, 2.0, (rows as f64 / 5.0).min(200.0)) as usize;
+    let (centre_sd, log_spread_sd) = (one_of(rng, &[0.0, 0.5, 3.0]), one_of(rng, &[0.0, 0.7]));
+    let changes: Vec<_> =
+        (0..groups).map(|_| (centre_sd * normal(rng), log_spread_sd * normal(rng))).collect();
+    let codes: Vec<_> = (0..rows).map(|_| (groups as f64 * rng.random::<f64>().powi(2)) as u32).collect();
+    let (mut truth, law) = laws::effects(rng, rows);
+    for (value, &code) in truth.iter_mut().zip(&codes) {
+        let (centre, log_spread) = changes[code as usize];
+        *value = centre + log_spread.exp() * *value;
+    }
+    let name = format!("{law}; {groups} groups, sd of centre {centre_sd} and of ln spread {log_spread_sd}");
+    (truth, codes, name)
+}

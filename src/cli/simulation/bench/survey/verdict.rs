@@ -1,0 +1,77 @@
+//! Holds what a fit says of one problem against the truth.
+
+use serde::Serialize;
+use tweedie::ndarray::Zip;
+use tweedie::{Estimator, Quantity, Request};
+
+use super::problem::Problem;
+
+/// A value is called if its lfsr is below this.
+const CALL: f64 = 0.05;
+/// Intervals are short if they miss this many times as often as their level allows.
+const SHORT_MISSES: f64 = 3.0;
+/// A calibrated count of false signs is about Poisson. A flood is over twice the promise by this many sds of that.
+const FLOOD_SDS: f64 = 5.0;
+/// An error this many times the raw one is more than chance.
+const HARMFUL_ERROR: f64 = 1.1;
+
+#[derive(Serialize)]
+pub struct Verdict {
+    pub number: u32,
+    pub description: String,
+    pub coverage: f64,
+    pub calls: u64,
+    /// Calls whose true value is 0, or has the other sign.
+    pub false_signs: u64,
+    /// The sum of the calls' lfsr.
+    pub promised_false_signs: f64,
+    /// The squared error, over that of the raw values.
+    pub relative_error: f64,
+    pub warnings: Vec<String>,
+}
+
+impl Verdict {
+    pub fn of(problem: &Problem, number: u32, estimator: &Estimator, level: f64) -> tweedie::Result<Self> {
+        const NEEDED: [Quantity; 4] = [Quantity::Mean, Quantity::Lower, Quantity::Upper, Quantity::Lfsr];
+        let rows = problem.rows();
+        let model = estimator.fit(&rows)?;
+        let results = model.compute(&rows, &Request::new(&NEEDED).level(level))?;
+        let [mean, lower, upper, lfsr] =
+            NEEDED.map(|quantity| results.get(quantity).expect("it was requested"));
+        let (mut covered, mut calls, mut false_signs, mut promised_false_signs) = (0.0, 0, 0, 0.0);
+        let all = Zip::from(&problem.truth).and(mean).and(lower).and(upper).and(lfsr);
+        all.for_each(|truth, mean, &lower, &upper, &lfsr| {
+            covered += f64::from((lower..=upper).contains(truth));
+            if lfsr < CALL {
+                calls += 1;
+                false_signs += u64::from(truth * mean <= 0.0);
+                promised_false_signs += lfsr;
+            }
+        });
+        let warnings = model.warnings().into_iter().chain(results.tally().warnings());
+        Ok(Self {
+            number,
+            description: problem.description.clone(),
+            coverage: covered / mean.len() as f64,
+            calls,
+            false_signs,
+            promised_false_signs,
+            relative_error: (&mean - &problem.truth).pow2().sum()
+                / (&problem.observed - &problem.truth).pow2().sum(),
+            warnings: warnings.map(|warning| warning.to_string()).collect(),
+        })
+    }
+
+    pub fn is_short(&self, level: f64) -> bool {
+        1.0 - self.coverage > SHORT_MISSES * (1.0 - level)
+    }
+
+    pub fn is_flood(&self) -> bool {
+        let allowed = 2.0 * self.promised_false_signs;
+        self.false_signs as f64 > allowed + FLOOD_SDS * (allowed + 1.0).sqrt()
+    }
+
+    pub fn is_harmful(&self) -> bool {
+        self.relative_error > HARMFUL_ERROR
+    }
+}
