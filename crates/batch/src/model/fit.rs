@@ -2,7 +2,6 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use serde::{Deserialize, Serialize};
 use tweedie_formula::output::assessment::{Assessment, Totals};
 use tweedie_formula::output::block::Source;
 use tweedie_formula::output::request::Request;
@@ -27,18 +26,19 @@ pub const DENSITY_BLOCK: usize = 256;
 /// Costly rows come in smaller blocks, of about this many operations, so that a job soon sees that it is cancelled.
 const BLOCK_WORK: usize = 1 << 30;
 
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Fit {
     pub estimate: Estimate,
     pub info: FitInfo,
     pub warnings: Vec<Warning>,
     /// For the noise that was last asked for.
-    #[serde(skip)]
     table: Mutex<Option<Arc<Table>>>,
 }
 
 impl Fit {
+    pub fn new(estimate: Estimate, info: FitInfo, warnings: Vec<Warning>) -> Self {
+        Self { estimate, info, warnings, table: Mutex::default() }
+    }
+
     pub fn of(sketch: &Sketch, progress: &Progress) -> Result<Self> {
         let observations = Observations::of(sketch)?;
         let outcome = tweedie_kde::estimators::fit(&observations, &sketch.settings, progress)?;
@@ -60,12 +60,12 @@ impl Fit {
             noise_trend: trend.map(|trend| NoiseTrend { shift: trend.shift, stretch: trend.stretch }),
             assessment: assess(&estimate, &observations, progress)?,
         };
-        Ok(Self { estimate, info, warnings: outcome.warnings, table: Mutex::default() })
+        Ok(Self::new(estimate, info, outcome.warnings))
     }
 
     pub fn known(prior: Mixture) -> Self {
         let info = FitInfo::unfitted(prior.kernels.len());
-        Self { estimate: Estimate::Mixture(prior), info, warnings: Vec::new(), table: Mutex::default() }
+        Self::new(Estimate::Mixture(prior), info, Vec::new())
     }
 
     pub fn table(&self, noise_variance: f64) -> Arc<Table> {

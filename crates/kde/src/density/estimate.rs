@@ -1,14 +1,11 @@
 //! An estimate of p, of any kind.
 
-use serde::{Deserialize, Serialize};
-
 use crate::data::points::weighted_quantile;
 use crate::density::kde::Kde;
 use crate::density::mixture::Mixture;
 use crate::error::{Error, Result};
 
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Debug)]
 pub enum Estimate {
     Mixture(Mixture),
     Kde(Box<Kde>),

@@ -1,7 +1,5 @@
 //! A prior that is a weighted sum of Gaussian kernels. Adding a row's noise to each gives that row's p.
 
-use serde::{Deserialize, Serialize};
-
 use crate::density::trend::Trend;
 use crate::error::{Result, require};
 use crate::numeric::linalg::{Matrix, difference, moved};
@@ -9,16 +7,14 @@ use crate::numeric::linalg::{Matrix, difference, moved};
 /// No variance of a mixture exceeds this, so that the stand-in for infinite noise dwarfs them all.
 const LARGEST_VARIANCE: f64 = 1e140;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Kernel {
     pub weight: f64,
     pub mean: Vec<f64>,
     pub covariance: Matrix,
     /// It serves far outliers, and is no part of the prior's bulk.
     pub outlier: bool,
-    /// The coordinates in which it cannot be told from a point at 0.
-    #[serde(rename = "zero_in")]
+    /// Only for models that release 1 fitted: the coordinates in which `lfsr` may count it as a point at 0.
     pub null: Vec<usize>,
 }
 
@@ -62,8 +58,7 @@ impl Kernel {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Mixture {
     /// Their weights sum to 1.
     pub kernels: Vec<Kernel>,

@@ -1,15 +1,12 @@
 //! A 1-D prior that moves and stretches with the standard error.
 
-use serde::{Deserialize, Serialize};
-
 use crate::data::points::Points;
 use crate::density::mixture::Kernel;
 use crate::numeric::simd::{Lanes, Simd};
 
 /// X = pivot + shift·u + exp(stretch·u)·(Z − pivot), where Z follows the mixture and
 /// u is ln se, clamped to `log_se_range`, less `log_se_centre`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Trend {
     pub pivot: f64,
     pub shift: f64,

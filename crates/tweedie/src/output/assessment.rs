@@ -24,6 +24,13 @@ pub struct Assessment {
     pub stein_estimate: f64,
 }
 
+impl Assessment {
+    #[doc(hidden)]
+    pub fn new(log_likelihood: f64, [error_before, posterior_variance, stein_estimate]: [f64; 3]) -> Self {
+        Self { log_likelihood, error_before, posterior_variance, stein_estimate }
+    }
+}
+
 /// The sums behind an [`Assessment`].
 #[doc(hidden)]
 #[derive(Clone, Copy, Debug, Default)]

@@ -6,7 +6,6 @@ mod tree;
 
 use std::sync::OnceLock;
 
-use serde::{Deserialize, Serialize};
 use statrs::consts::LN_SQRT_2PI;
 use tree::Tree;
 
@@ -17,8 +16,7 @@ use crate::error::{Result, require};
 use crate::numeric::linalg::Matrix;
 
 /// p(y) = (1 − outlier_share)·Σ weight·N(y; centre, covariance) + outlier_share·(outliers + noise).
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Debug)]
 pub struct Kde {
     /// The one noise covariance that it serves.
     pub noise: Matrix,
@@ -29,7 +27,6 @@ pub struct Kde {
     pub weights: Vec<f64>,
     pub outlier_share: f64,
     pub outliers: Option<Mixture>,
-    #[serde(skip)]
     pub(crate) whitened: OnceLock<Whitened>,
 }
 
@@ -45,11 +42,17 @@ pub(crate) struct Whitened {
 impl Kde {
     pub fn new(noise: &Matrix, covariance: Matrix, centres: &Points) -> Self {
         let total = centres.total_weight();
+        let weights = (0..centres.len()).map(|row| centres.weight(row) / total).collect();
+        let centres = (0..centres.len()).flat_map(|row| centres.values.row(row)).collect();
+        Self::of_parts(noise.clone(), covariance, centres, weights)
+    }
+
+    pub fn of_parts(noise: Matrix, covariance: Matrix, centres: Vec<f64>, weights: Vec<f64>) -> Self {
         Self {
-            noise: noise.clone(),
+            noise,
             covariance,
-            centres: (0..centres.len()).flat_map(|row| centres.values.row(row)).collect(),
-            weights: (0..centres.len()).map(|row| centres.weight(row) / total).collect(),
+            centres,
+            weights,
             outlier_share: 0.0,
             outliers: None,
             whitened: OnceLock::new(),

@@ -1,0 +1,90 @@
+//! From format 1 to the engine's types. This file follows the engine; the meaning of a key never changes.
+
+use tweedie_formula::output::assessment::Assessment;
+use tweedie_kde::density::estimate::Estimate;
+use tweedie_kde::density::kde::Kde;
+use tweedie_kde::density::mixture::{Kernel, Mixture};
+use tweedie_kde::density::trend::Trend;
+use tweedie_kde::error::{Error, Result};
+use tweedie_kde::estimators::settings::Method;
+use tweedie_kde::numeric::linalg::Matrix;
+use tweedie_kde::warning::Warning;
+
+use crate::format::v1::types as saved;
+use crate::model::Model;
+use crate::model::fit::Fit;
+use crate::model::info::{FitInfo, NoiseTrend};
+
+impl saved::SavedModel {
+    pub fn open(self) -> Result<Model> {
+        let method = match self.method {
+            saved::Method::Deconv => Method::Deconv,
+            saved::Method::Kde => Method::Kde,
+            saved::Method::Npmle => Method::Npmle,
+            saved::Method::Gaussian => Method::Gaussian,
+            saved::Method::Known => Method::Known,
+        };
+        let group = |(label, saved)| Ok((label, fit(saved)?));
+        let groups = self.groups.map(|groups| groups.into_iter().map(group).collect()).transpose()?;
+        let noise = self.noise.map(matrix).transpose()?;
+        let model = Model::new(method, self.dimensions, noise, fit(self.fit)?, groups);
+        Ok(Model { metadata: self.metadata, ..model })
+    }
+}
+
+fn fit(saved: saved::Fit) -> Result<Fit> {
+    let estimate = match saved.estimate {
+        saved::Estimate::Mixture(saved) => Estimate::Mixture(mixture(saved)?),
+        saved::Estimate::Kde(saved) => Estimate::Kde(Box::new(kde(*saved)?)),
+    };
+    Ok(Fit::new(estimate, info(saved.info), saved.warnings.into_iter().map(warning).collect::<Result<_>>()?))
+}
+
+fn matrix(rows: saved::Matrix) -> Result<Matrix> {
+    Matrix::try_from(rows).map_err(|problem| Error::Model(problem.into()))
+}
+
+fn mixture(saved: saved::Mixture) -> Result<Mixture> {
+    let mut mixture = Mixture::new(saved.kernels.into_iter().map(kernel).collect::<Result<_>>()?);
+    (mixture.trend, mixture.typical_noise) = (saved.trend.map(trend), saved.typical_noise);
+    Ok(mixture)
+}
+
+fn kernel(saved: saved::Kernel) -> Result<Kernel> {
+    let kernel = Kernel::new(saved.weight, saved.mean, matrix(saved.covariance)?);
+    Ok(Kernel { outlier: saved.outlier, null: saved.zero_in, ..kernel })
+}
+
+fn trend(saved: saved::Trend) -> Trend {
+    let saved::Trend { pivot, shift, stretch, log_se_centre, log_se_range } = saved;
+    Trend { pivot, shift, stretch, log_se_centre, log_se_range }
+}
+
+fn kde(saved: saved::Kde) -> Result<Kde> {
+    let mut kde =
+        Kde::of_parts(matrix(saved.noise)?, matrix(saved.covariance)?, saved.centres, saved.weights);
+    (kde.outlier_share, kde.outliers) = (saved.outlier_share, saved.outliers.map(mixture).transpose()?);
+    Ok(kde)
+}
+
+fn info(saved: saved::Info) -> FitInfo {
+    let mut info = FitInfo::unfitted(saved.kernels);
+    (info.rows, info.rows_used, info.rows_missing) = (saved.rows, saved.rows_used, saved.rows_missing);
+    (info.rows_exact, info.rows_uninformative) = (saved.rows_exact, saved.rows_uninformative);
+    (info.converged, info.bandwidth) = (saved.converged, saved.bandwidth);
+    info.optimality_gap = saved.optimality_gap;
+    info.noise_trend =
+        saved.noise_trend.map(|trend| NoiseTrend { shift: trend.shift, stretch: trend.stretch });
+    info.assessment = saved.assessment.map(|saved| {
+        let errors = [saved.error_before, saved.posterior_variance, saved.stein_estimate];
+        Assessment::new(saved.log_likelihood, errors)
+    });
+    info
+}
+
+/// Through the public serde form of a `Warning`, which keeps all that release 1 wrote.
+fn warning(saved: saved::Warning) -> Result<Warning> {
+    serde_json::to_value(saved)
+        .and_then(serde_json::from_value)
+        .map_err(|error| Error::Model(error.to_string()))
+}

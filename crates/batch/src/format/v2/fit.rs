@@ -1,0 +1,44 @@
+//! One fit: its estimate, and what is known of how it was reached.
+
+use serde::{Deserialize, Serialize};
+use tweedie_kde::density::estimate::Estimate;
+use tweedie_kde::error::Result;
+use tweedie_kde::warning::Warning;
+
+use crate::format::v2::kde::SavedKde;
+use crate::format::v2::mixture::SavedMixture;
+use crate::model::fit::Fit;
+use crate::model::info::FitInfo;
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SavedFit {
+    estimate: SavedEstimate,
+    info: FitInfo,
+    warnings: Vec<Warning>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum SavedEstimate {
+    Mixture(Box<SavedMixture>),
+    Kde(Box<SavedKde>),
+}
+
+impl SavedFit {
+    pub fn of(fit: &Fit) -> Self {
+        let estimate = match &fit.estimate {
+            Estimate::Mixture(mixture) => SavedEstimate::Mixture(Box::new(SavedMixture::of(mixture))),
+            Estimate::Kde(kde) => SavedEstimate::Kde(Box::new(SavedKde::of(kde))),
+        };
+        Self { estimate, info: fit.info.clone(), warnings: fit.warnings.clone() }
+    }
+
+    pub fn open(self, dimensions: usize) -> Result<Fit> {
+        let estimate = match self.estimate {
+            SavedEstimate::Mixture(mixture) => Estimate::Mixture(mixture.open(dimensions)?),
+            SavedEstimate::Kde(kde) => Estimate::Kde(Box::new(kde.open(dimensions)?)),
+        };
+        Ok(Fit::new(estimate, self.info, self.warnings))
+    }
+}

@@ -1,0 +1,64 @@
+//! A prior that is a mixture of Gaussian kernels.
+
+use serde::{Deserialize, Serialize};
+use tweedie_kde::density::mixture::{Kernel, Mixture};
+use tweedie_kde::error::Result;
+
+use crate::format::v2::matrix::SavedMatrix;
+use crate::format::v2::trend::SavedTrend;
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SavedMixture {
+    kernels: Vec<SavedKernel>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    trend: Option<SavedTrend>,
+    typical_noise: Option<Vec<f64>>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct SavedKernel {
+    weight: f64,
+    mean: Vec<f64>,
+    covariance: SavedMatrix,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    outlier: bool,
+    /// Only in a model that was first saved in format 1.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    zero_in: Vec<usize>,
+}
+
+impl SavedMixture {
+    pub fn of(mixture: &Mixture) -> Self {
+        Self {
+            kernels: mixture.kernels.iter().map(SavedKernel::of).collect(),
+            trend: mixture.trend.as_ref().map(SavedTrend::of),
+            typical_noise: mixture.typical_noise.clone(),
+        }
+    }
+
+    pub fn open(self, dimensions: usize) -> Result<Mixture> {
+        let kernels = self.kernels.into_iter().map(|kernel| kernel.open(dimensions));
+        let mut mixture = Mixture::new(kernels.collect::<Result<_>>()?);
+        (mixture.trend, mixture.typical_noise) = (self.trend.map(SavedTrend::open), self.typical_noise);
+        Ok(mixture)
+    }
+}
+
+impl SavedKernel {
+    fn of(kernel: &Kernel) -> Self {
+        Self {
+            weight: kernel.weight,
+            mean: kernel.mean.clone(),
+            covariance: SavedMatrix::of(&kernel.covariance),
+            outlier: kernel.outlier,
+            zero_in: kernel.null.clone(),
+        }
+    }
+
+    fn open(self, dimensions: usize) -> Result<Kernel> {
+        let kernel = Kernel::new(self.weight, self.mean, self.covariance.open(dimensions)?);
+        Ok(Kernel { outlier: self.outlier, null: self.zero_in, ..kernel })
+    }
+}

@@ -1,0 +1,60 @@
+//! Format 2, which this release writes. Each kind of thing that is saved has a file, with its keys,
+//! `of` to make them from the engine's type, and `open` to go back.
+//!
+//! `Method`, `FitInfo` and `Warning` are saved in their public serde forms, which only ever grow.
+
+mod fit;
+mod kde;
+mod matrix;
+mod mixture;
+mod trend;
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use tweedie_kde::error::Result;
+use tweedie_kde::estimators::settings::Method;
+
+use self::fit::SavedFit;
+use self::matrix::SavedMatrix;
+use crate::model::Model;
+
+pub const VERSION: u64 = 2;
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SavedModel {
+    format: String,
+    version: u64,
+    method: Method,
+    dimensions: usize,
+    noise: Option<SavedMatrix>,
+    metadata: BTreeMap<String, String>,
+    fit: SavedFit,
+    groups: Option<BTreeMap<String, SavedFit>>,
+}
+
+impl SavedModel {
+    pub fn of(model: &Model, format: &str) -> Self {
+        let group = |(label, group): (&str, &Model)| (label.to_owned(), SavedFit::of(&group.fit));
+        Self {
+            format: format.into(),
+            version: VERSION,
+            method: model.method,
+            dimensions: model.dimensions,
+            noise: model.noise.as_deref().map(SavedMatrix::of),
+            metadata: model.metadata.clone(),
+            fit: SavedFit::of(&model.fit),
+            groups: model.is_grouped().then(|| model.groups().map(group).collect()),
+        }
+    }
+
+    pub fn open(self) -> Result<Model> {
+        let d = self.dimensions;
+        let group = |(label, fit): (String, SavedFit)| Ok((label, fit.open(d)?));
+        let groups = self.groups.map(|groups| groups.into_iter().map(group).collect()).transpose()?;
+        let noise = self.noise.map(|noise| noise.open(d)).transpose()?;
+        let model = Model::new(self.method, d, noise, self.fit.open(d)?, groups);
+        Ok(Model { metadata: self.metadata, ..model })
+    }
+}
