@@ -40,7 +40,7 @@ fn kernel_sum(criterion: &mut Criterion) {
             (observed(&clusters(16, d), 1024, &Noise::sigma(1.0)), Matrix::diagonal(d, |_| 1.0));
         let kernel = |k| Kernel::new(1.0 / 16.0, (0..d).map(|a| centre(k, a)).collect(), unit.clone());
         let mixture = Mixture::new((0..16).map(kernel).collect());
-        let mut points = Points::new(d, NoiseForm::Shared(unit.clone()));
+        let mut points = Points::new(d, NoiseForm::Shared(unit.clone().into()));
         let rows = || values.as_slice().unwrap().chunks(d);
         rows().for_each(|row| points.push(row, &[], 1.0));
 

@@ -87,7 +87,7 @@ fn results_are_finite_ordered_and_positive_semidefinite_and_models_reopen() {
             (0..d).for_each(|a| {
                 (a..d).for_each(|b| matrix[(a, b)] = entries.next().unwrap() / case.unit.powi(2))
             });
-            assert!(Eigen::of(&matrix.mirrored()).values[0] >= -1e-9, "case {}", case.seed);
+            assert!(Eigen::of(&matrix.mirrored()).unwrap().values[0] >= -1e-9, "case {}", case.seed);
         }
     }
 }

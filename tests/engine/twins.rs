@@ -40,7 +40,7 @@ fn a_mixture_gives_the_textbook_formulas_at_every_level_and_length() {
         let textbook = |row: usize| {
             let (y, noise) = (place(row, d), noise(row));
             let seen = |kernel: &Kernel| {
-                (kernel.weight, kernel.mean.clone(), noise.clone().plus(1.0, &kernel.covariance))
+                (kernel.weight, kernel.mean.clone(), noise.clone().plus(1.0, kernel.covariance.dense()))
             };
             let mut twin = KernelSum::new(d, mixture.kernels.iter().map(seen));
             let log_density = twin.evaluate(&y);
@@ -54,7 +54,7 @@ fn a_mixture_gives_the_textbook_formulas_at_every_level_and_length() {
             Level::available().into_iter().flat_map(|level| (0..=17).map(move |rows| (level, rows)))
         {
             let mut points =
-                Points::new(d, if by_row { NoiseForm::Full } else { NoiseForm::Shared(noise(0)) });
+                Points::new(d, if by_row { NoiseForm::Full } else { NoiseForm::Shared(noise(0).into()) });
             let width = points.noise.width();
             (0..rows).for_each(|row| points.push(&place(row, d), &noise(row).to_triangle()[..width], 1.0));
             let block =
@@ -73,7 +73,7 @@ fn a_kde_equals_the_direct_sum_at_every_level() {
     for (d, rows) in [(2, 1), (2, 1500), (3, 70), (8, 700)] {
         let (values, noise) = (with_unit_noise(&bimodal(d), rows, 3).observed, Matrix::diagonal(d, |_| 1.0));
         let settings = Settings { method: Method::Kde, bandwidth: Some(0.7), noise_trend: false, seed: 0 };
-        let mut sketch = Sketch::new(&settings, d, NoiseForm::Shared(noise.clone()));
+        let mut sketch = Sketch::new(&settings, d, NoiseForm::Shared(noise.clone().into()));
         (0..).zip(values.rows()).for_each(|(number, row)| sketch.add(number, &row.to_vec(), &[]));
         let kde = Kde::with_bandwidth(&Observations::of(&sketch).unwrap(), &noise, 0.7);
         let kernels = values

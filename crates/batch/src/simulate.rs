@@ -39,7 +39,7 @@ pub fn simulate(prior: &Prior, rows: usize, noise: &Noise<'_>, seed: u64) -> Res
     let reader = Reader::new(&zeros)?;
     let choice =
         WeightedIndex::new(kernels.iter().map(|kernel| kernel.weight)).expect("a prior's weights are sound");
-    let mut roots: Vec<_> = kernels.iter().map(|kernel| kernel.covariance.to_triangle()).collect();
+    let mut roots: Vec<_> = kernels.iter().map(|kernel| kernel.covariance.dense().to_triangle()).collect();
     for root in &mut roots {
         factorise(d, root);
     }

@@ -180,6 +180,6 @@ fn spread_below_noise(observations: &Observations) -> Option<Warning> {
     if d == 1 || fewest < 2.0 {
         return None;
     }
-    let ratio = Axes::of(&seen, &expected.mirrored()).variances[0].max(0.0).sqrt();
+    let ratio = Axes::of(&seen, &expected.mirrored()).ok()?.variances[0].max(0.0).sqrt();
     (ratio < least(d, fewest)).then_some(Warning::SpreadBelowNoise { ratio, column: None, combined: true })
 }

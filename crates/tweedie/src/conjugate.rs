@@ -62,7 +62,7 @@ impl<S: Simd, const D: usize> Posterior<S, D> {
     fn gaussian_mean(&mut self, responsibilities: &Responsibilities<S, D>, k: usize, kernel: &Kernel) {
         let (d, mut stack) = (responsibilities.dimensions(), [Lanes::splat(responsibilities.simd, 0.0); 9]);
         let pull = scratch::<S, D>(&mut stack, &mut self.pull, d);
-        responsibilities.pull(k, pull);
+        responsibilities.negated_score(k, pull);
         for a in 0..d {
             let value_is_nearer =
                 responsibilities.spread(kernel, a, a).above(responsibilities.noise[at(a, a)]);

@@ -29,7 +29,7 @@ pub struct PosteriorCovariance {
 
 impl PosteriorCovariance {
     pub fn new(noise: &Matrix) -> Self {
-        let (d, root) = (noise.size(), noise.ridged_cholesky().root());
+        let (d, root) = (noise.size(), noise.clone().cholesky().expect("a shared noise is checked").root());
         let (transposed, blank) = (root.transposed(), || Matrix::zeros(d));
         Self {
             roots: (root, transposed),
@@ -40,18 +40,18 @@ impl PosteriorCovariance {
         }
     }
 
-    /// Returns whether an eigenvalue had to be raised.
-    pub fn update(&mut self, hessian: ArrayView2<f64>) -> bool {
+    /// Returns whether an eigenvalue had to be raised, or `None` if they could not be found.
+    pub fn update(&mut self, hessian: ArrayView2<f64>) -> Option<bool> {
         let (root, transposed) = &self.roots;
         self.factor.fill_with(|a, b| hessian[(a, b)]);
         self.half.set_product_transposed(transposed, &self.factor);
         self.middle.set_product_transposed(&self.half, transposed);
         (0..root.size()).for_each(|a| self.middle[(a, a)] += 1.0);
-        self.eigen.decompose(&self.middle);
+        self.eigen.decompose(&self.middle).ok()?;
         let Eigen { values, vectors, .. } = &self.eigen;
         self.half.fill_with(|j, a| values[j].max(0.0).sqrt() * vectors[(j, a)]);
         self.factor.set_product_transposed(root, &self.half);
-        values[0] < -ROUNDING
+        Some(values[0] < -ROUNDING)
     }
 
     pub fn entry(&self, a: usize, b: usize) -> f64 {

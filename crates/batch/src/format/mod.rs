@@ -81,7 +81,10 @@ fn check_size(json: &str) -> Result<()> {
 fn validate(model: &Model) -> Result<()> {
     let fits = || model.groups().map(|(_, group)| &*group.fit).chain([&*model.fit]);
     let suits_method = |fit: &Fit| match &fit.estimate {
-        Estimate::Kde(kde) => model.method == Method::Kde && model.noise.as_deref() == Some(&kde.noise),
+        Estimate::Kde(kde) => {
+            model.method == Method::Kde
+                && model.noise.as_deref().map(|noise| noise.dense()) == Some(&kde.noise)
+        }
         _ => model.method != Method::Kde,
     };
     if model.groups().count() > MAX_GROUPS {

@@ -5,6 +5,7 @@ use std::fmt;
 use ndarray::{Array2, ArrayBase, ArrayView, ArrayView2, ArrayView3, Dimension, Ix2, Ix3, IxDyn, ViewRepr};
 use statrs::function::erf::erf_inv;
 use tweedie_kde::error::{Error, Result};
+use tweedie_kde::numeric::covariance::Covariance;
 use tweedie_kde::numeric::linalg::Matrix;
 
 /// No value or noise sd is larger than this, and no positive sd smaller than its reciprocal, so
@@ -33,7 +34,7 @@ pub(crate) enum Given<'a> {
 pub(crate) enum Shared {
     Sigma(f64),
     Sigmas(Vec<f64>),
-    Covariance(Matrix),
+    Covariance(Covariance),
     NotSquare(usize, usize),
 }
 
@@ -52,7 +53,7 @@ impl<'a> Noise<'a> {
     pub fn covariance(covariance: ArrayView2<'_, f64>) -> Self {
         Self(Given::Shared(match covariance.dim() {
             (rows, columns) if rows != columns => Shared::NotSquare(rows, columns),
-            (size, _) => Shared::Covariance(Matrix::from_fn(size, |a, b| covariance[[a, b]])),
+            (size, _) => Shared::Covariance(Matrix::from_fn(size, |a, b| covariance[[a, b]]).into()),
         }))
     }
 
@@ -86,7 +87,7 @@ impl fmt::Display for Noise<'_> {
             Given::Shared(Shared::Sigmas(sds)) => sds.clone(),
             Given::Shared(Shared::Covariance(matrix)) => {
                 let d = matrix.size();
-                if *matrix != Matrix::diagonal(d, |a| matrix[(a, a)]) {
+                if !matrix.is_diagonal() {
                     return write!(f, "a {d} x {d} covariance");
                 }
                 (0..d).map(|a| matrix[(a, a)].sqrt()).collect()
@@ -105,7 +106,7 @@ impl fmt::Display for Noise<'_> {
 }
 
 impl Shared {
-    pub fn covariance(&self, dimensions: usize) -> Result<Matrix> {
+    pub fn covariance(&self, dimensions: usize) -> Result<Covariance> {
         let invalid = |problem: String| Err(Error::Invalid(problem));
         let sds = match self {
             Self::Sigma(sd) => vec![*sd; dimensions],
@@ -119,16 +120,24 @@ impl Shared {
             return invalid(format!("the noise describes {} columns, but there are {dimensions}", sds.len()));
         }
         let covariance = match self {
-            Self::Covariance(matrix) if !matrix.is_covariance() || matrix.clone().cholesky().is_none() => {
+            Self::Covariance(given) if !is_positive_definite(given) => {
                 return invalid("the noise covariance is not symmetric and positive definite".into());
             }
-            Self::Covariance(matrix) => matrix.mirrored(),
-            _ => Matrix::diagonal(dimensions, |a| sds[a] * sds[a]),
+            Self::Covariance(given) if given.is_diagonal() => Covariance::diagonal(given.variances()),
+            Self::Covariance(given) => given.dense().mirrored().into(),
+            _ => Covariance::diagonal(sds.iter().map(|sd| sd * sd).collect()),
         };
         match sds.iter().find(|sd| !(SMALLEST..=LARGEST).contains(*sd)) {
             Some(sd) => invalid(format!("the noise sd {sd:?} is not a positive number from 1e-60 to 1e60")),
             None => Ok(covariance),
         }
+    }
+}
+
+fn is_positive_definite(noise: &Covariance) -> bool {
+    match noise.is_diagonal() {
+        true => noise.variances().iter().all(|&variance| variance > 0.0 && variance.is_finite()),
+        false => noise.is_covariance() && noise.dense().clone().cholesky().is_some(),
     }
 }
 

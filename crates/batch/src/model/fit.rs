@@ -6,7 +6,7 @@ use tweedie_formula::output::assessment::{Assessment, Totals};
 use tweedie_formula::output::block::Source;
 use tweedie_formula::output::request::Request;
 use tweedie_formula::output::table::Table;
-use tweedie_kde::data::points::{NoiseForm, UNINFORMATIVE};
+use tweedie_kde::data::points::NoiseForm;
 use tweedie_kde::data::summary::{Observations, Sketch};
 use tweedie_kde::density::estimate::Estimate;
 use tweedie_kde::density::mixture::Mixture;
@@ -109,10 +109,7 @@ pub fn block_rows(estimate: &Estimate, d: usize, noise: &NoiseForm) -> usize {
 /// For each coordinate, the noise variance past which a row says nothing.
 pub fn ceilings(estimate: &Estimate) -> Vec<f64> {
     match estimate {
-        Estimate::Mixture(Mixture { typical_noise: Some(sds), .. }) => {
-            sds.iter().map(|sd| (UNINFORMATIVE * sd).powi(2)).collect()
-        }
-        Estimate::Mixture(known) => vec![f64::MAX; known.dimensions()],
+        Estimate::Mixture(mixture) => (0..mixture.dimensions()).map(|a| mixture.noise_ceiling(a)).collect(),
         Estimate::Kde(kde) => vec![f64::MAX; kde.noise.size()],
     }
 }

@@ -14,7 +14,7 @@ use tweedie_formula::output::request::{Quantity, Request};
 use tweedie_kde::density::estimate::Estimate;
 use tweedie_kde::error::{Error, Result};
 use tweedie_kde::estimators::settings::Method;
-use tweedie_kde::numeric::linalg::Matrix;
+use tweedie_kde::numeric::covariance::Covariance;
 use tweedie_kde::warning::Warning;
 
 use crate::input::noise::{Given, Noise, Shared};
@@ -32,7 +32,7 @@ use crate::passes::tally::Tally;
 pub struct Model {
     pub(crate) method: Method,
     pub(crate) dimensions: usize,
-    pub(crate) noise: Option<Arc<Matrix>>,
+    pub(crate) noise: Option<Arc<Covariance>>,
     pub(crate) fit: Arc<Fit>,
     pub(crate) groups: Option<Arc<BTreeMap<String, Model>>>,
     pub(crate) metadata: BTreeMap<String, String>,
@@ -42,7 +42,7 @@ impl Model {
     pub(crate) fn new(
         method: Method,
         dimensions: usize,
-        noise: Option<Matrix>,
+        noise: Option<Covariance>,
         fit: Fit,
         groups: Option<BTreeMap<String, Fit>>,
     ) -> Self {

@@ -109,7 +109,7 @@ impl Prior {
         }
         let mut densities = Array1::zeros(points.nrows());
         for kernel in &self.0.kernels {
-            let Some(factor) = kernel.covariance.clone().cholesky() else { continue };
+            let Some(factor) = kernel.covariance.dense().clone().cholesky() else { continue };
             let log_height = kernel.weight.ln() - factor.log_volume() - d as f64 * LN_SQRT_2PI;
             for (density, point) in densities.iter_mut().zip(points.rows()) {
                 let offset = difference(&point.to_vec(), &kernel.mean);
@@ -151,8 +151,11 @@ impl TryFrom<Lists> for Prior {
 
 impl From<Prior> for Lists {
     fn from(prior: Prior) -> Self {
-        let kernels =
-            prior.0.kernels.into_iter().map(|kernel| (kernel.weight, kernel.mean, kernel.covariance));
+        let kernels = prior
+            .0
+            .kernels
+            .into_iter()
+            .map(|kernel| (kernel.weight, kernel.mean, Matrix::from(kernel.covariance)));
         let (weights, means, covariances) = kernels.collect();
         Self { weights, means, covariances }
     }

@@ -5,3 +5,6 @@ pub mod summary;
 
 /// The most coordinates in one observation.
 pub const MAX_DIMENSIONS: usize = 128;
+
+/// The most coordinates for which a d × d matrix is ever made.
+pub const MAX_DENSE_DIMENSIONS: usize = 128;

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::data::summary::{RowCounts, RowKind};
 use crate::numeric::columns::Columns;
-use crate::numeric::linalg::Matrix;
+use crate::numeric::covariance::Covariance;
 use crate::numeric::simd::triangle;
 
 /// A standard error this many times the median says nothing about its row.
@@ -14,7 +14,7 @@ pub const UNINFORMATIVE: f64 = 1e6;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum NoiseForm {
     /// One covariance for all rows.
-    Shared(Matrix),
+    Shared(Covariance),
     /// Each row has a variance for each coordinate.
     Diagonal,
     /// Each row has the lower triangle of a covariance.
@@ -50,7 +50,7 @@ impl NoiseForm {
         }
     }
 
-    pub fn shared(&self) -> Option<&Matrix> {
+    pub fn shared(&self) -> Option<&Covariance> {
         match self {
             Self::Shared(covariance) => Some(covariance),
             _ => None,

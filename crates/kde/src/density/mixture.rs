@@ -2,6 +2,7 @@
 
 use crate::density::trend::Trend;
 use crate::error::{Result, require};
+use crate::numeric::covariance::Covariance;
 use crate::numeric::linalg::{Matrix, difference, moved};
 
 /// No variance of a mixture exceeds this, so that the stand-in for infinite noise dwarfs them all.
@@ -11,7 +12,7 @@ const LARGEST_VARIANCE: f64 = 1e140;
 pub struct Kernel {
     pub weight: f64,
     pub mean: Vec<f64>,
-    pub covariance: Matrix,
+    pub covariance: Covariance,
     /// It serves far outliers, and is no part of the prior's bulk.
     pub outlier: bool,
     /// Only for models that release 1 fitted: the coordinates in which `lfsr` may count it as a point at 0.
@@ -19,8 +20,8 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    pub fn new(weight: f64, mean: Vec<f64>, covariance: Matrix) -> Self {
-        Self { weight, mean, covariance, outlier: false, null: Vec::new() }
+    pub fn new(weight: f64, mean: Vec<f64>, covariance: impl Into<Covariance>) -> Self {
+        Self { weight, mean, covariance: covariance.into(), outlier: false, null: Vec::new() }
     }
 
     pub fn scalar(weight: f64, mean: f64, variance: f64) -> Self {
@@ -28,7 +29,7 @@ impl Kernel {
     }
 
     pub fn atom(weight: f64, place: Vec<f64>) -> Self {
-        let covariance = Matrix::zeros(place.len());
+        let covariance = Covariance::zero(place.len());
         Self::new(weight, place, covariance)
     }
 
@@ -42,16 +43,27 @@ impl Kernel {
         Self { outlier: true, ..self }
     }
 
-    /// One kernel with the weight, mean and covariance of several, which must not be none.
-    pub fn merged<'a>(kernels: impl Iterator<Item = &'a Kernel> + Clone) -> Self {
+    /// One kernel with the weight, mean and variances of several, which must not be none.
+    pub fn merged_diagonal<'a>(kernels: impl Iterator<Item = &'a Kernel> + Clone) -> Self {
         let origin = &kernels.clone().next().expect("a mixture has a kernel").mean;
         let weight: f64 = kernels.clone().map(|kernel| kernel.weight).sum();
         let mean = (kernels.clone()).fold(origin.clone(), |mean, kernel| {
             moved(&mean, kernel.weight / weight, &difference(&kernel.mean, origin))
         });
+        let variance = |a: usize| {
+            let square = |kernel: &Kernel| kernel.covariance[(a, a)] + (kernel.mean[a] - mean[a]).powi(2);
+            kernels.clone().map(|kernel| kernel.weight / weight * square(kernel)).sum()
+        };
+        let covariance = Covariance::diagonal((0..mean.len()).map(variance).collect());
+        Self::new(weight, mean, covariance)
+    }
+
+    /// Likewise, with their whole covariance.
+    pub fn merged<'a>(kernels: impl Iterator<Item = &'a Kernel> + Clone) -> Self {
+        let Self { weight, mean, .. } = Self::merged_diagonal(kernels.clone());
         let mut covariance = Matrix::zeros(mean.len());
         for kernel in kernels {
-            covariance = covariance.plus(kernel.weight / weight, &kernel.covariance);
+            covariance = covariance.plus(kernel.weight / weight, kernel.covariance.dense());
             covariance.add_outer(kernel.weight / weight, &difference(&kernel.mean, &mean));
         }
         Self::new(weight, mean, covariance)
@@ -65,11 +77,13 @@ pub struct Mixture {
     pub trend: Option<Trend>,
     /// The median noise sd of each coordinate in the fitted rows; `None` for a known prior.
     pub typical_noise: Option<Vec<f64>>,
+    /// For each coordinate, the noise sd past which a cell says nothing; `None` for a known prior.
+    pub informative_noise: Option<Vec<f64>>,
 }
 
 impl Mixture {
     pub fn new(kernels: Vec<Kernel>) -> Self {
-        Self { kernels, trend: None, typical_noise: None }
+        Self { kernels, trend: None, typical_noise: None, informative_noise: None }
     }
 
     pub fn normalised(mut self) -> Self {
@@ -87,6 +101,11 @@ impl Mixture {
         self.kernels.iter().filter(|kernel| !kernel.outlier)
     }
 
+    /// The noise variance past which coordinate a says nothing.
+    pub fn noise_ceiling(&self, a: usize) -> f64 {
+        self.informative_noise.as_ref().map_or(f64::MAX, |sds| sds[a] * sds[a])
+    }
+
     /// The prior of the rows that have this standard error.
     pub fn at_noise(&self, se: f64) -> Self {
         let mut mixture = Self { trend: None, ..self.clone() };
@@ -94,7 +113,7 @@ impl Mixture {
             let (centre, stretch) = trend.at(se);
             for kernel in mixture.kernels.iter_mut().filter(|kernel| kernel.follows_trend()) {
                 kernel.mean[0] = (kernel.mean[0] - trend.pivot) * stretch + centre;
-                kernel.covariance[(0, 0)] *= stretch * stretch;
+                kernel.covariance = kernel.covariance.scaled(stretch * stretch);
             }
         }
         mixture
@@ -113,9 +132,9 @@ impl Mixture {
                 kernel.mean.iter().all(|mean| mean * mean <= LARGEST_VARIANCE),
                 "a mean is out of range",
             )?;
-            let entries = kernel.covariance.entries();
+            let variances = kernel.covariance.variances();
             require(
-                entries.iter().all(|entry| entry.abs() <= LARGEST_VARIANCE),
+                variances.iter().all(|variance| variance.abs() <= LARGEST_VARIANCE),
                 "a covariance is out of range",
             )?;
             require(
@@ -129,6 +148,9 @@ impl Mixture {
             let in_range = sds.iter().all(|sd| (1e-61..=1e61).contains(sd));
             require(sds.len() == dimensions && in_range, "the typical noise is out of range")?;
         }
+        let usable =
+            |sds: &Vec<f64>| sds.len() == dimensions && sds.iter().all(|sd| (1e-61..=1e150).contains(sd));
+        require(self.informative_noise.as_ref().is_none_or(usable), "the informative noise is out of range")?;
         let trend_is_sound = self.trend.as_ref().is_none_or(|trend| dimensions == 1 && trend.is_sound());
         require(trend_is_sound, "the noise trend is out of range")
     }

@@ -43,7 +43,7 @@ impl<S: Simd> Placement<S> {
     /// An entry of the kernel's covariance.
     #[inline(always)]
     pub fn spread<const D: usize>(self, kernel: &Kernel, position: usize) -> Lanes<S> {
-        let entry = self.centre.constant(kernel.covariance.entries()[position]);
+        let entry = self.centre.constant(kernel.covariance.dense().entries()[position]);
         match D == 1 && kernel.follows_trend() {
             true => entry.mul_add(self.stretch * self.stretch, self.variance),
             false => entry,

@@ -17,7 +17,8 @@ pub fn fit(observations: &Observations, progress: &Progress) -> Result<(Mixture,
             .moments
             .clone()
             .unwrap_or_else(|| Moments::of(&observations.representatives(usize::MAX)));
-        let covariance = Axes::of(&moments.covariance(), noise).rebuild(|variance| (variance - 1.0).max(0.0));
+        let covariance =
+            Axes::of(&moments.covariance(), noise.dense())?.rebuild(|variance| (variance - 1.0).max(0.0));
         return Ok((Mixture::new(vec![Kernel::new(1.0, moments.mean, covariance)]), true));
     }
     let scales = Scales { noise: &observations.typical_noise, median: &points.mean() };

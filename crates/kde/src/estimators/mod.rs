@@ -12,6 +12,7 @@ use kde::bandwidth;
 use populations::Partition;
 use settings::{Method, Settings};
 
+use crate::data::points::UNINFORMATIVE;
 use crate::data::summary::Observations;
 use crate::density::estimate::Estimate;
 use crate::density::kde::Kde;
@@ -33,7 +34,11 @@ pub fn fit(observations: &Observations, settings: &Settings, progress: &Progress
     let (mut converged, mut bandwidth, mut optimality_gap) = (true, settings.bandwidth, None);
     let mut fitted = |(mixture, reached): (Mixture, bool)| {
         converged = reached;
-        Estimate::Mixture(Mixture { typical_noise: Some(observations.typical_noise.clone()), ..mixture })
+        Estimate::Mixture(Mixture {
+            typical_noise: Some(observations.typical_noise.clone()),
+            informative_noise: Some(observations.typical_noise.iter().map(|sd| UNINFORMATIVE * sd).collect()),
+            ..mixture
+        })
     };
     let partition = || Partition::of(observations);
     let estimate = match (settings.method, observations.form.shared(), settings.bandwidth) {
@@ -47,10 +52,11 @@ pub fn fit(observations: &Observations, settings: &Settings, progress: &Progress
             fitted((solution.mixture, solution.converged))
         }
         (Method::Kde, Some(noise), Some(named)) => {
-            Estimate::Kde(Box::new(Kde::with_bandwidth(observations, noise, named)))
+            Estimate::Kde(Box::new(Kde::with_bandwidth(observations, noise.dense(), named)))
         }
         (Method::Kde, Some(noise), None) => {
-            let (kde, in_sds) = bandwidth::automatic(observations, &partition(), noise, settings, progress)?;
+            let (kde, in_sds) =
+                bandwidth::automatic(observations, &partition(), noise.dense(), settings, progress)?;
             bandwidth = Some(in_sds * noise[(0, 0)].sqrt());
             Estimate::Kde(Box::new(kde))
         }

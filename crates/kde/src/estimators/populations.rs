@@ -8,7 +8,7 @@ use crate::data::points::{Points, weighted_quantile};
 use crate::data::summary::Observations;
 use crate::density::mixture::{Kernel, Mixture};
 use crate::error::Result;
-use crate::numeric::linalg::{Matrix, difference};
+use crate::numeric::linalg::difference;
 
 /// A gap is at least this many noise sds wide: no row's noise reaches across.
 const GAP_IN_SDS: f64 = 15.0;
@@ -182,7 +182,7 @@ impl<'a> Partition<'a> {
             range.1.iter_mut().zip(squares).for_each(|(widest, square)| *widest = widest.max(square));
         }
         let kernel = |(weight, widest): (f64, Vec<f64>)| {
-            let covariance = Matrix::diagonal(widest.len(), |a| widest[a] + bulk.covariance[(a, a)]);
+            let covariance = bulk.covariance.plus_diagonal(|a| widest[a]);
             Kernel::new(weight / self.total_weight, bulk.mean.clone(), covariance).for_outliers()
         };
         ranges.into_values().map(kernel).collect()
@@ -223,10 +223,10 @@ fn gaps(mut places: Vec<(f64, f64)>) -> Vec<f64> {
         .collect()
 }
 
-/// The bulk's mean, and the covariance of its observations at the typical noise.
+/// The bulk's mean, and the variances of its observations at the typical noise.
 fn reach(mixture: &Mixture, typical_noise: &[f64]) -> Kernel {
-    let mut bulk = Kernel::merged(mixture.bulk());
-    typical_noise.iter().enumerate().for_each(|(a, sd)| bulk.covariance[(a, a)] += sd * sd);
+    let mut bulk = Kernel::merged_diagonal(mixture.bulk());
+    bulk.covariance = bulk.covariance.plus_diagonal(|a| typical_noise[a].powi(2));
     bulk
 }
 
@@ -235,7 +235,7 @@ pub fn with_tails(mut mixture: Mixture, observations: &Observations) -> Mixture 
     let bulk = reach(&mixture, &observations.typical_noise);
     let nearer_weight = (0.01 / observations.counts.used as f64).min(1e-5);
     for (weight, widening) in [(nearer_weight, 1e2), (1e-16, 1e12)] {
-        let covariance = Matrix::diagonal(bulk.mean.len(), |a| widening * bulk.covariance[(a, a)]);
+        let covariance = bulk.covariance.scaled(widening);
         mixture.kernels.push(Kernel::new(weight, bulk.mean.clone(), covariance).for_outliers());
     }
     mixture.normalised()

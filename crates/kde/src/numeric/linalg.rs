@@ -11,7 +11,17 @@ use faer::linalg::triangular_inverse::invert_lower_triangular;
 use faer::{Accum, ColMut, MatMut, MatRef, Par};
 use serde::{Deserialize, Serialize};
 
+use crate::error::{Error, Result};
 use crate::numeric::simd::triangle;
+
+/// Shares of its diagonal that may be added to a matrix to undo rounding. More would change the answer.
+const RIDGES: [f64; 3] = [1e-14, 1e-11, 1e-8];
+
+fn breakdown(what: &str) -> Error {
+    Error::Data(format!(
+        "the arithmetic broke down ({what}); the values or their noise may span too many orders of magnitude"
+    ))
+}
 
 /// A square matrix, stored by rows.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -174,30 +184,27 @@ impl Matrix {
     }
 
     /// Like [`cholesky`](Self::cholesky), for a matrix that only rounding can make indefinite.
-    pub fn ridged_cholesky(&self) -> Cholesky {
+    pub fn ridged_cholesky(&self) -> Result<Cholesky> {
         let diagonal = || Self::diagonal(self.size, |a| self[(a, a)].abs().max(f64::MIN_POSITIVE));
         let ridged = |ridge| self.clone().plus(ridge, &diagonal()).cholesky();
-        (self.clone().cholesky())
-            .or_else(|| [1e-14, 1e-11, 1e-8, 1e-4, 1.0].into_iter().find_map(ridged))
-            .unwrap_or_else(|| Cholesky {
-                transposed: Self::diagonal(self.size, |a| self[(a, a)].abs().sqrt()),
-            })
+        (self.clone().cholesky().or_else(|| RIDGES.into_iter().find_map(ridged)))
+            .ok_or_else(|| breakdown("a covariance is not positive definite"))
     }
 
-    pub fn inverse(&self) -> Self {
-        self.ridged_cholesky().inverse()
+    pub fn inverse(&self) -> Result<Self> {
+        Ok(self.ridged_cholesky()?.inverse())
     }
 
     /// Whether this is a covariance: finite, symmetric and positive semidefinite, up to rounding.
     pub fn is_covariance(&self) -> bool {
-        const SLACK: f64 = 1e-8;
+        const ROUNDING: f64 = 1e-8;
         let scale = |a: usize, b: usize| self[(a, a)].sqrt() * self[(b, b)].sqrt();
         let plausible = |a, b| {
             let (entry, bound) = (self[(a, b)], scale(a, b));
-            entry.abs() <= bound * (1.0 + SLACK) && (entry - self[(b, a)]).abs() <= bound * SLACK
+            entry.abs() <= bound * (1.0 + ROUNDING) && (entry - self[(b, a)]).abs() <= bound * ROUNDING
         };
         let correlation = |a, b| match self[(a, b)] {
-            _ if a == b => 1.0 + SLACK,
+            _ if a == b => 1.0 + ROUNDING,
             0.0 => 0.0,
             entry => entry / scale(a, b),
         };
@@ -225,7 +232,7 @@ impl IndexMut<(usize, usize)> for Matrix {
 impl TryFrom<Vec<Vec<f64>>> for Matrix {
     type Error = &'static str;
 
-    fn try_from(rows: Vec<Vec<f64>>) -> Result<Self, Self::Error> {
+    fn try_from(rows: Vec<Vec<f64>>) -> std::result::Result<Self, Self::Error> {
         if rows.is_empty() || rows.iter().any(|row| row.len() != rows.len()) {
             return Err("a matrix is not square");
         }
@@ -312,25 +319,20 @@ impl Eigen {
         Self { values: vec![0.0; size], vectors: Matrix::zeros(size), memory: MemBuffer::new(scratch) }
     }
 
-    pub fn of(matrix: &Matrix) -> Self {
+    pub fn of(matrix: &Matrix) -> Result<Self> {
         let mut eigen = Self::with_size(matrix.size);
-        eigen.decompose(matrix);
-        eigen
+        eigen.decompose(matrix).map(|()| eigen)
     }
 
-    pub fn decompose(&mut self, matrix: &Matrix) {
+    pub fn decompose(&mut self, matrix: &Matrix) -> Result<()> {
         if let [entry] = matrix.entries[..] {
             (self.values[0], self.vectors.entries[0]) = (entry, 1.0);
-            return;
+            return Ok(());
         }
         let values = ColMut::from_slice_mut(&mut self.values).as_diagonal_mut();
         let (vectors, stack) = (self.vectors.transposed_view_mut(), MemStack::new(&mut self.memory));
-        let outcome =
-            evd::self_adjoint_evd(matrix.view(), values, Some(vectors), Par::Seq, stack, Default::default());
-        if outcome.is_err() {
-            self.values.fill(0.0);
-            self.vectors = Matrix::diagonal(matrix.size, |_| 1.0);
-        }
+        evd::self_adjoint_evd(matrix.view(), values, Some(vectors), Par::Seq, stack, Default::default())
+            .map_err(|_| breakdown("an eigendecomposition did not converge"))
     }
 }
 
@@ -343,10 +345,10 @@ pub struct Axes {
 }
 
 impl Axes {
-    pub fn of(covariance: &Matrix, noise: &Matrix) -> Self {
-        let factor = noise.ridged_cholesky();
-        let eigen = Eigen::of(&factor.whitener().sandwich(covariance));
-        Self { variances: eigen.values, directions: eigen.vectors.times_transposed(&factor.root()) }
+    pub fn of(covariance: &Matrix, noise: &Matrix) -> Result<Self> {
+        let factor = noise.ridged_cholesky()?;
+        let eigen = Eigen::of(&factor.whitener().sandwich(covariance))?;
+        Ok(Self { variances: eigen.values, directions: eigen.vectors.times_transposed(&factor.root()) })
     }
 
     /// The covariance, with each variance replaced.

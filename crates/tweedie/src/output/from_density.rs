@@ -19,7 +19,7 @@ pub fn fill(
     number: &dyn Fn(usize) -> u64,
     block: &mut ResultBlock,
 ) {
-    let (d, noise) = (points.dimensions(), points.form.shared().expect("a density has one noise"));
+    let (d, noise) = (points.dimensions(), points.form.shared().expect("a density has one noise").dense());
     let present: Vec<usize> = points.observed(0).collect();
     let n = present.len();
     let ys = Array2::from_shape_fn((n, d), |(i, a)| points.values.get(present[i], a));
@@ -40,8 +40,9 @@ pub fn fill(
             block.failed.push(row);
             continue;
         }
-        if covariance.update(hessian) {
-            block.projected.push(row);
+        match covariance.update(hessian) {
+            Some(raised) => block.projected.extend(raised.then_some(row)),
+            None => block.failed.push(row),
         }
         let (mean, sd) = (|a| posterior_mean(y, noise, score, a), |a| covariance.entry(a, a).sqrt());
         for &(quantity, start) in &block.layout {

@@ -6,7 +6,7 @@ use tweedie_kde::density::e_step::responsibilities::Responsibilities;
 use tweedie_kde::density::mixture::Mixture;
 use tweedie_kde::numeric::columns::Columns;
 use tweedie_kde::numeric::simd::triangle::{self, at};
-use tweedie_kde::numeric::simd::{Job, Lanes, Level, Mask, Simd};
+use tweedie_kde::numeric::simd::{Lanes, Level, Mask, Simd, Vectorised};
 
 use crate::conjugate::Posterior;
 use crate::output::block::ResultBlock;
@@ -34,7 +34,7 @@ struct Filling<'a> {
     block: &'a mut ResultBlock,
 }
 
-impl Job for Filling<'_> {
+impl Vectorised for Filling<'_> {
     type Output = ();
 
     #[inline(always)]

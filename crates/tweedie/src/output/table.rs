@@ -5,7 +5,7 @@
 
 use tweedie_kde::data::points::{NoiseForm, Points};
 use tweedie_kde::density::estimate::Estimate;
-use tweedie_kde::numeric::linalg::Matrix;
+use tweedie_kde::numeric::covariance::Covariance;
 use tweedie_kde::numeric::simd::{ROUNDER, nearest_integer};
 
 use crate::output::block::{ResultBlock, Source};
@@ -85,7 +85,7 @@ impl Table {
         });
         let count = (((end - start) / best_width) as usize).clamp(1, MOST_INTERVALS);
 
-        let mut nodes = Points::new(1, NoiseForm::Shared(Matrix::diagonal(1, |_| noise)));
+        let mut nodes = Points::new(1, NoiseForm::Shared(Covariance::diagonal(vec![noise])));
         let quarter = (end - start) / (4 * count) as f64;
         (0..=4 * count).for_each(|node| nodes.push(&[start + node as f64 * quarter], &[], 1.0));
         let exact = Source::from(estimate).evaluate(&nodes, &Request::new(&QUANTITIES), &|_| 0);

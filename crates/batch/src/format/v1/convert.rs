@@ -26,7 +26,7 @@ impl saved::SavedModel {
         };
         let group = |(label, saved)| Ok((label, fit(saved)?));
         let groups = self.groups.map(|groups| groups.into_iter().map(group).collect()).transpose()?;
-        let noise = self.noise.map(matrix).transpose()?;
+        let noise = self.noise.map(matrix).transpose()?.map(Into::into);
         let model = Model::new(method, self.dimensions, noise, fit(self.fit)?, groups);
         Ok(Model { metadata: self.metadata, ..model })
     }
@@ -46,6 +46,9 @@ fn matrix(rows: saved::Matrix) -> Result<Matrix> {
 
 fn mixture(saved: saved::Mixture) -> Result<Mixture> {
     let mut mixture = Mixture::new(saved.kernels.into_iter().map(kernel).collect::<Result<_>>()?);
+    // Format 1 has no such key; this was its rule.
+    mixture.informative_noise =
+        saved.typical_noise.as_ref().map(|sds| sds.iter().map(|sd| 1e6 * sd).collect());
     (mixture.trend, mixture.typical_noise) = (saved.trend.map(trend), saved.typical_noise);
     Ok(mixture)
 }

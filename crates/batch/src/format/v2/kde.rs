@@ -21,8 +21,8 @@ pub struct SavedKde {
 impl SavedKde {
     pub fn of(kde: &Kde) -> Self {
         Self {
-            noise: SavedMatrix::of(&kde.noise),
-            covariance: SavedMatrix::of(&kde.covariance),
+            noise: SavedMatrix::of(&kde.noise.clone().into()),
+            covariance: SavedMatrix::of(&kde.covariance.clone().into()),
             centres: kde.centres.clone(),
             weights: kde.weights.clone(),
             outlier_share: kde.outlier_share,
@@ -31,7 +31,8 @@ impl SavedKde {
     }
 
     pub fn open(self, dimensions: usize) -> Result<Kde> {
-        let (noise, covariance) = (self.noise.open(dimensions)?, self.covariance.open(dimensions)?);
+        let (noise, covariance) =
+            (self.noise.open(dimensions)?.into(), self.covariance.open(dimensions)?.into());
         let mut kde = Kde::of_parts(noise, covariance, self.centres, self.weights);
         kde.outlier_share = self.outlier_share;
         kde.outliers = self.outliers.map(|outliers| outliers.open(dimensions)).transpose()?;

@@ -14,6 +14,7 @@ pub struct SavedMixture {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     trend: Option<SavedTrend>,
     typical_noise: Option<Vec<f64>>,
+    informative_noise: Option<Vec<f64>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -35,6 +36,7 @@ impl SavedMixture {
             kernels: mixture.kernels.iter().map(SavedKernel::of).collect(),
             trend: mixture.trend.as_ref().map(SavedTrend::of),
             typical_noise: mixture.typical_noise.clone(),
+            informative_noise: mixture.informative_noise.clone(),
         }
     }
 
@@ -42,6 +44,7 @@ impl SavedMixture {
         let kernels = self.kernels.into_iter().map(|kernel| kernel.open(dimensions));
         let mut mixture = Mixture::new(kernels.collect::<Result<_>>()?);
         (mixture.trend, mixture.typical_noise) = (self.trend.map(SavedTrend::open), self.typical_noise);
+        mixture.informative_noise = self.informative_noise;
         Ok(mixture)
     }
 }

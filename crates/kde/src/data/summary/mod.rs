@@ -82,7 +82,7 @@ impl Sketch {
                 (2..=super::MAX_DIMENSIONS).contains(&d) && sample.is_intact(d, self.form.width(d))
             }
         };
-        body_fits && self.form.shared().is_none_or(|noise| noise.size() == d)
+        body_fits && self.form.shared().is_none_or(|noise| noise.size() == d && noise.is_covariance())
     }
 
     /// Adds the row with this number. Its numbers are as [`Points`](super::points::Points) holds them.

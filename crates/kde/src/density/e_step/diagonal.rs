@@ -15,7 +15,7 @@ use crate::data::points::{NoiseForm, Points};
 use crate::density::mixture::{Kernel, Mixture};
 use crate::numeric::linalg::{Eigen, Matrix};
 use crate::numeric::simd::triangle::{self, at, size};
-use crate::numeric::simd::{Job, Lanes, Level, Simd};
+use crate::numeric::simd::{Lanes, Level, Simd, Vectorised};
 
 /// A kernel that holds less than this of every row in a vector skips them.
 const NEGLIGIBLE_SHARE: f64 = 1e-5;
@@ -45,7 +45,7 @@ pub fn statistics<'a>(
     let rescaled =
         |matrix: &Matrix| Matrix::from_fn(d, |a, b| matrix[(a, b)] / (typical_noise[a] * typical_noise[b]));
     let factored = |kernel: &'a Kernel| {
-        let Eigen { values, vectors, .. } = Eigen::of(&rescaled(&kernel.covariance));
+        let Eigen { values, vectors, .. } = Eigen::of(&rescaled(kernel.covariance.dense())).ok()?;
         let floor = values[0].max(0.0);
         let first = values.partition_point(|variance| variance - floor <= 1e-9 * (1.0 + floor));
         let loading = |(a, j): (usize, usize)| vectors[(j, a)] * (values[j] - floor).sqrt();
@@ -57,9 +57,9 @@ pub fn statistics<'a>(
     let mut total =
         tasks(points.len()).map(sum).collect::<Vec<_>>().into_iter().reduce(SufficientStatistics::plus)?;
     for tally in &mut total.kernels {
-        (tally.outer, tally.precision) = (rescaled(&tally.outer), rescaled(&tally.precision));
+        (tally.second, tally.precision) = (rescaled(&tally.second), rescaled(&tally.precision));
         for (a, sd) in typical_noise.iter().enumerate() {
-            tally.pull[a] /= sd;
+            tally.first[a] /= sd;
             tally.precision_squares[a] /= sd.powi(4);
         }
     }
@@ -73,7 +73,7 @@ struct Summing<'a> {
     rows: Range<usize>,
 }
 
-impl Job for Summing<'_> {
+impl Vectorised for Summing<'_> {
     /// In units of the typical noise.
     type Output = SufficientStatistics;
 
@@ -243,8 +243,8 @@ impl<'a, S: Simd> State<'a, S> {
         }
         KernelStatistics {
             rows: self.rows.sum(),
-            pull,
-            outer: self.pulls.finish(),
+            first: pull,
+            second: self.pulls.finish(),
             precision,
             precision_squares,
         }

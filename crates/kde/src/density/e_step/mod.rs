@@ -15,7 +15,7 @@ use crate::density::mixture::{Kernel, Mixture};
 use crate::numeric::columns::Columns;
 use crate::numeric::linalg::{Matrix, moved};
 use crate::numeric::simd::triangle::{self, at, size};
-use crate::numeric::simd::{Job, Lanes, Level, Simd, WIDEST, scratch};
+use crate::numeric::simd::{Lanes, Level, Simd, Vectorised, WIDEST, scratch};
 
 /// With fewer dimensions the general loop is unrolled, and is as quick as those for thin kernels.
 const FEWEST_DIMENSIONS: usize = 4;
@@ -31,9 +31,9 @@ pub struct KernelStatistics {
     /// Σ r
     pub rows: f64,
     /// Σ r z
-    pub pull: Vec<f64>,
+    pub first: Vec<f64>,
     /// Σ r z zᵀ
-    pub outer: Matrix,
+    pub second: Matrix,
     /// Σ r P
     pub precision: Matrix,
     /// Σ r Pₐₐ², for each coordinate a
@@ -81,8 +81,8 @@ impl SufficientStatistics {
     fn plus(self, other: Self) -> Self {
         let add = |(x, y): (KernelStatistics, KernelStatistics)| KernelStatistics {
             rows: x.rows + y.rows,
-            pull: moved(&x.pull, 1.0, &y.pull),
-            outer: x.outer.plus(1.0, &y.outer),
+            first: moved(&x.first, 1.0, &y.first),
+            second: x.second.plus(1.0, &y.second),
             precision: x.precision.plus(1.0, &y.precision),
             precision_squares: moved(&x.precision_squares, 1.0, &y.precision_squares),
         };
@@ -102,8 +102,8 @@ impl SufficientStatistics {
         }
         let unpack = |sums: &[f64]| KernelStatistics {
             rows: sums[0],
-            pull: sums[1..][..d].to_vec(),
-            outer: Matrix::from_triangle(d, &sums[1 + d..]),
+            first: sums[1..][..d].to_vec(),
+            second: Matrix::from_triangle(d, &sums[1 + d..]),
             precision: Matrix::from_triangle(d, &sums[1 + d + size(d)..]),
             precision_squares: sums[width(d) - d..].to_vec(),
         };
@@ -123,7 +123,7 @@ struct Summing<'a> {
     rows: Range<usize>,
 }
 
-impl Job for Summing<'_> {
+impl Vectorised for Summing<'_> {
     type Output = Vec<f64>;
 
     #[inline(always)]
@@ -159,7 +159,7 @@ impl Job for Summing<'_> {
                     known[k] = true;
                 }
                 let pull = scratch::<S, D>(&mut stack, &mut pull, d);
-                responsibilities.pull(k, pull);
+                responsibilities.negated_score(k, pull);
                 pending[k] += share * weight;
                 let (first, second) = sums[1..].split_at_mut(d);
                 triangle::add_moments(d, share * weight, pull, first, second);
@@ -210,7 +210,7 @@ impl Weighing<'_> {
     }
 }
 
-impl Job for Weighing<'_> {
+impl Vectorised for Weighing<'_> {
     type Output = Vec<f64>;
 
     #[inline(always)]
@@ -249,8 +249,8 @@ mod tests {
 
     fn numbers(statistics: &SufficientStatistics) -> Vec<f64> {
         let each = |tally: &KernelStatistics| {
-            let (outer, precision) = (tally.outer.entries(), tally.precision.entries());
-            [&[tally.rows], &tally.pull[..], outer, precision, &tally.precision_squares].concat()
+            let (outer, precision) = (tally.second.entries(), tally.precision.entries());
+            [&[tally.rows], &tally.first[..], outer, precision, &tally.precision_squares].concat()
         };
         statistics.kernels.iter().flat_map(each).chain([statistics.log_likelihood]).collect()
     }
@@ -264,7 +264,7 @@ mod tests {
             noise.add_outer(0.5, &wave(1, d));
             let typical: Vec<f64> = (0..d).map(|a| noise[(a, a)].sqrt()).collect();
             let mut points =
-                Points::new(d, if by_row { NoiseForm::Diagonal } else { NoiseForm::Shared(noise) });
+                Points::new(d, if by_row { NoiseForm::Diagonal } else { NoiseForm::Shared(noise.into()) });
             for i in 0..rows {
                 let (mut values, own) =
                     (moved(&vec![50.0; d], 4.0, &wave(i, d)), moved(&vec![2.0; d], 1.5, &wave(i + 9, d)));

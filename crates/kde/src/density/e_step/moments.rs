@@ -83,7 +83,7 @@ impl<S: Simd, const D: usize> MixtureMoments<S, D> {
         let d = responsibilities.dimensions();
         for k in 0..responsibilities.of_kernels.len() {
             let score = &mut self.vectors[k * d..][..d];
-            responsibilities.pull(k, score);
+            responsibilities.negated_score(k, score);
             negate(score);
             if responsibilities.noise_changed {
                 let hessian = &mut self.matrices[k * size(d)..][..size(d)];

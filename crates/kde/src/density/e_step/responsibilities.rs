@@ -4,7 +4,7 @@
 
 use statrs::consts::LN_SQRT_2PI;
 
-use crate::data::points::{NoiseForm, Points, UNINFORMATIVE};
+use crate::data::points::{NoiseForm, Points};
 use crate::density::mixture::{Kernel, Mixture};
 use crate::density::trend::Placement;
 use crate::numeric::simd::triangle::{self, at, size};
@@ -204,7 +204,7 @@ impl<'a, S: Simd, const D: usize> Responsibilities<'a, S, D> {
 
     /// Vₖ⁻¹(y − mₖ): the kernel's own score, negated.
     #[inline(always)]
-    pub fn pull(&self, k: usize, into: &mut [Lanes<S>]) {
+    pub fn negated_score(&self, k: usize, into: &mut [Lanes<S>]) {
         let d = self.dimensions();
         into[..d].copy_from_slice(&self.whitened[k * d..][..d]);
         triangle::solve_upper(d, self.factor(k), into);
@@ -230,10 +230,10 @@ impl<'a, S: Simd, const D: usize> Responsibilities<'a, S, D> {
 
 fn variance_bounds(mixture: &Mixture) -> Vec<(f64, f64)> {
     let bounds = |a: usize| match &mixture.typical_noise {
-        Some(sds) => ((EXACT_SD * sds[a]).powi(2), (UNINFORMATIVE * sds[a]).powi(2)),
+        Some(sds) => ((EXACT_SD * sds[a]).powi(2), mixture.noise_ceiling(a)),
         None => {
             let widest = mixture.kernels.iter().map(|kernel| kernel.covariance[(a, a)]).fold(0.0, f64::max);
-            (SMALLEST_VARIANCE.max(EXACT_SD * EXACT_SD * widest), f64::INFINITY)
+            (SMALLEST_VARIANCE.max(EXACT_SD * EXACT_SD * widest), mixture.noise_ceiling(a))
         }
     };
     (0..mixture.dimensions()).map(bounds).collect()

@@ -13,7 +13,7 @@ use super::{FEWEST_DIMENSIONS, KernelStatistics, LARGEST_VARIANCE, SufficientSta
 use crate::data::points::Points;
 use crate::density::mixture::{Kernel, Mixture};
 use crate::numeric::linalg::{Eigen, Matrix, difference};
-use crate::numeric::simd::{Job, Lanes, Level, Simd, WIDEST};
+use crate::numeric::simd::{Lanes, Level, Simd, Vectorised, WIDEST};
 
 /// A row adds nothing to the moments of a kernel that holds less of it.
 const NEGLIGIBLE_SHARE: f64 = 1e-5;
@@ -37,11 +37,11 @@ struct Thin {
 pub fn statistics(level: Level, mixture: &Mixture, points: &Points) -> Option<SufficientStatistics> {
     let (d, origin) = (points.dimensions(), &mixture.kernels[0].mean);
     let noise = points.form.shared().filter(|_| d >= FEWEST_DIMENSIONS && !points.has_gaps())?;
-    let factor = noise.ridged_cholesky();
+    let factor = noise.dense().ridged_cholesky().ok()?;
     let (whitener, log_noise_volume) = (factor.whitener(), factor.log_volume() + d as f64 * LN_SQRT_2PI);
     let transposed = whitener.transposed();
     let thin = |kernel: &Kernel| {
-        let Eigen { values, vectors, .. } = Eigen::of(&whitener.sandwich(&kernel.covariance));
+        let Eigen { values, vectors, .. } = Eigen::of(&whitener.sandwich(kernel.covariance.dense())).ok()?;
         let precisions: Vec<f64> = values.iter().map(|variance| 1.0 / (1.0 + variance.max(0.0))).collect();
         let (greatest, mut slack) = (precisions[0], Vec::new());
         let mut whitened_precision = Matrix::diagonal(d, |_| greatest);
@@ -70,8 +70,8 @@ pub fn statistics(level: Level, mixture: &Mixture, points: &Points) -> Option<Su
         let precision = to_pull.times_transposed(&transposed).mirrored();
         KernelStatistics {
             rows,
-            pull: to_pull.apply(&moments.row(d)[..d]),
-            outer: to_pull.sandwich(&Matrix::from_fn(d, |a, b| moments[(a, b)])),
+            first: to_pull.apply(&moments.row(d)[..d]),
+            second: to_pull.sandwich(&Matrix::from_fn(d, |a, b| moments[(a, b)])),
             precision_squares: (0..d).map(|a| rows * precision[(a, a)].powi(2)).collect(),
             precision: precision.scaled(rows),
         }
@@ -88,7 +88,7 @@ struct Summing<'a> {
     rows: Range<usize>,
 }
 
-impl Job for Summing<'_> {
+impl Vectorised for Summing<'_> {
     /// The log-likelihood and, for each kernel, Σ r x xᵀ, where x is a row's whitened offset and then 1.
     type Output = (f64, Vec<Matrix>);
 

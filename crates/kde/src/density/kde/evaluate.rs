@@ -12,7 +12,7 @@ use crate::density::mixture::Mixture;
 use crate::numeric::columns::Columns;
 use crate::numeric::linalg::dot;
 use crate::numeric::simd::triangle::{at, size};
-use crate::numeric::simd::{Job, Lanes, Level, Simd};
+use crate::numeric::simd::{Lanes, Level, Simd, Vectorised};
 
 impl Density for Kde {
     fn dimensions(&self) -> usize {
@@ -52,7 +52,7 @@ impl Kde {
     pub fn evaluate_at_level(&self, level: Level, points: ArrayView2<f64>, mut into: Derivatives) {
         level.run(self.dimensions(), Summing { kde: self, points, into: &mut into });
         if let Some(outliers) = &self.outliers {
-            let mut rows = Points::new(self.dimensions(), NoiseForm::Shared(self.noise.clone()));
+            let mut rows = Points::new(self.dimensions(), NoiseForm::Shared(self.noise.clone().into()));
             points
                 .as_standard_layout()
                 .rows()
@@ -70,7 +70,7 @@ struct Summing<'a, 'b, 'c> {
     into: &'a mut Derivatives<'b>,
 }
 
-impl Job for Summing<'_, '_, '_> {
+impl Vectorised for Summing<'_, '_, '_> {
     type Output = ();
 
     #[inline(always)]
@@ -115,7 +115,7 @@ struct Differentiating<'a> {
     points: &'a Points,
 }
 
-impl Job for Differentiating<'_> {
+impl Vectorised for Differentiating<'_> {
     type Output = Columns;
 
     #[inline(always)]
@@ -159,7 +159,7 @@ struct Below<'a> {
     value: f64,
 }
 
-impl Job for Below<'_> {
+impl Vectorised for Below<'_> {
     type Output = f64;
 
     #[inline(always)]

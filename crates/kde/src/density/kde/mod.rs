@@ -67,7 +67,10 @@ impl Kde {
 
     fn whitened(&self) -> &Whitened {
         self.whitened.get_or_init(|| {
-            let (d, factor) = (self.noise.size(), self.covariance.ridged_cholesky());
+            let (d, factor) = (
+                self.noise.size(),
+                self.covariance.ridged_cholesky().expect("the kernel was checked when it was made"),
+            );
             let whitener = factor.whitener();
             let centres: Vec<f64> =
                 self.centres.chunks(d).flat_map(|centre| whitener.apply(centre)).collect();

@@ -62,17 +62,20 @@ pub fn widened(fit: Mixture, weight: f64, points: &Points, typical_noise: &[f64]
     let statistics = SufficientStatistics::of(&fit, points, typical_noise);
     let widen = |(mut kernel, tally): (Kernel, &KernelStatistics)| {
         kernel.weight *= weight;
-        if !kernel.outlier && tally.rows > 0.0 {
-            let precision = tally.mean_precision(&kernel, typical_noise);
-            let total = precision.inverse();
+        let precision = tally.mean_precision(&kernel, typical_noise);
+        if !kernel.outlier
+            && tally.rows > 0.0
+            && let Ok(total) = precision.inverse()
+        {
             kernel.null = (0..total.size()).filter(|&a| is_null(&kernel, a, &total, tally.rows)).collect();
             // A point at 0 is believable, as a point elsewhere is not.
             let doubt = if kernel.null.len() < total.size() {
-                doubt(&kernel.covariance, &precision, tally.rows)
+                doubt(kernel.covariance.dense(), &precision, tally.rows)
             } else {
                 0.0
             };
-            kernel.covariance = kernel.covariance.plus(doubt + WIDENING / (tally.rows + 1.0), &total);
+            kernel.covariance =
+                Matrix::from(kernel.covariance).plus(doubt + WIDENING / (tally.rows + 1.0), &total).into();
         }
         kernel
     };

@@ -47,14 +47,14 @@ pub fn automatic(
         (gridded.unwrap_or_else(|| bulk.first(MOST_KERNELS)), thinned(&bulk))
     } else {
         let cells: Vec<_> = members.into_iter().map(|cell| observations.cells[cell]).collect();
-        let mut points = Points::new(1, NoiseForm::Shared(noise.clone()));
+        let mut points = Points::new(1, NoiseForm::Shared(noise.clone().into()));
         for cell in (Pooling { width: 0.0, bands_per_octave: 1.0, most: MOST_KERNELS / 2 }).apply(&cells) {
             cell.pair().into_iter().for_each(|value| points.push(&[value], &[], cell.count / 2.0));
         }
         let judges = thinned(&points);
         (points, judges)
     };
-    let family = Family::new(centres, noise);
+    let family = Family::new(centres, noise)?;
     let judge = Judge::new(judges, &pilot, noise);
     let loss = |bandwidth: f64| progress.check().map(|()| (judge.loss(&family.member(bandwidth)), bandwidth));
     let best_of = |bandwidths: Vec<f64>| -> Result<f64> {
@@ -79,6 +79,7 @@ fn thinned(points: &Points) -> Points {
 struct Family<'a> {
     centres: Points,
     noise: &'a Matrix,
+    precision: Matrix,
     mean: Vec<f64>,
     /// Of the centres.
     axes: Axes,
@@ -87,10 +88,11 @@ struct Family<'a> {
 }
 
 impl<'a> Family<'a> {
-    fn new(centres: Points, noise: &'a Matrix) -> Self {
+    fn new(centres: Points, noise: &'a Matrix) -> Result<Self> {
         let moments = Moments::of(&centres);
         let lost = 1.0 - centres.noise_entry(0, 0, 0) / noise[(0, 0)];
-        Self { axes: Axes::of(&moments.covariance(), noise), mean: moments.mean, centres, noise, lost }
+        let (axes, precision) = (Axes::of(&moments.covariance(), noise)?, noise.inverse()?);
+        Ok(Self { axes, mean: moments.mean, centres, noise, precision, lost })
     }
 
     /// The variance of p along an axis; p is never narrower than the noise.
@@ -109,7 +111,7 @@ impl<'a> Family<'a> {
         let kept = |variance: f64| {
             ((self.target(variance) - kernel(variance)) / variance.max(f64::MIN_POSITIVE)).sqrt()
         };
-        let pull = self.axes.rebuild(|variance| kept(variance) - 1.0).times_transposed(&self.noise.inverse());
+        let pull = self.axes.rebuild(|variance| kept(variance) - 1.0).times_transposed(&self.precision);
         let mut kde = Kde::new(self.noise, self.axes.rebuild(kernel), &self.centres);
         if self.axes.variances.iter().all(|&variance| kept(variance) < 1e-6) {
             (kde.centres, kde.weights) = (self.mean.clone(), vec![1.0]);

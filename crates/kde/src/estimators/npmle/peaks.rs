@@ -79,8 +79,8 @@ impl Landscape<'_> {
         let tally = &climber.tally;
         let probe = Kernel::atom(1.0, climber.place.clone());
         let precision = tally.mean_precision(&probe, self.typical_noise);
-        let gradient: Vec<f64> = tally.pull.iter().map(|pull| pull / tally.rows).collect();
-        let mut scatter = tally.outer.clone().scaled(1.0 / tally.rows);
+        let gradient: Vec<f64> = tally.first.iter().map(|pull| pull / tally.rows).collect();
+        let mut scatter = tally.second.clone().scaled(1.0 / tally.rows);
         scatter.add_outer(-1.0, &gradient);
         loop {
             let curvature = precision.clone().plus(climber.caution - 1.0, &scatter);

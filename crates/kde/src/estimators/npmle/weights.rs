@@ -84,7 +84,9 @@ fn nonnegative_minimum(q: &Matrix, b: &[f64], start: &[f64]) -> Vec<f64> {
         let mut reduced = Matrix::from_fn(free.len(), |i, j| q[(free[i], free[j])]);
         (0..free.len()).for_each(|i| reduced[(i, i)] *= 1.0 + RIDGE);
         let right: Vec<f64> = free.iter().map(|&k| b[k] + RIDGE * q[(k, k)] * start[k]).collect();
-        let target = reduced.ridged_cholesky().solve(&right);
+        // x is feasible, and the optimality gap will show that it is not the minimum.
+        let Ok(factor) = reduced.ridged_cholesky() else { break };
+        let target = factor.solve(&right);
         let room =
             |(&k, &target): (&usize, &f64)| if target < 0.0 { x[k] / (x[k] - target) } else { f64::INFINITY };
         let rooms: Vec<f64> = free.iter().zip(&target).map(room).collect();

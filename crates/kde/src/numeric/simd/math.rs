@@ -125,11 +125,11 @@ impl<S: Simd> Lanes<S> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::numeric::simd::{Job, Level, WIDEST};
+    use crate::numeric::simd::{Level, Vectorised, WIDEST};
 
     struct Functions(f64);
 
-    impl Job for Functions {
+    impl Vectorised for Functions {
         type Output = [f64; 5];
 
         #[inline(always)]

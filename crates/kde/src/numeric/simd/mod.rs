@@ -1,6 +1,6 @@
 //! Vectors of `f64` whose width is chosen at run time.
 //!
-//! Code that runs inside a [`Job`] must be `#[inline(always)]` and free of closures that touch
+//! Code that runs inside [`Vectorised`] work must be `#[inline(always)]` and free of closures that touch
 //! [`Lanes`]: whatever is not inlined is compiled without the chosen instruction set.
 
 mod lanes;
@@ -28,20 +28,20 @@ pub fn nearest_integer(number: f64) -> i64 {
 }
 
 /// Work that is compiled once for each instruction set and each small dimension.
-pub trait Job {
+pub trait Vectorised {
     type Output;
 
     /// `D` is the number of dimensions, or 0 if that is known only at run time.
     fn run<S: Simd, const D: usize>(self, simd: S) -> Self::Output;
 }
 
-/// The number of dimensions inside a [`Job`]; a constant wherever possible.
+/// The number of dimensions inside [`Vectorised`] work; a constant wherever possible.
 #[inline(always)]
 pub const fn fixed_or<const D: usize>(dimensions: usize) -> usize {
     if D == 0 { dimensions } else { D }
 }
 
-/// Room for `count` vectors within a [`Job`]: `stack` if the dimension is fixed, since the compiler
+/// Room for `count` vectors within [`Vectorised`] work: `stack` if the dimension is fixed, since the compiler
 /// can keep that in registers, and otherwise `heap`.
 #[inline(always)]
 pub fn scratch<'a, S: Simd, const D: usize>(
@@ -84,28 +84,28 @@ impl Level {
         }
     }
 
-    pub fn run<J: Job>(self, dimensions: usize, job: J) -> J::Output {
+    pub fn run<J: Vectorised>(self, dimensions: usize, work: J) -> J::Output {
         match dimensions {
-            1 => self.run_as::<1, J>(job),
-            2 => self.run_as::<2, J>(job),
-            3 => self.run_as::<3, J>(job),
-            _ => self.run_as::<0, J>(job),
+            1 => self.run_as::<1, J>(work),
+            2 => self.run_as::<2, J>(work),
+            3 => self.run_as::<3, J>(work),
+            _ => self.run_as::<0, J>(work),
         }
     }
 
-    pub fn run_as<const D: usize, J: Job>(self, job: J) -> J::Output {
-        let job = InDimensions::<J, D>(job);
+    pub fn run_as<const D: usize, J: Vectorised>(self, work: J) -> J::Output {
+        let work = InDimensions::<J, D>(work);
         #[cfg(target_arch = "x86_64")]
         if const { ONLY_AVX2 } {
-            return Simd::vectorize(pulp::x86::V3::try_new().expect("this build needs AVX2"), job);
+            return Simd::vectorize(pulp::x86::V3::try_new().expect("this build needs AVX2"), work);
         }
-        self.0.dispatch(job)
+        self.0.dispatch(work)
     }
 }
 
 struct InDimensions<J, const D: usize>(J);
 
-impl<J: Job, const D: usize> WithSimd for InDimensions<J, D> {
+impl<J: Vectorised, const D: usize> WithSimd for InDimensions<J, D> {
     type Output = J::Output;
 
     #[inline(always)]

@@ -74,10 +74,13 @@ impl Em<'_> {
         let (mut length, mut small_steps) = (1.0, 0);
         for _ in 0..stop.most_steps {
             self.progress.check()?;
-            let (kernels, forms) = self.step(&fit, &statistics, length);
+            let (kernels, forms) = self.step(&fit, &statistics, length)?;
             let reached = self.tally(&kernels);
-            let parameters: f64 =
-                kernels.iter().zip(&forms).map(|(kernel, &form)| self.parameters(kernel, form)).sum();
+            let parameters: f64 = kernels
+                .iter()
+                .zip(&forms)
+                .map(|(kernel, &form)| self.parameters(kernel, form))
+                .sum::<Result<f64>>()?;
             let score = self.cost * parameters - reached.log_likelihood;
             let gain = fit.score - score;
             if length > 1.0 && gain < 0.0 {
@@ -99,22 +102,27 @@ impl Em<'_> {
         Ok(fit)
     }
 
-    fn step(&self, fit: &Fitted, statistics: &SufficientStatistics, length: f64) -> (Vec<Kernel>, Vec<Form>) {
+    fn step(
+        &self,
+        fit: &Fitted,
+        statistics: &SufficientStatistics,
+        length: f64,
+    ) -> Result<(Vec<Kernel>, Vec<Form>)> {
         let statistics = &statistics.kernels[..fit.kernels.len()];
         let fewest = statistics.iter().map(|tally| tally.rows).fold(0.0, f64::max).min(FEWEST_ROWS);
         if fewest == 0.0 {
-            return (fit.kernels.clone(), fit.forms.clone());
+            return Ok((fit.kernels.clone(), fit.forms.clone()));
         }
         let total: f64 = fit.kernels.iter().map(|kernel| kernel.weight).sum();
         let kept =
             fit.kernels.iter().zip(&fit.forms).zip(statistics).filter(|(_, tally)| tally.rows >= fewest);
         kept.map(|((kernel, &form), tally)| {
-            let (mut next, form) = self.step_kernel(kernel, form, tally, length);
+            let (mut next, form) = self.step_kernel(kernel, form, tally, length)?;
             let growth = tally.rows / self.rows / (kernel.weight / total);
             next.weight = tally.rows / self.rows * growth.clamp(0.5, 2.0).powf(length - 1.0);
-            (next, form)
+            Ok((next, form))
         })
-        .unzip()
+        .collect()
     }
 
     /// Only a step of length 1 may change the kernel's form, since a longer one exaggerates.
@@ -124,21 +132,22 @@ impl Em<'_> {
         form: Form,
         tally: &KernelStatistics,
         length: f64,
-    ) -> (Kernel, Form) {
+    ) -> Result<(Kernel, Form)> {
         let (d, rows) = (kernel.mean.len(), tally.rows);
         let precision = tally.mean_precision(kernel, self.scales.noise);
-        let total = precision.inverse();
-        let mut noise = total.clone().plus(-1.0, &kernel.covariance);
+        let total = precision.inverse()?;
+        let mut noise = total.clone().plus(-1.0, kernel.covariance.dense());
         // Where C dwarfs the noise, rounding swamps that difference.
         (0..d).for_each(|a| noise[(a, a)] = noise[(a, a)].max(0.0) + 1e-9 * total[(a, a)]);
         let unevenness = |a: usize| tally.precision_squares[a] / rows / precision[(a, a)].powi(2);
         let reach = (0..d).map(unevenness).fold(1.0, f64::max).sqrt().recip();
 
-        let mut gradient = tally.outer.clone().plus(-1.0, &tally.precision);
-        gradient.add_outer(-1.0 / rows, &tally.pull);
-        let change = kernel.covariance.clone().plus(reach, &noise).sandwich(&gradient);
-        let mean = moved(&kernel.mean, length / rows, &total.apply(&tally.pull));
-        let wish = Kernel::new(kernel.weight, mean, kernel.covariance.clone().plus(length / rows, &change));
+        let mut gradient = tally.second.clone().plus(-1.0, &tally.precision);
+        gradient.add_outer(-1.0 / rows, &tally.first);
+        let change = kernel.covariance.dense().clone().plus(reach, &noise).sandwich(&gradient);
+        let mean = moved(&kernel.mean, length / rows, &total.apply(&tally.first));
+        let wish =
+            Kernel::new(kernel.weight, mean, kernel.covariance.dense().clone().plus(length / rows, &change));
         let floor_shape =
             if self.points.form == NoiseForm::Diagonal { self.scales.noise_matrix() } else { noise.clone() };
         let thinning = Thinning {
@@ -148,19 +157,22 @@ impl Em<'_> {
             rows,
             cost: self.cost,
         };
-        if length == 1.0 { thinning.choose(&wish) } else { (thinning.impose(&wish, form), form) }
+        if length == 1.0 { thinning.choose(&wish) } else { Ok((thinning.impose(&wish, form)?, form)) }
     }
 
-    fn parameters(&self, kernel: &Kernel, form: Form) -> f64 {
+    fn parameters(&self, kernel: &Kernel, form: Form) -> Result<f64> {
         let (d, rank) = (kernel.mean.len() as f64, form.rank as f64);
         // A thin kernel in widely spread data could have sat in many places, and some would fit by chance.
         let log_volume = |kernel: &Kernel| {
-            self.scales.noise_matrix().plus(1.0, &kernel.covariance).ridged_cholesky().log_volume()
+            self.scales
+                .noise_matrix()
+                .plus(1.0, kernel.covariance.dense())
+                .ridged_cholesky()
+                .map(|factor| factor.log_volume())
         };
-        let places = self
-            .background
-            .map_or(0.0, |background| log_volume(background) - log_volume(kernel) - d * 30f64.ln());
-        form.parameters() + (1.0 + rank) * places.max(0.0)
+        let Some(background) = self.background else { return Ok(form.parameters()) };
+        let places = log_volume(background)? - log_volume(kernel)? - d * 30f64.ln();
+        Ok(form.parameters() + (1.0 + rank) * places.max(0.0))
     }
 
     /// The one kernel that fits best.

@@ -12,8 +12,8 @@ const MOST_DIMENSIONS: usize = 3;
 /// The cells' means lack the spread within cells, so their noise is less by that much.
 pub fn binned(points: &Points, width: f64) -> Option<Points> {
     let d = points.dimensions();
-    let noise = points.form.shared().filter(|_| d <= MOST_DIMENSIONS && !points.has_gaps())?;
-    let precision = noise.inverse();
+    let noise = points.form.shared().filter(|_| d <= MOST_DIMENSIONS && !points.has_gaps())?.dense();
+    let precision = noise.inverse().ok()?;
     let scales: Vec<f64> = (0..d).map(|a| precision[(a, a)].sqrt() / width).collect();
     let origin = points.values.row(0);
     let mut places: HashMap<[i64; MOST_DIMENSIONS], usize> = HashMap::default();
@@ -43,7 +43,7 @@ pub fn binned(points: &Points, width: f64) -> Option<Points> {
         return None;
     }
     let mut binned =
-        Points::new(d, NoiseForm::Shared(noise.clone().plus(-1.0 / points.total_weight(), &within)));
+        Points::new(d, NoiseForm::Shared(noise.clone().plus(-1.0 / points.total_weight(), &within).into()));
     cells.iter().for_each(|(mean, weight)| binned.push(&mean[..d], &[], *weight));
     Some(binned)
 }

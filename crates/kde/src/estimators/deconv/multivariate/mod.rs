@@ -85,7 +85,7 @@ pub fn fit(
     let subspace = Subspace::of(&single.kernels[0], single.forms[0], &scales.noise_matrix());
     let em = |points, background| em(points, background, subspace.as_ref());
     let background = {
-        let covariance = scales.noise_matrix().plus(1.0, &single.kernels[0].covariance).scaled(9.0);
+        let covariance = scales.noise_matrix().plus(1.0, single.kernels[0].covariance.dense()).scaled(9.0);
         Kernel::new(0.0, single.kernels[0].mean.clone(), covariance).for_outliers()
     };
     let mut fits = vec![single];

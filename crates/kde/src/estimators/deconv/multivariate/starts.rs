@@ -67,9 +67,10 @@ pub fn split(kernels: &[Kernel], scales: Scales, count: usize, how: Split) -> Op
     // A round kernel has no longest axis, and rounding must not be what picks one.
     let axes = |kernel: &Kernel| {
         let nudge = Matrix::diagonal(noise.size(), |a| a as f64 * kernel.covariance[(a, a)]);
-        Axes::of(&nudge.scaled(1e-6).plus(1.0, &kernel.covariance), &noise)
+        Axes::of(&nudge.scaled(1e-6).plus(1.0, kernel.covariance.dense()), &noise)
     };
-    let mut ranked: Vec<(&Kernel, Axes)> = kernels.iter().map(|kernel| (kernel, axes(kernel))).collect();
+    let mut ranked: Vec<(&Kernel, Axes)> =
+        kernels.iter().map(|kernel| Some((kernel, axes(kernel).ok()?))).collect::<Option<_>>()?;
     let promise = |(kernel, axes): &(&Kernel, Axes)| kernel.weight * axes.variances[longest].ln_1p().powi(2);
     ranked.sort_by(|x, y| promise(y).total_cmp(&promise(x)));
     let mut result = Vec::new();
@@ -80,7 +81,7 @@ pub fn split(kernels: &[Kernel], scales: Scales, count: usize, how: Split) -> Op
             continue;
         }
         let half = |side: f64| {
-            let mut covariance = kernel.covariance.clone();
+            let mut covariance = kernel.covariance.dense().clone();
             covariance.add_outer(-side * side * variance, direction);
             Kernel::new(
                 kernel.weight / 2.0,
@@ -89,7 +90,7 @@ pub fn split(kernels: &[Kernel], scales: Scales, count: usize, how: Split) -> Op
             )
         };
         let scaled = |(share, factor): (f64, f64)| {
-            Kernel::new(kernel.weight * share, kernel.mean.clone(), kernel.covariance.clone().scaled(factor))
+            Kernel::new(kernel.weight * share, kernel.mean.clone(), kernel.covariance.scaled(factor))
         };
         result.extend(match how {
             Split::SideBySide => [-0.75, 0.75].map(half),
@@ -102,10 +103,13 @@ pub fn split(kernels: &[Kernel], scales: Scales, count: usize, how: Split) -> Op
 /// Merges the two kernels whose rows one kernel would describe nearly as well.
 pub fn merged(kernels: &[Kernel], scales: Scales) -> Option<Vec<Kernel>> {
     let noise = scales.noise_matrix();
-    let factor = |kernel: &Kernel| noise.clone().plus(1.0, &kernel.covariance).ridged_cholesky();
-    let costs: Vec<f64> = kernels.iter().map(|kernel| kernel.weight * factor(kernel).log_volume()).collect();
+    let factor = |kernel: &Kernel| noise.clone().plus(1.0, kernel.covariance.dense()).ridged_cholesky().ok();
+    let costs: Vec<f64> = kernels
+        .iter()
+        .map(|kernel| Some(kernel.weight * factor(kernel)?.log_volume()))
+        .collect::<Option<_>>()?;
     let nearest = |i: usize| {
-        let own = factor(&kernels[i]);
+        let own = factor(&kernels[i])?;
         let distance = |j: usize| {
             let step = difference(&kernels[j].mean, &kernels[i].mean);
             (dot(&step, &own.solve(&step)), j)
@@ -118,10 +122,10 @@ pub fn merged(kernels: &[Kernel], scales: Scales) -> Option<Vec<Kernel>> {
     };
     let merge = |(i, j): (usize, usize)| {
         let both = Kernel::merged([&kernels[i], &kernels[j]].into_iter());
-        (both.weight * factor(&both).log_volume() - costs[i] - costs[j], [i, j], both)
+        Some((both.weight * factor(&both)?.log_volume() - costs[i] - costs[j], [i, j], both))
     };
     let (_, pair, both) =
-        (0..kernels.len()).filter_map(nearest).map(merge).min_by(|x, y| x.0.total_cmp(&y.0))?;
+        (0..kernels.len()).filter_map(nearest).filter_map(merge).min_by(|x, y| x.0.total_cmp(&y.0))?;
     let others =
         kernels.iter().enumerate().filter(|(k, _)| !pair.contains(k)).map(|(_, kernel)| kernel.clone());
     Some(others.chain([both]).collect())

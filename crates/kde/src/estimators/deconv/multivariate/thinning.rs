@@ -5,6 +5,7 @@
 //! rows show that it lies outside.
 
 use crate::density::mixture::Kernel;
+use crate::error::Result;
 use crate::numeric::linalg::{Axes, Matrix, difference, dot, moved};
 
 /// The directions in which the one kernel that fits best has any spread.
@@ -17,10 +18,10 @@ pub struct Subspace {
 impl Subspace {
     /// `None` if that is every direction.
     pub fn of(whole: &Kernel, form: Form, noise: &Matrix) -> Option<Self> {
-        let mut axes = Axes::of(&whole.covariance, noise);
+        let mut axes = Axes::of(whole.covariance.dense(), noise).ok()?;
         let idle = if form.has_floor { 0 } else { noise.size() - form.rank };
         axes.variances.iter_mut().enumerate().for_each(|(j, variance)| *variance = f64::from(j >= idle));
-        let projector = axes.rebuild(|kept| kept).times_transposed(&noise.inverse());
+        let projector = axes.rebuild(|kept| kept).times_transposed(&noise.inverse().ok()?);
         (idle > 0).then(|| Self { origin: whole.mean.clone(), projector, dimensions: form.rank })
     }
 
@@ -28,7 +29,8 @@ impl Subspace {
     fn project(&self, kernel: &Kernel, noise: &Matrix) -> Kernel {
         let mean = moved(&self.origin, 1.0, &self.projector.apply(&difference(&kernel.mean, &self.origin)));
         let rejector = Matrix::diagonal(mean.len(), |_| 1.0).plus(-1.0, &self.projector);
-        let covariance = self.projector.sandwich(&kernel.covariance).plus(-100.0, &rejector.sandwich(noise));
+        let covariance =
+            self.projector.sandwich(kernel.covariance.dense()).plus(-100.0, &rejector.sandwich(noise));
         Kernel::new(kernel.weight, mean, covariance)
     }
 }
@@ -64,30 +66,30 @@ pub struct Thinning<'a> {
 
 impl Thinning<'_> {
     /// The best form of `wish`, whose covariance may be indefinite.
-    pub fn choose(&self, wish: &Kernel) -> (Kernel, Form) {
-        let (free, free_form, free_merit) = self.prune(wish, wish.mean.len());
-        let Some(subspace) = self.subspace else { return (free, free_form) };
-        let (confined, form, merit) = self.prune(&subspace.project(wish, self.noise), subspace.dimensions);
+    pub fn choose(&self, wish: &Kernel) -> Result<(Kernel, Form)> {
+        let (free, free_form, free_merit) = self.prune(wish, wish.mean.len())?;
+        let Some(subspace) = self.subspace else { return Ok((free, free_form)) };
+        let (confined, form, merit) = self.prune(&subspace.project(wish, self.noise), subspace.dimensions)?;
         let outside = difference(&wish.mean, &confined.mean);
-        let lost = self.rows / 2.0 * dot(&outside, &self.noise.ridged_cholesky().solve(&outside));
-        if merit - lost >= free_merit { (confined, form) } else { (free, free_form) }
+        let lost = self.rows / 2.0 * dot(&outside, &self.noise.ridged_cholesky()?.solve(&outside));
+        Ok(if merit - lost >= free_merit { (confined, form) } else { (free, free_form) })
     }
 
     /// `wish`, in a form that it had before.
-    pub fn impose(&self, wish: &Kernel, form: Form) -> Kernel {
+    pub fn impose(&self, wish: &Kernel, form: Form) -> Result<Kernel> {
         let subspace = self.subspace.filter(|_| form.room < wish.mean.len());
         let confined = subspace.map(|subspace| subspace.project(wish, self.noise));
         let wish = confined.as_ref().unwrap_or(wish);
         if form.rank == 0 && !form.has_floor {
-            return Kernel::atom(wish.weight, wish.mean.clone());
+            return Ok(Kernel::atom(wish.weight, wish.mean.clone()));
         }
-        self.shaped(wish, Axes::of(&wish.covariance, self.noise), form)
+        Ok(self.shaped(wish, Axes::of(wish.covariance.dense(), self.noise)?, form))
     }
 
     /// Also returns the log-likelihood gained over a point, less the cost of all its parameters.
     /// At a cost of 1, a direction stays if it passes the Marchenko–Pastur edge of pure noise.
-    fn prune(&self, wish: &Kernel, room: usize) -> (Kernel, Form, f64) {
-        let axes = Axes::of(&wish.covariance, self.noise);
+    fn prune(&self, wish: &Kernel, room: usize) -> Result<(Kernel, Form, f64)> {
+        let axes = Axes::of(wish.covariance.dense(), self.noise)?;
         let variances = &axes.variances[wish.mean.len() - room..];
         let gain = |variance: f64| self.rows / 2.0 * (variance.max(0.0) - variance.max(0.0).ln_1p());
         let merit = |form: Form| {
@@ -99,7 +101,7 @@ impl Thinning<'_> {
         let forms = (0..=room).flat_map(|rank| [false, true].map(|has_floor| Form { room, rank, has_floor }));
         // Of equals this takes the last, so that at no cost nothing is pruned.
         let (form, merit) = forms.map(merit).max_by(|x, y| x.1.total_cmp(&y.1)).expect("there is a form");
-        (self.shaped(wish, axes, form), form, merit)
+        Ok((self.shaped(wish, axes, form), form, merit))
     }
 
     fn shaped(&self, wish: &Kernel, mut axes: Axes, form: Form) -> Kernel {

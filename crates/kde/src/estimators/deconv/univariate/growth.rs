@@ -3,7 +3,7 @@
 use super::newton::Optimum;
 use super::shape::{Bump, Line, Pin, Shape};
 use crate::numeric::columns::Columns;
-use crate::numeric::simd::{Job, Lanes, Level, Simd};
+use crate::numeric::simd::{Lanes, Level, Simd, Vectorised};
 
 /// Places that are tried for a new kernel of one width.
 const MOST_PLACES: usize = 48;
@@ -156,7 +156,7 @@ struct Trying<'a> {
     additions: &'a mut [Addition],
 }
 
-impl Job for Trying<'_> {
+impl Vectorised for Trying<'_> {
     type Output = ();
 
     #[inline(always)]

@@ -7,7 +7,7 @@
 use super::shape::{Line, Shape};
 use crate::numeric::columns::Columns;
 use crate::numeric::linalg::Matrix;
-use crate::numeric::simd::{Job, Lanes, Level, Simd, WIDEST};
+use crate::numeric::simd::{Lanes, Level, Simd, Vectorised, WIDEST};
 
 /// Cells whose scores are multiplied in one matrix product.
 const CELLS_AT_ONCE: usize = 512;
@@ -53,7 +53,7 @@ struct KernelLanes<S: Simd> {
     cross: [[Lanes<S>; 3]; 2],
 }
 
-impl<const TREND: bool> Job for Evaluation<'_, TREND> {
+impl<const TREND: bool> Vectorised for Evaluation<'_, TREND> {
     type Output = Likelihood;
 
     #[inline(always)]

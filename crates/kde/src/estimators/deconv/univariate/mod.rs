@@ -101,8 +101,8 @@ fn broaden_loners(kernels: &mut [Kernel], one_row: f64) {
     for (k, kernel) in kernels.iter_mut().enumerate().filter(|(_, kernel)| kernel.weight < 1.5 * one_row) {
         let distances =
             (0..means.len()).filter(|&other| other != k).map(|other| (means[other] - means[k]).abs());
-        kernel.covariance[(0, 0)] +=
-            distances.reduce(f64::min).map_or(0.0, |nearest| (nearest / 2.0).powi(2));
+        let reach = distances.reduce(f64::min).map_or(0.0, |nearest| nearest / 2.0);
+        kernel.covariance = kernel.covariance.plus_diagonal(|_| reach * reach);
     }
 }
 
