@@ -23,6 +23,7 @@
 //! | Fit each group alone; follow or cancel a job | [`Rows`] |
 //! | Get intervals, sign probabilities or draws; reuse arrays | [`Request`], [`Model::compute_into`] |
 //! | Fit more rows than memory holds | [`Summary`] |
+//! | Write the command's HTML report | `Report`, with the feature `report` |
 //! | Save a fit | [`Model::to_json`] |
 //! | Use a known prior, or your own density | [`Model::from_prior`], [`compute_with_density`] |
 //!
@@ -33,7 +34,15 @@
 #[doc = include_str!("../README.md")]
 struct Readme;
 
+#[cfg(feature = "report")]
+mod report;
+#[cfg(feature = "report")]
+#[doc(hidden)]
+pub mod wording;
+
 pub use ndarray;
+#[cfg(feature = "report")]
+pub use report::Report;
 pub use tweedie_batch::{
     Estimator, FitInfo, MAX_GROUPS, MAX_MODEL_BYTES, Model, Noise, NoiseTrend, Posterior, Prior, Results,
     Rows, Simulated, Summary, Tally, compute_with_density, se_from_interval, se_from_z, simulate,

@@ -5,7 +5,6 @@ mod commands;
 mod files;
 mod input;
 mod messages;
-mod report;
 mod run;
 mod simulation;
 mod table;
@@ -22,8 +21,6 @@ use self::messages::usage::WrongCall;
 use self::run::console::{self, Console};
 use self::run::job;
 use self::simulation::{bench, simulate};
-// For the report.
-use self::{input::observations, messages::figures, messages::quoting, run::summary as run_summary};
 
 pub fn main() -> ExitCode {
     let Err(error) = run(Cli::parse()) else { return ExitCode::SUCCESS };

@@ -162,6 +162,17 @@ fn the_fullest_page_stays_under_its_size() {
 }
 
 #[test]
+fn among_many_columns_the_one_that_fits_worst_is_named_first() {
+    let scratch = simulated("--prior normal:0,0.1 -d 40 --rows 500");
+    let names = Vec::from_iter((1..=40).map(|j| format!("y{j}"))).join(",");
+    let sds = Vec::from_iter((1..=40).map(|j| if j == 17 { "2" } else { "1" })).join(",");
+    let page = report(&scratch, &format!("denoise --value {names} --sigma {sds} --method gaussian"));
+    let listed = table(&page, "All the columns");
+    assert_eq!((listed.len(), listed[0][0], plots(&page, "columns").len()), (10, "y17", 2));
+    assert_near(number(listed[0][3]), 0.5, 0.06);
+}
+
+#[test]
 fn degenerate_tables_get_a_page() {
     let scratch = Scratch::empty();
     let ordinary: String = (0..200).map(|i| format!("{},1\n", f64::from(i % 17) / 3.0)).collect();

@@ -10,6 +10,8 @@ mod passes;
 mod simulate;
 
 pub use format::MAX_MODEL_BYTES;
+#[doc(hidden)]
+pub use input::copied::{Row, RowCopier, with_rows};
 pub use input::noise::{Noise, se_from_interval, se_from_z};
 pub use input::rows::Rows;
 pub use model::Model;

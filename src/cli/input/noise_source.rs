@@ -3,10 +3,10 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use tweedie::ndarray::Array2;
+use tweedie::wording::counted;
 use tweedie::{Model, Noise};
 
 use crate::cli::args::columns::{ColumnFlags, rejoined};
-use crate::cli::messages::figures::counted;
 use crate::cli::messages::quoting::{listed, shown};
 use crate::cli::messages::usage::usage;
 
@@ -66,15 +66,6 @@ impl NoiseSource {
             Self::NoiseCov(rows) => Some(Noise::covariance(
                 Array2::from_shape_fn((rows.len(), rows.len()), |(i, j)| rows[i][j]).view(),
             )),
-            Self::Se { .. } | Self::Z(_) | Self::Ci { .. } => None,
-        }
-    }
-
-    /// The sd of each value, if the noise is the same for all rows.
-    pub fn shared_sds(&self, dimensions: usize) -> Option<Vec<f64>> {
-        match self {
-            Self::Sigma(sds) => Some(sds.iter().copied().cycle().take(dimensions).collect()),
-            Self::NoiseCov(rows) => Some((0..dimensions).map(|j| rows[j][j].sqrt()).collect()),
             Self::Se { .. } | Self::Z(_) | Self::Ci { .. } => None,
         }
     }

@@ -2,12 +2,12 @@
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
+use tweedie::wording::counted;
 use tweedie::{MAX_DIMENSIONS, Model};
 
 use super::noise_file;
 use super::noise_source::{NO_NOISE, NoiseSource};
 use crate::cli::args::columns::{ColumnFlags, rejoined};
-use crate::cli::messages::figures::counted;
 use crate::cli::messages::quoting::{listed, shown};
 use crate::cli::messages::usage::usage;
 use crate::cli::table::names;

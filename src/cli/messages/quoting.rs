@@ -1,16 +1,10 @@
 //! Users' text inside ours, at a bounded length.
 
+use tweedie::wording::shortened;
+
 /// How many names a message lists, and the most characters of each.
 const LISTED: usize = 40;
 const SHOWN: usize = 60;
-
-/// `text`, cut to at most `limit` characters.
-pub fn shortened(text: &str, limit: usize) -> String {
-    match text.chars().nth(limit) {
-        Some(_) => text.chars().take(limit.saturating_sub(1)).chain(['…']).collect(),
-        None => text.into(),
-    }
-}
 
 /// For a message: quoted, short, and unable to drive the terminal.
 pub fn shown(text: &str) -> String {

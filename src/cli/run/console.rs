@@ -6,10 +6,10 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
+use tweedie::wording::{count, counted, left_out, percent, rounded, stein_estimate, with_unit};
 use tweedie::{Method, NoiseTrend};
 
 use super::summary::RunSummary;
-use crate::cli::messages::figures::{count, counted, percent, rounded, with_unit};
 use crate::cli::messages::quoting::{listed, shown};
 
 #[derive(Clone, Copy)]
@@ -48,7 +48,8 @@ impl Console {
 /// The summary of a run, as labelled lines.
 fn lines(summary: &RunSummary) -> Vec<(&'static str, String)> {
     let rows = &summary.rows;
-    let left_out = rows.left_out().map(|others| format!(": {} used, {others}", count(rows.used)));
+    let left_out = left_out(rows.missing, rows.exact, rows.uninformative)
+        .map(|others| format!(": {} used, {others}", count(rows.used)));
     let mut lines = vec![
         ("Rows", format!("{} in {}{}", count(rows.read), summary.input, left_out.unwrap_or_default())),
         ("Values", listed(summary.columns.iter().map(String::as_str))),
@@ -73,7 +74,7 @@ fn lines(summary: &RunSummary) -> Vec<(&'static str, String)> {
             "Error",
             format!("mean squared error {before} raw, about {after} denoised{fit}: {removed} removed"),
         ));
-        lines.push(("", error.second_opinion()));
+        lines.push(("", stein_estimate(error.stein_estimate)));
     }
     lines
 }

@@ -34,9 +34,9 @@ pub fn denoise(args: &Denoise, console: Console) -> Result<()> {
     let model = model_of(&args.fitting, &mut data)?;
     // The fit has judged these rows already, unless it was skipped, or has only their pooled figures.
     let assess = model.info().assessment.is_none() || model.is_grouped();
-    let (tally, written) = output.write(&mut data, &model, assess, ending.collector())?;
+    let (tally, written) = output.write(&mut data, &model, assess, ending.report())?;
     let summary = RunSummary::new("denoise", &data, &model, Some(&tally));
-    ending.finish(&summary, &model, written, data).map(|()| console.conclude(&summary))
+    ending.finish(&summary, (&model, &tally), written, data).map(|()| console.conclude(&summary))
 }
 
 pub fn fit(args: &Fit, console: Console) -> Result<()> {
@@ -56,12 +56,14 @@ pub fn fit(args: &Fit, console: Console) -> Result<()> {
     let tally = (is_known || has_report)
         .then(|| {
             let request = Request::new(&[]).assess(is_known || model.is_grouped());
-            data.apply(&model, (&request, &ResultColumns::default()), None, ending.collector())
+            data.apply(&model, (&request, &ResultColumns::default()), None, ending.report())
         })
         .transpose()?;
     saved.write_all(model.to_json()?.as_bytes())?;
     let summary = RunSummary::new("fit", &data, &model, tally.as_ref());
-    ending.finish(&summary, &model, saved, data).map(|()| console.conclude(&summary))
+    ending
+        .finish(&summary, (&model, &tally.unwrap_or_default()), saved, data)
+        .map(|()| console.conclude(&summary))
 }
 
 pub fn apply(args: &Apply, console: Console) -> Result<()> {
@@ -73,9 +75,9 @@ pub fn apply(args: &Apply, console: Console) -> Result<()> {
     ensure_suits(&model, &data, "model")?;
     let output = Output::create(&args.results, &data)?;
     let mut ending = Ending::create(&args.outcome, &data, args.results.level)?;
-    let (tally, written) = output.write(&mut data, &model, true, ending.collector())?;
+    let (tally, written) = output.write(&mut data, &model, true, ending.report())?;
     let summary = RunSummary::new("apply", &data, &model, Some(&tally));
-    ending.finish(&summary, &model, written, data).map(|()| console.conclude(&summary))
+    ending.finish(&summary, (&model, &tally), written, data).map(|()| console.conclude(&summary))
 }
 
 /// The files that all three commands name.

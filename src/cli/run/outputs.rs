@@ -2,17 +2,16 @@
 //! costs no time.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use tweedie::{Model, Request, Tally};
+use tweedie::{Model, Report, Request, Tally};
 
 use super::passes::Data;
 use super::result_columns::ResultColumns;
 use super::summary::RunSummary;
 use crate::cli::args::results::{Outcome, Results};
 use crate::cli::files::destination::Destination;
-use crate::cli::report::{self, Collector};
 use crate::cli::table::{self, Encoder, Sink};
 
 /// The table that is being written.
@@ -39,11 +38,11 @@ impl Output {
         data: &mut Data,
         model: &Model,
         assess: bool,
-        collector: Option<&mut Collector>,
+        report: Option<&mut Report>,
     ) -> Result<(Tally, Destination)> {
         let request = Request::new(&self.results.quantities).level(self.level).assess(assess);
         let output = Some((&self.encoder, &mut self.sink));
-        let tally = data.apply(model, (&request, &self.results), output, collector)?;
+        let tally = data.apply(model, (&request, &self.results), output, report)?;
         Ok((tally, self.sink.finish()?))
     }
 }
@@ -51,35 +50,41 @@ impl Output {
 /// What is written once the rows are done.
 pub struct Ending {
     summary: Option<Destination>,
-    report: Option<(Destination, Collector)>,
-    /// Of the report's intervals.
-    level: f64,
+    report: Option<(Destination, Report)>,
 }
 
 impl Ending {
+    /// `level` is that of the report's intervals.
     pub fn create(outcome: &Outcome, data: &Data, level: f64) -> Result<Self> {
         let open =
             |path: &Option<PathBuf>| path.as_deref().map(|path| Destination::create(Some(path))).transpose();
-        let collector = || Collector::new(data.selection.noise.shared_sds(data.selection.value.len()));
-        let report = open(&outcome.report)?.map(|file| (file, collector()));
-        Ok(Self { summary: open(&outcome.summary)?, report, level })
+        let report = open(&outcome.report)?.map(|file| (file, empty_report(data).level(level)));
+        Ok(Self { summary: open(&outcome.summary)?, report })
     }
 
     /// What the rows must be shown to, if there is to be a report.
-    pub fn collector(&mut self) -> Option<&mut Collector> {
-        self.report.as_mut().map(|(_, collector)| collector)
+    pub fn report(&mut self) -> Option<&mut Report> {
+        self.report.as_mut().map(|(_, report)| report)
     }
 
     /// No file takes its place until all have been written.
-    pub fn finish(self, summary: &RunSummary, model: &Model, main: Destination, data: Data) -> Result<()> {
+    pub fn finish(
+        self,
+        summary: &RunSummary,
+        (model, tally): (&Model, &Tally),
+        main: Destination,
+        data: Data,
+    ) -> Result<()> {
         let mut files = vec![main];
         if let Some(mut file) = self.summary {
             writeln!(file, "{}", serde_json::to_string_pretty(summary)?)?;
             files.push(file);
         }
-        if let Some((mut file, collector)) = self.report {
+        if let Some((mut file, mut report)) = self.report {
             data.table.progress.set_message("drawing");
-            writeln!(file, "{}", report::page(collector, model, summary, self.level)?)?;
+            data.cautions.warnings().iter().for_each(|warning| report.warn(warning));
+            let page = report.fresh_rows(summary.command == "apply").into_html(model, tally)?;
+            file.write_all(page.as_bytes())?;
             files.push(file);
         }
         data.table.progress.finish_and_clear();
@@ -87,4 +92,13 @@ impl Ending {
         drop(data);
         files.into_iter().try_for_each(Destination::commit)
     }
+}
+
+fn empty_report(data: &Data) -> Report {
+    let selection = &data.selection;
+    // A page is passed on to others, who have no need of the folders on its maker's machine.
+    let title = Path::new(&data.table.layout.name).file_name().unwrap_or_default().to_string_lossy();
+    Report::new(&title, &selection.value)
+        .noise_in_words(&selection.noise.in_words())
+        .group_name(selection.by.as_deref().unwrap_or_default())
 }

@@ -1,13 +1,12 @@
 //! The two passes over a table: one to fit a model, and one to apply it.
 
 use anyhow::{Context, Result};
-use tweedie::{Estimator, Model, Request, Tally};
+use tweedie::{Estimator, Model, Report, Request, Tally};
 
 use super::result_columns::ResultColumns;
 use crate::cli::input::cautions::Cautions;
 use crate::cli::input::observations::{Observations, locate};
 use crate::cli::input::selection::Selection;
-use crate::cli::report::Collector;
 use crate::cli::table::{Encoder, Sink, Table};
 
 /// A table whose columns have been picked.
@@ -30,13 +29,13 @@ impl Data {
         summary.fit().with_context(|| self.table.layout.name.clone())
     }
 
-    /// `request` must be for the quantities of `results`. Without `output`, the rows are only counted and collected.
+    /// `request` must be for the quantities of `results`. Without `output`, the rows are only counted and sampled.
     pub fn apply(
         &mut self,
         model: &Model,
         (request, results): (&Request, &ResultColumns),
         output: Option<(&Encoder, &mut Sink)>,
-        mut collector: Option<&mut Collector>,
+        mut report: Option<&mut Report>,
     ) -> Result<Tally> {
         let (encoder, sink) = output.unzip();
         let (mut tally, mut storage) = (Tally::default(), Vec::new());
@@ -48,8 +47,8 @@ impl Data {
             let mut arrays = results.arrays(&mut storage, chunk.rows());
             let outcome = model.compute_into(&observations.rows(), request, &mut arrays);
             tally.merge(&outcome.map_err(|error| locate(error, chunk, &self.selection))?);
-            if let Some(collector) = &mut collector {
-                collector.add(&observations, &|row| chunk.name_of(blocks, row));
+            if let Some(report) = &mut report {
+                report.add(&observations.rows(), &|row| chunk.name_of(blocks, row))?;
             }
             encoder
                 .map_or(Ok(()), |encoder| encoder.encode(chunk, blocks, &results.columns(&arrays), encoded))

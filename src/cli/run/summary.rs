@@ -1,11 +1,10 @@
-//! What a run did: the facts behind the terminal's summary and the report, and the JSON of `--summary`, whose
+//! What a run did: the facts behind the terminal's summary, and the JSON of `--summary`, whose
 //! keys may only be added to.
 
 use serde::Serialize;
 use tweedie::{Assessment, FitInfo, Method, Model, NoiseTrend, Tally};
 
 use super::passes::Data;
-use crate::cli::messages::figures::{count, rounded};
 
 #[derive(Serialize)]
 pub struct RunSummary {
@@ -34,9 +33,6 @@ pub struct RunSummary {
     /// Whether the errors are those of one fit to all groups.
     #[serde(skip)]
     pub is_pooled_error: bool,
-    /// Whether the model was fitted to these very rows.
-    #[serde(skip)]
-    pub is_own_rows: bool,
 }
 
 #[derive(Serialize)]
@@ -61,16 +57,6 @@ impl SquaredError {
     pub fn removed(&self) -> f64 {
         1.0 - self.posterior_variance / self.before
     }
-
-    /// Stein's estimate, in words.
-    pub fn second_opinion(&self) -> String {
-        let below_zero = " (below zero by chance, or because the noise is overstated)";
-        let remark = if self.stein_estimate < 0.0 { below_zero } else { "" };
-        format!(
-            "Stein's estimate of what is left, which does not rely on the prior, is {}{remark}",
-            rounded(self.stein_estimate)
-        )
-    }
 }
 
 /// A group that has its own fit, on the rows that it was fitted to.
@@ -83,21 +69,6 @@ pub struct GroupSummary {
     pub noise_trend: Option<NoiseTrend>,
     pub log_likelihood: Option<f64>,
     pub squared_error: Option<SquaredError>,
-}
-
-impl RowCounts {
-    /// The rows that were left out of the fit, such as "2 missing, 1 exact (se 0)"; `None` if all were used.
-    pub fn left_out(&self) -> Option<String> {
-        let kinds = [
-            (self.missing, "missing"),
-            (self.exact, "exact (se 0)"),
-            (self.uninformative, "too noisy to say anything"),
-        ];
-        let present = kinds.into_iter().filter(|(rows, _)| *rows > 0);
-        present
-            .map(|(rows, kind)| format!("{} {kind}", count(rows)))
-            .reduce(|list, next| format!("{list}, {next}"))
-    }
 }
 
 impl From<&FitInfo> for RowCounts {
@@ -165,7 +136,6 @@ impl RunSummary {
             groups: model.groups().map(GroupSummary::new).collect(),
             warnings: warnings.map(|warning| warning.to_string()).chain(data.cautions.warnings()).collect(),
             prior: prior.map(|prior| (prior.mean()[0], prior.covariance()[[0, 0]].sqrt())),
-            is_own_rows,
             is_pooled_error: model.is_grouped() && applied.is_none(),
         }
     }

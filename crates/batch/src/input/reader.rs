@@ -32,7 +32,7 @@ enum OwnNoise<'a> {
     Covariances(ArrayView3<'a, f64>),
 }
 
-fn as_matrix<'a>(array: ArrayViewD<'a, f64>, name: &str) -> Result<ArrayView2<'a, f64>> {
+pub fn as_matrix<'a>(array: ArrayViewD<'a, f64>, name: &str) -> Result<ArrayView2<'a, f64>> {
     let axes = array.ndim();
     let array = if axes == 1 { array.insert_axis(Axis(1)) } else { array };
     array

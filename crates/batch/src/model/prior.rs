@@ -73,6 +73,13 @@ impl Prior {
         self.0.dimensions()
     }
 
+    /// The law of one coordinate, at a cost that does not grow with the others.
+    #[doc(hidden)]
+    pub fn marginal(&self, a: usize) -> Self {
+        let of = |kernel: &Kernel| Kernel::scalar(kernel.weight, kernel.mean[a], kernel.covariance[(a, a)]);
+        Self(Mixture::new(self.0.kernels.iter().map(of).collect()))
+    }
+
     /// The kernels' weights, of shape (K).
     pub fn weights(&self) -> Array1<f64> {
         self.0.kernels.iter().map(|kernel| kernel.weight).collect()

@@ -11,12 +11,12 @@ use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
 use tweedie::Method;
+use tweedie::wording::{count, counted, with_unit};
 
 use self::score::{Contest, Score};
 use crate::cli::args::numbers::level;
 use crate::cli::args::results::USUAL_LEVEL;
 use crate::cli::files::destination::Destination;
-use crate::cli::messages::figures::{count, counted, with_unit};
 use crate::cli::messages::usage::usage;
 use crate::cli::simulation::simulator::{Design, Simulator};
 

@@ -10,12 +10,12 @@ use anyhow::{Context, Result};
 use clap::ValueEnum;
 use rayon::prelude::*;
 use serde::Serialize;
+use tweedie::wording::percent;
 use tweedie::{Estimator, Method};
 
 pub use self::problem::Kind;
 use self::problem::Problem;
 use self::verdict::Verdict;
-use crate::cli::messages::figures::percent;
 use crate::cli::table::NumberWriter;
 
 /// Problems of each kind, by default.

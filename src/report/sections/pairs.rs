@@ -1,14 +1,11 @@
 //! Raw and denoised rows side by side, two columns at a time.
 
-use anyhow::Result;
+use crate::report::evidence::{Column, Evidence};
+use crate::report::plot::axis::Axis;
+use crate::report::plot::{BLUE, DOTS, GREY, Plot, Shape};
+use crate::report::section::Section;
 
-use super::DOTS;
-use super::axis::Axis;
-use super::evidence::{Column, Evidence};
-use super::plot::{BLUE, GREY, Plot, Shape};
-use super::section::Section;
-
-pub fn section(evidence: &Evidence) -> Result<Section> {
+pub fn section(evidence: &Evidence) -> Section {
     let mut section = Section::new("Columns in pairs");
     section.say(
         "The same rows on the same axes, before and after. Denoised values lie closer together than the true \
@@ -18,18 +15,18 @@ pub fn section(evidence: &Evidence) -> Result<Section> {
     for (i, across) in evidence.columns.iter().enumerate() {
         for up in &evidence.columns[i + 1..] {
             let (a, b) = (across.index, up.index);
-            let rows = evidence.kept.sample.iter().zip(evidence.answers.rows());
+            let rows = evidence.kept.sample.iter().zip(evidence.means.rows());
             let complete = rows.filter(|(row, _)| row.values[a].is_finite() && row.values[b].is_finite());
             let (raw, denoised): (Vec<_>, Vec<_>) = complete
                 .take(DOTS)
-                .map(|(row, answers)| ((row.values[a], row.values[b]), (answers[a].mean, answers[b].mean)))
+                .map(|(row, means)| ((row.values[a], row.values[b]), (means[a], means[b])))
                 .unzip();
             for (title, colour, points) in [("Raw", GREY, raw), ("Denoised", BLUE, denoised)] {
                 let mut plot = Plot::new("pair", title, axis(across), axis(up)).sized((500.0, 440.0));
                 plot.draw(Shape::Cloud, colour, "", points);
-                section.show(&plot)?;
+                section.show(&plot);
             }
         }
     }
-    Ok(section)
+    section
 }

@@ -1,14 +1,13 @@
 //! The highest and lowest rows, before and after, which is where selection bias shows.
 
-use anyhow::Result;
+use tweedie_kde::error::Result;
 
-use super::axis::Axis;
-use super::collect::Extreme;
-use super::evidence::{Answer, Column, Evidence, NAME_LENGTH, Sorted};
-use super::plot::{BLACK, BLUE, Plot, Shape};
-use super::section::{Section, Table};
-use crate::cli::figures::with_unit;
-use crate::cli::quoting::shortened;
+use crate::report::collect::Extreme;
+use crate::report::evidence::{Answer, Column, Evidence, NAME_LENGTH, Sorted};
+use crate::report::plot::axis::Axis;
+use crate::report::plot::{BLACK, BLUE, Plot, Shape};
+use crate::report::section::{Section, Table};
+use crate::wording::{shortened, with_unit};
 
 /// Pixels for each row of a plot, and for its title, legend and axis.
 const LINE: f64 = 19.0;
@@ -40,7 +39,7 @@ pub fn section(evidence: &Evidence) -> Result<Section> {
         if !listed.is_empty() {
             section.say(sentences.join(" "));
             for (rows, end) in listed.iter().zip(["Highest", "Lowest"]) {
-                section.show(&plot(evidence, column, rows, end))?;
+                section.show(&plot(evidence, column, rows, end));
             }
             section.tables.push(table(evidence, column, &listed.concat()));
         }
@@ -78,7 +77,7 @@ fn plot(evidence: &Evidence, column: &Column, rows: &[(&Extreme, Answer)], end: 
 
 fn table(evidence: &Evidence, column: &Column, rows: &[(&Extreme, Answer)]) -> Table {
     let mut headers = vec!["Row".to_string()];
-    headers.extend(evidence.summary.by.iter().map(|by| shortened(by, NAME_LENGTH)));
+    headers.extend(evidence.by().map(|by| shortened(by, NAME_LENGTH)));
     let text_columns = headers.len();
     headers.extend([
         format!("Raw {}", column.name),

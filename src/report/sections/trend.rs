@@ -1,14 +1,12 @@
 //! Value against standard error, with the prior that the model gives to rows at each.
 
-use anyhow::Result;
-use tweedie::Model;
-use tweedie::ndarray::Array1;
+use ndarray::Array1;
+use tweedie_batch::Model;
 
-use super::SCATTER_REACH;
-use super::axis::Axis;
-use super::evidence::{Column, Evidence, Sorted};
-use super::plot::{BLACK, ORANGE, PALETTE, Plot, Shape};
-use super::section::Section;
+use crate::report::evidence::{Column, Evidence, Sorted, prior_moments};
+use crate::report::plot::axis::Axis;
+use crate::report::plot::{BLACK, ORANGE, PALETTE, Plot, SCATTER_REACH, Shape};
+use crate::report::section::Section;
 
 /// Segments of a curve.
 const STEPS: usize = 60;
@@ -17,12 +15,12 @@ const STEPS: usize = 60;
 const BINS: usize = 12;
 const BIN_ROWS: usize = 25;
 
-pub fn section(evidence: &Evidence) -> Result<Section> {
+pub fn section(evidence: &Evidence) -> Section {
     let mut section = Section::new("Do noisier rows differ?");
     section.say(if evidence.model.is_grouped() {
         "Each line is the mean of the prior in one of the largest groups, and should run through that group's \
          rows. It slopes where the group's fit found that true values depend on the standard error."
-    } else if evidence.summary.noise_trend.is_some() {
+    } else if evidence.model.info().noise_trend.is_some() {
         "Here they do, so the prior was allowed to move and stretch with the standard error, and each row is \
          pulled towards rows as noisy as itself. The black averages should follow the orange line."
     } else {
@@ -30,12 +28,12 @@ pub fn section(evidence: &Evidence) -> Result<Section> {
          stay near the orange line; if they drift from it, noisy rows are being pulled to the wrong place."
     });
     for column in evidence.columns.iter().filter(|column| column.noise_varies()) {
-        draw(evidence, column, &mut section)?;
+        draw(evidence, column, &mut section);
     }
-    Ok(section)
+    section
 }
 
-fn draw(evidence: &Evidence, column: &Column, section: &mut Section) -> Result<()> {
+fn draw(evidence: &Evidence, column: &Column, section: &mut Section) {
     let (low, high) = column.sorted(|m| m.se.ln()).bulk(1.5);
     let x = Axis::logarithmic("standard error (log scale)", (low.exp(), high.exp()));
     let y = Axis::around(format!("raw {}", column.name), column.sorted(|m| m.value).bulk(SCATTER_REACH));
@@ -61,13 +59,16 @@ fn draw(evidence: &Evidence, column: &Column, section: &mut Section) -> Result<(
         plot.band(ORANGE, "± 2 prior sds", &se, &at(-2.0), &at(2.0));
         draw_averages(column, &mut plot);
     }
-    section.show(&plot)
+    section.show(&plot);
 }
 
 /// The mean and sd of column `j`'s prior at each standard error.
 fn moments(model: &Model, j: usize, se: &[f64]) -> Vec<(f64, f64)> {
-    let at = |se| model.prior(Some(se)).map(|prior| (prior.mean()[j], prior.covariance()[[j, j]].sqrt()));
-    se.iter().map(|&se| at(se).unwrap_or((f64::NAN, f64::NAN))).collect()
+    let at = |se| prior_moments(model, j, Some(se));
+    if model.info().noise_trend.is_none() {
+        return vec![at(se[0]); se.len()];
+    }
+    se.iter().map(|&se| at(se)).collect()
 }
 
 /// The average raw value in bins of like noise, with two of its own standard errors either side.

@@ -1,13 +1,12 @@
 //! The check of the fit: a QQ plot of where each row falls in the law that the model predicts for it.
 
-use anyhow::Result;
 use statrs::distribution::{Beta, ContinuousCDF, Normal};
 
-use super::axis::Axis;
-use super::evidence::{Column, Evidence, Measurement, Sorted};
-use super::plot::{BLUE, GREEN, GREY, ORANGE, Plot, Shape};
-use super::section::{Section, Table};
-use crate::cli::figures::{percent, with_unit};
+use crate::report::evidence::{Column, Evidence, Measurement, Sorted};
+use crate::report::plot::axis::Axis;
+use crate::report::plot::{BLUE, GREEN, GREY, ORANGE, Plot, Shape};
+use crate::report::section::{Section, Table};
+use crate::wording::{percent, with_unit};
 
 /// Normal scores are pinned here, so that a wild row shows at the plot's edge.
 const FURTHEST: f64 = 6.0;
@@ -18,7 +17,7 @@ const SPACING: f64 = 0.015;
 /// Rows are split by their noise only if each third has this many.
 const THIRD_ROWS: usize = 30;
 
-pub fn section(evidence: &Evidence) -> Result<Section> {
+pub fn section(evidence: &Evidence) -> Section {
     let mut section = Section::new("Does the model fit?");
     section.say(
         "Each row gets a z-score for where it falls among the values that the model predicts for it. If the model \
@@ -35,9 +34,9 @@ pub fn section(evidence: &Evidence) -> Result<Section> {
         let all = [(column.name.clone(), BLUE, scores(&column.sample))];
         let thirds = thirds(column).filter(|_| evidence.model.dimensions() == 1);
         let size = if evidence.model.dimensions() == 1 { (500.0, 440.0) } else { evidence.plot_size() };
-        section.show(&plot(&column.name, &all)?.sized(size))?;
+        section.show(&plot(&column.name, &all).sized(size));
         if let Some(thirds) = &thirds {
-            section.show(&plot("By size of the standard error", thirds)?.sized(size))?;
+            section.show(&plot("By size of the standard error", thirds).sized(size));
         }
         let sets = all.iter().chain(thirds.iter().flatten());
         table.rows.extend(sets.map(|(name, _, scores)| describe(name, &scores.0)));
@@ -45,18 +44,18 @@ pub fn section(evidence: &Evidence) -> Result<Section> {
     if !table.rows.is_empty() {
         section.tables.push(table);
     }
-    Ok(section)
+    section
 }
 
 /// Rows under one name and colour, as their normal scores.
 type Set = (String, &'static str, Sorted);
 
-fn normal_score(quantile: f64) -> f64 {
+pub fn normal_score(quantile: f64) -> f64 {
     Normal::standard().inverse_cdf(quantile.clamp(0.0, 1.0)).clamp(-FURTHEST, FURTHEST)
 }
 
 fn scores(rows: &[Measurement]) -> Sorted {
-    let quantiles = rows.iter().map(|m| m.answer.predictive_quantile);
+    let quantiles = rows.iter().map(|m| m.predictive_quantile);
     Sorted::new(quantiles.filter(|quantile| !quantile.is_nan()).map(normal_score))
 }
 
@@ -72,7 +71,7 @@ fn thirds(column: &Column) -> Option<Vec<Set>> {
     Some(thirds.map(|(rows, (name, colour))| (name.into(), colour, scores(rows))).collect())
 }
 
-fn plot(title: &str, sets: &[Set]) -> Result<Plot> {
+fn plot(title: &str, sets: &[Set]) -> Plot {
     let n = sets[0].2.0.len().max(1);
     let reach = expected(n - 1, n).max(2.0);
     let widest = sets.iter().flat_map(|set| &set.2.0).fold(reach, |widest, score| widest.max(score.abs()));
@@ -82,7 +81,7 @@ fn plot(title: &str, sets: &[Set]) -> Result<Plot> {
     // The i-th smallest of n uniform numbers has a beta law.
     let (mut at, mut low, mut high) = (Vec::new(), Vec::new(), Vec::new());
     for rank in spaced_ranks(n, 8.0 * SPACING) {
-        let law = Beta::new((rank + 1) as f64, (n - rank) as f64)?;
+        let law = Beta::new((rank + 1) as f64, (n - rank) as f64).expect("both shapes are positive");
         at.push(expected(rank, n));
         low.push(normal_score(law.inverse_cdf(0.025)));
         high.push(normal_score(law.inverse_cdf(0.975)));
@@ -94,7 +93,7 @@ fn plot(title: &str, sets: &[Set]) -> Result<Plot> {
         plot.draw(Shape::Cloud, colour, if sets.len() > 1 { name } else { "rows" }, points);
     }
     plot.diagonal("");
-    Ok(plot)
+    plot
 }
 
 /// The normal score of the row of this rank, from 0, among `n`.

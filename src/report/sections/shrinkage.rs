@@ -1,15 +1,13 @@
 //! Denoised against raw values, with the interval and the diagonal.
 
-use anyhow::Result;
+use tweedie_batch::Row;
+use tweedie_kde::error::Result;
 
-use super::axis::Axis;
-use super::collect::Row;
-use super::evidence::{Answer, Column, Evidence, Measurement, Sorted, sweep};
-use super::plot::{BLUE, GREEN, GREY, ORANGE, PALETTE, Plot, Shape};
-use super::section::Section;
-use super::{DOTS, SCATTER_REACH};
-use crate::cli::figures::rounded;
-use crate::cli::quoting::shortened;
+use crate::report::evidence::{Answer, Column, Evidence, Measurement, Sorted, sweep};
+use crate::report::plot::axis::Axis;
+use crate::report::plot::{BLUE, DOTS, GREEN, GREY, ORANGE, PALETTE, Plot, SCATTER_REACH, Shape};
+use crate::report::section::Section;
+use crate::wording::{rounded, shortened};
 
 /// Segments of a curve.
 const STEPS: usize = 160;
@@ -43,10 +41,10 @@ pub fn section(evidence: &Evidence) -> Result<Section> {
         y.title = format!("denoised {}", column.name);
         let mut plot = Plot::new("shrinkage", &column.name, x.clone(), y).sized(evidence.plot_size());
         plot.diagonal("no change");
-        let dot = |m: &Measurement| (m.value, m.answer.mean);
+        let dot = |m: &Measurement| (m.value, m.mean);
         if evidence.model.dimensions() > 1 {
             plot.draw(Shape::Cloud, GREY, "rows", column.sample.iter().take(DOTS).map(dot));
-            plot.draw(Shape::Strokes, BLUE, evidence.interval(), whiskers(column, &x));
+            plot.draw(Shape::Strokes, BLUE, evidence.interval(), whiskers(evidence, column, &x)?);
         } else {
             let curves = curves(evidence, column, &x, &mut section);
             super::groups::draw_rows(column, &mut plot, dot);
@@ -55,7 +53,7 @@ pub fn section(evidence: &Evidence) -> Result<Section> {
             }
         }
         section.note_outside(&column.name, values.0.iter().filter(|&&value| !x.contains(value)).count());
-        section.show(&plot)?;
+        section.show(&plot);
     }
     if evidence.model.dimensions() > 1 {
         section.say(
@@ -141,10 +139,13 @@ fn trace(evidence: &Evidence, curve: &Curve, plot: &mut Plot) -> Result<()> {
 }
 
 /// The ends of the intervals of a few rows, spread along the axis.
-fn whiskers(column: &Column, x: &Axis) -> Vec<(f64, f64)> {
+fn whiskers(evidence: &Evidence, column: &Column, x: &Axis) -> Result<Vec<(f64, f64)>> {
     let edges = x.grid(WHISKERS);
     let drawn = &column.sample[..column.sample.len().min(DOTS)];
     let chosen =
         edges.windows(2).filter_map(|cell| drawn.iter().find(|m| (cell[0]..cell[1]).contains(&m.value)));
-    chosen.flat_map(|m| [(m.value, m.answer.lower), (m.value, m.answer.upper)]).collect()
+    let (rows, j) = (Vec::from_iter(chosen.map(|m| m.row.clone())), column.index);
+    let answers = evidence.ask(&rows)?;
+    let ends = |(row, answer): (&Row, &Answer)| [answer.lower, answer.upper].map(|end| (row.values[j], end));
+    Ok(rows.iter().zip(answers.column(j)).flat_map(ends).collect())
 }

@@ -2,16 +2,28 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
-use tweedie::ndarray::Array2;
-use tweedie::{Model, Noise, Quantity, Request, Rows};
+use ndarray::Array2;
+use tweedie_batch::{Model, Row, Tally, with_rows};
+use tweedie_formula::{Quantity, Request};
+use tweedie_kde::Method;
+use tweedie_kde::error::Result;
 
-use super::collect::{Kept, Row};
-use crate::cli::quoting::shortened;
-use crate::cli::run_summary::RunSummary;
+use super::collect::{Kept, is_noisy};
+use crate::wording::shortened;
 
 /// Users' names are cut to this many characters, which keeps the page's size bounded.
 pub const NAME_LENGTH: usize = 80;
+
+/// What the caller says of the rows.
+pub struct Description {
+    pub title: String,
+    pub columns: Vec<String>,
+    pub noise: Option<String>,
+    pub by: String,
+    pub level: f64,
+    pub are_rows_fresh: bool,
+    pub warnings: Vec<String>,
+}
 
 /// A row, seen through one of its columns.
 #[derive(Clone, Copy)]
@@ -19,17 +31,19 @@ pub struct Measurement<'a> {
     pub row: &'a Row,
     pub value: f64,
     pub se: f64,
-    pub answer: Answer,
+    /// The posterior mean and sd.
+    pub mean: f64,
+    pub sd: f64,
+    pub predictive_quantile: f64,
 }
 
-/// What the model says of one value.
+/// The posterior of one value, with its interval. Intervals are slow, so only a few rows get one.
 #[derive(Clone, Copy)]
 pub struct Answer {
     pub mean: f64,
     pub sd: f64,
     pub lower: f64,
     pub upper: f64,
-    pub predictive_quantile: f64,
 }
 
 /// A drawn column, with the sampled rows in which it is a noisy measurement, in random order.
@@ -40,52 +54,55 @@ pub struct Column<'a> {
 }
 
 pub struct Evidence<'a> {
-    pub summary: &'a RunSummary,
+    pub description: &'a Description,
     pub model: &'a Model,
+    pub tally: &'a Tally,
     pub kept: &'a Kept,
-    /// The level of the intervals.
-    pub level: f64,
-    /// The answers for the sample, by row and drawn column.
-    pub answers: Array2<Answer>,
+    /// The sample's results, by row and column.
+    pub means: Array2<f64>,
+    sds: Array2<f64>,
+    predictive_quantiles: Array2<f64>,
     pub columns: Vec<Column<'a>>,
 }
 
 impl<'a> Evidence<'a> {
-    pub fn new(summary: &'a RunSummary, model: &'a Model, kept: &'a Kept, level: f64) -> Result<Self> {
-        let answers = Array2::from_shape_vec((0, 0), Vec::new())?;
-        let mut evidence = Self { summary, model, kept, level, answers, columns: Vec::new() };
-        evidence.answers = evidence.ask(&kept.sample)?;
-        for index in 0..kept.ends.len() / 2 {
-            let rows = kept.sample.iter().zip(evidence.answers.column(index));
-            let sample: Vec<_> = rows
-                .filter(|(row, answer)| row.is_noisy(index) && answer.mean.is_finite())
-                .map(|(row, &answer)| Measurement {
-                    row,
-                    value: row.values[index],
-                    se: row.se[index],
-                    answer,
-                })
-                .collect();
-            if !sample.is_empty() {
-                let name = shortened(&summary.columns[index], NAME_LENGTH);
-                evidence.columns.push(Column { index, name, sample });
-            }
-        }
+    pub fn new(
+        description: &'a Description,
+        model: &'a Model,
+        tally: &'a Tally,
+        kept: &'a Kept,
+    ) -> Result<Self> {
+        let request = Request::new(&[Quantity::Mean, Quantity::Sd, Quantity::PredictiveQuantile]);
+        let [means, sds, predictive_quantiles] = compute(model, kept, &kept.sample, &request)?;
+        let mut evidence =
+            Self { description, model, tally, kept, means, sds, predictive_quantiles, columns: Vec::new() };
+        let column =
+            |index| Column { index, name: evidence.column_name(index), sample: evidence.measurements(index) };
+        let drawn = (0..kept.drawn_columns()).map(column);
+        evidence.columns = drawn.filter(|column| !column.sample.is_empty()).collect();
         Ok(evidence)
+    }
+
+    /// The sampled rows in which column `j` is a noisy measurement.
+    pub fn measurements(&self, j: usize) -> Vec<Measurement<'a>> {
+        let measurement = |(i, row): (usize, &'a Row)| Measurement {
+            row,
+            value: row.values[j],
+            se: row.se[j],
+            mean: self.means[[i, j]],
+            sd: self.sds[[i, j]],
+            predictive_quantile: self.predictive_quantiles[[i, j]],
+        };
+        let all = self.kept.sample.iter().enumerate().map(measurement);
+        all.filter(|m| is_noisy(m.value, m.se) && m.mean.is_finite()).collect()
     }
 
     /// The model's answers for these rows, by row and drawn column.
     pub fn ask(&self, rows: &[Row]) -> Result<Array2<Answer>> {
-        use Quantity::{Lower, Mean, PredictiveQuantile, Sd, Upper};
-        let [mean, sd, lower, upper, quantile] =
-            self.compute(rows, [Mean, Sd, Lower, Upper, PredictiveQuantile])?;
-        Ok(Array2::from_shape_fn((rows.len(), self.kept.ends.len() / 2), |at| Answer {
-            mean: mean[at],
-            sd: sd[at],
-            lower: lower[at],
-            upper: upper[at],
-            predictive_quantile: quantile[at],
-        }))
+        use Quantity::{Lower, Mean, Sd, Upper};
+        let [mean, sd, lower, upper] = self.compute(rows, [Mean, Sd, Lower, Upper])?;
+        let answer = |at| Answer { mean: mean[at], sd: sd[at], lower: lower[at], upper: upper[at] };
+        Ok(Array2::from_shape_fn((rows.len(), self.kept.drawn_columns()), answer))
     }
 
     /// These quantities for these rows, each with its own noise and in its own group.
@@ -94,30 +111,21 @@ impl<'a> Evidence<'a> {
         rows: &[Row],
         quantities: [Quantity; N],
     ) -> Result<[Array2<f64>; N]> {
-        let mut outputs = quantities.map(|q| Array2::zeros((rows.len(), q.width(self.model.dimensions()))));
-        let Some(first) = rows.first() else { return Ok(outputs) };
-        let stack = |part: fn(&Row) -> &[f64]| {
-            Array2::from_shape_fn((rows.len(), part(first).len()), |(i, j)| part(&rows[i])[j])
-        };
-        let (values, se, correlations) = (stack(|r| &r.values), stack(|r| &r.se), stack(|r| &r.correlations));
-        let noise = match &self.kept.shared_noise {
-            Some(noise) => noise.clone(),
-            None if first.correlations.is_empty() => Noise::se(se.view()),
-            None => Noise::se_with_correlations(se.view(), correlations.view()),
-        };
-        let (mut labels, mut code_of) = (Vec::new(), BTreeMap::new());
-        let mut code = |label| {
-            *code_of.entry(label).or_insert_with(|| {
-                labels.push(String::from(label));
-                labels.len() as u32 - 1
-            })
-        };
-        let codes: Vec<_> = rows.iter().filter_map(|row| row.group.as_deref()).map(&mut code).collect();
-        let input = Rows::new(values.view(), noise);
-        let input = if codes.is_empty() { input } else { input.grouped(&labels, &codes) };
-        let request = Request::new(&quantities).level(self.level);
-        self.model.compute_into(&input, &request, &mut outputs.each_mut().map(|output| output.view_mut()))?;
-        Ok(outputs)
+        compute(self.model, self.kept, rows, &Request::new(&quantities).level(self.description.level))
+    }
+
+    /// Whether the model was fitted to these very rows.
+    pub fn are_own_rows(&self) -> bool {
+        !self.description.are_rows_fresh && self.model.method() != Method::Known
+    }
+
+    /// What the groups' labels are called, if the model has groups.
+    pub fn by(&self) -> Option<&'a str> {
+        self.model.is_grouped().then_some(&self.description.by)
+    }
+
+    pub fn column_name(&self, j: usize) -> String {
+        shortened(&self.description.columns[j], NAME_LENGTH)
     }
 
     /// The fit that serves this row: its group's own, or else the pooled one.
@@ -132,8 +140,24 @@ impl<'a> Evidence<'a> {
 
     /// "95% interval", at the level in force.
     pub fn interval(&self) -> String {
-        format!("{}% interval", (self.level * 1e8).round() / 1e6)
+        format!("{}% interval", (self.description.level * 1e8).round() / 1e6)
     }
+}
+
+/// `request` is for `N` quantities.
+fn compute<const N: usize>(
+    model: &Model,
+    kept: &Kept,
+    rows: &[Row],
+    request: &Request,
+) -> Result<[Array2<f64>; N]> {
+    let width = |at: usize| request.quantities()[at].width(model.dimensions());
+    let mut outputs = std::array::from_fn(|at| Array2::zeros((rows.len(), width(at))));
+    if !rows.is_empty() {
+        let mut views = outputs.each_mut().map(|output| output.view_mut());
+        with_rows(rows, kept.shared_noise.as_ref(), |rows| model.compute_into(rows, request, &mut views))?;
+    }
+    Ok(outputs)
 }
 
 impl<'a> Column<'a> {
@@ -161,6 +185,12 @@ impl<'a> Column<'a> {
         groups.truncate(limit);
         groups
     }
+}
+
+/// The mean and sd of column `j`'s prior at this standard error; NaN for a model without a prior.
+pub fn prior_moments(model: &Model, j: usize, se: Option<f64>) -> (f64, f64) {
+    let Ok(prior) = model.prior(se).map(|prior| prior.marginal(j)) else { return (f64::NAN, f64::NAN) };
+    (prior.mean()[0], prior.covariance()[[0, 0]].sqrt())
 }
 
 /// Copies of `row` with each of `values` in column `j`, to trace a curve.

@@ -3,9 +3,7 @@
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
-use tweedie::Noise;
-
-use crate::cli::observations::Observations;
+use tweedie_batch::{Noise, Row, RowCopier};
 
 /// More rows than this would not change a plot to the eye.
 const SAMPLE_ROWS: usize = 50_000;
@@ -19,23 +17,8 @@ const DRAWN_COLUMNS: usize = 3;
 /// Extreme rows that are kept at each end of a single column; half as many for each of several.
 const EXTREME_ROWS: usize = 10;
 
-#[derive(Clone)]
-pub struct Row {
-    pub values: Vec<f64>,
-    /// The noise sd of each value, also where all rows share it.
-    pub se: Vec<f64>,
-    pub correlations: Vec<f64>,
-    pub group: Option<String>,
-}
-
-impl Row {
-    /// Whether column `j` is a noisy measurement: neither missing, nor exact, nor infinitely noisy.
-    pub fn is_noisy(&self, j: usize) -> bool {
-        is_noisy(self.values[j], self.se[j])
-    }
-}
-
-fn is_noisy(value: f64, se: f64) -> bool {
+/// Whether a value is a noisy measurement: neither missing, nor exact, nor infinitely noisy.
+pub fn is_noisy(value: f64, se: f64) -> bool {
     value.is_finite() && se > 0.0 && se.is_finite()
 }
 
@@ -64,42 +47,51 @@ pub struct Kept {
     pub shared_noise: Option<Noise<'static>>,
 }
 
+impl Kept {
+    /// How many columns have plots of their own: the first few.
+    pub fn drawn_columns(&self) -> usize {
+        self.ends.len() / 2
+    }
+}
+
 pub struct Collector {
     kept: Kept,
-    shared_sds: Vec<f64>,
+    rows_seen: u64,
     rng: Xoshiro256PlusPlus,
 }
 
 impl Collector {
-    /// `shared_sds` are those of each value, unless the noise is by row.
-    pub fn new(shared_sds: Option<Vec<f64>>) -> Self {
+    pub fn new() -> Self {
         let kept = Kept { sample: Vec::new(), noisy_rows: 0, ends: Vec::new(), shared_noise: None };
-        Self { kept, shared_sds: shared_sds.unwrap_or_default(), rng: Xoshiro256PlusPlus::seed_from_u64(0) }
+        Self { kept, rows_seen: 0, rng: Xoshiro256PlusPlus::seed_from_u64(0) }
+    }
+
+    pub fn rows_seen(&self) -> u64 {
+        self.rows_seen
     }
 
     /// Takes the next chunk of the input. `name` gives the name of a row of the chunk.
-    pub fn add(&mut self, chunk: &Observations, name: &dyn Fn(usize) -> String) {
+    pub fn add(&mut self, chunk: &RowCopier, name: &dyn Fn(usize) -> String) {
         let (n, d) = chunk.values.dim();
+        if n == 0 {
+            return;
+        }
         let kept = &mut self.kept;
-        kept.shared_noise.clone_from(&chunk.shared_noise);
-        let se = |i: usize, j: usize| chunk.se.as_ref().map_or_else(|| self.shared_sds[j], |se| se[[i, j]]);
-        let noisy = |i: usize, j: usize| is_noisy(chunk.values[[i, j]], se(i, j));
-        let copy = |i: usize| Row {
-            values: chunk.values.row(i).to_vec(),
-            se: (0..d).map(|j| se(i, j)).collect(),
-            correlations: chunk.correlations.map_or_else(Vec::new, |all| all.row(i).to_vec()),
-            group: chunk.groups.map(|(labels, codes)| labels[codes[i] as usize].clone()),
-        };
+        if self.rows_seen == 0 {
+            kept.shared_noise = chunk.shared_noise();
+        }
+        self.rows_seen += n as u64;
+        let noisy = |i: usize, j: usize| is_noisy(chunk.values[[i, j]], chunk.se(i, j));
 
-        let width = 2 * d + chunk.correlations.map_or(0, |all| all.ncols());
-        let capacity = SAMPLE_ROWS.min(SAMPLE_NUMBERS / width);
+        let width = 2 * d + chunk.row(0).correlations.len();
+        let capacity = (SAMPLE_NUMBERS / width).clamp(1, SAMPLE_ROWS);
         for i in (0..n).filter(|&i| (0..d).any(|j| noisy(i, j))) {
             kept.noisy_rows += 1;
             if kept.sample.len() < capacity {
-                kept.sample.push(copy(i));
+                kept.sample.push(chunk.row(i));
             } else if let Some(slot) = kept.sample.get_mut(self.rng.random_range(0..kept.noisy_rows) as usize)
             {
-                *slot = copy(i);
+                *slot = chunk.row(i);
             }
         }
 
@@ -110,16 +102,20 @@ impl Collector {
         let limit = if d == 1 { EXTREME_ROWS } else { EXTREME_ROWS / 2 };
         for End { column, sign, rows } in &mut kept.ends {
             let height = |i: usize| *sign * chunk.values[[i, *column]];
-            let bar = rows.get(limit - 1).map_or(f64::NEG_INFINITY, |last| *sign * last.row.values[*column]);
-            let mut entrants: Vec<_> = (0..n).filter(|&i| height(i) >= bar && noisy(i, *column)).collect();
+            let least =
+                rows.get(limit - 1).map_or(f64::NEG_INFINITY, |last| *sign * last.row.values[*column]);
+            let mut candidates: Vec<_> =
+                (0..n).filter(|&i| height(i) >= least && noisy(i, *column)).collect();
             // The two ends break ties in opposite ways, so that they never claim the same row.
             let rank = |value: f64, position: u64| (-*sign * value, *sign * position as f64);
             let by_rank = |a: (f64, f64), b| a.partial_cmp(&b).expect("noisy values are finite");
             let rank_in_chunk = |i: usize| rank(chunk.values[[i, *column]], i as u64);
-            entrants.sort_by(|&a, &b| by_rank(rank_in_chunk(a), rank_in_chunk(b)));
-            let extreme =
-                |i: usize| Extreme { position: chunk.first_row + i as u64, name: name(i), row: copy(i) };
-            rows.extend(entrants.into_iter().take(limit).map(extreme));
+            if candidates.len() > limit {
+                candidates
+                    .select_nth_unstable_by(limit, |&a, &b| by_rank(rank_in_chunk(a), rank_in_chunk(b)));
+            }
+            let extreme = |i: usize| Extreme { position: chunk.number(i), name: name(i), row: chunk.row(i) };
+            rows.extend(candidates.into_iter().take(limit).map(extreme));
             let rank_of = |extreme: &Extreme| rank(extreme.row.values[*column], extreme.position);
             rows.sort_by(|a, b| by_rank(rank_of(a), rank_of(b)));
             rows.truncate(limit);
@@ -139,19 +135,18 @@ impl Collector {
 
 #[cfg(test)]
 mod tests {
-    use tweedie::ndarray::{Array2, Axis};
+    use ndarray::{Array2, Axis};
+    use tweedie_batch::Rows;
 
     use super::*;
 
     /// Rows 0, 1, 2, …, each with its own number as its value.
     fn collect_sorted(rows: usize, chunk_rows: usize) -> Kept {
         let all = Array2::from_shape_fn((rows, 1), |(i, _)| i as f64);
-        let mut collector = Collector::new(Some(vec![1.0]));
+        let mut collector = Collector::new();
         for values in all.axis_chunks_iter(Axis(0), chunk_rows) {
-            let first_row = values[[0, 0]] as u64;
-            let shared_noise = Some(Noise::sigma(1.0));
-            let chunk =
-                Observations { first_row, values, shared_noise, se: None, correlations: None, groups: None };
+            let rows = Rows::new(values, Noise::sigma(1.0));
+            let chunk = RowCopier::new(collector.rows_seen(), &rows).unwrap();
             collector.add(&chunk, &|i| format!("row {}", values[[i, 0]]));
         }
         collector.finish()

@@ -1,9 +1,7 @@
 //! A part of the page. Everything in it but the plots is plain text, which the template escapes.
 
-use anyhow::Result;
-
 use super::plot::Plot;
-use crate::cli::figures::count;
+use crate::wording::count;
 
 #[derive(Default)]
 pub struct Section {
@@ -35,7 +33,7 @@ impl Section {
         self.notes.push(note.into());
     }
 
-    /// Owns up to rows that a plot's range leaves out.
+    /// Counts the rows that a plot's range leaves out.
     pub fn note_outside(&mut self, name: &str, rows: usize) {
         match rows {
             0 => {}
@@ -44,9 +42,8 @@ impl Section {
         }
     }
 
-    pub fn show(&mut self, plot: &Plot) -> Result<()> {
-        self.plots.push(plot.svg()?);
-        Ok(())
+    pub fn show(&mut self, plot: &Plot) {
+        self.plots.push(plot.svg());
     }
 
     pub fn is_empty(&self) -> bool {

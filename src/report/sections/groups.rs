@@ -1,24 +1,18 @@
 //! The groups: their table, and their colours and names in plots.
 
-use tweedie::Model;
+use tweedie_batch::Model;
 
-use super::DOTS;
-use super::evidence::{Column, Evidence, Measurement, NAME_LENGTH};
-use super::plot::{GREY, PALETTE, Plot, Point, Shape};
-use super::section::{Section, Table};
-use crate::cli::figures::{count, percent, rounded, with_unit};
-use crate::cli::quoting::shortened;
+use crate::report::evidence::{Column, Evidence, Measurement, NAME_LENGTH, prior_moments};
+use crate::report::plot::{DOTS, GREY, PALETTE, Plot, Point, Shape};
+use crate::report::section::{Section, Table};
+use crate::wording::{count, percent, rounded, shortened, with_unit};
 
 /// Groups past the largest this many are only counted.
 const LISTED: usize = 200;
 
 /// A group's name in a legend, where a bare "1" would say nothing.
 pub fn legend(evidence: &Evidence, label: &str) -> String {
-    format!(
-        "{} = {}",
-        shortened(evidence.summary.by.as_deref().unwrap_or_default(), 16),
-        shortened(label, 24)
-    )
+    format!("{} = {}", shortened(&evidence.description.by, 16), shortened(label, 24))
 }
 
 /// Draws the rows as dots. Those of the largest groups get the colours of the palette, in order of size.
@@ -37,12 +31,12 @@ pub fn draw_rows(column: &Column, plot: &mut Plot, dot: impl Fn(&Measurement) ->
 
 pub fn section(evidence: &Evidence) -> Section {
     let mut section = Section::new("The groups");
-    let Some(by) = &evidence.summary.by else { return section };
+    let Some(by) = evidence.by() else { return section };
     let mut groups: Vec<_> = evidence.model.groups().collect();
     let own_rows: u64 = groups.iter().map(|(_, fit)| fit.info().rows_used).sum();
     section.say(format!("Groups with a fit of their own: {}.", count(groups.len() as u64)));
     if groups.len() > LISTED {
-        section.say(format!("These are the {LISTED} largest; --summary lists them all."));
+        section.say(format!("These are the {LISTED} largest."));
     }
     let pooled_rows = evidence.model.info().rows_used.saturating_sub(own_rows);
     if pooled_rows > 0 {
@@ -52,8 +46,7 @@ pub fn section(evidence: &Evidence) -> Section {
         ));
     }
     if evidence.model.dimensions() > 1 {
-        section
-            .note(format!("The prior is that of {}.", shortened(&evidence.summary.columns[0], NAME_LENGTH)));
+        section.note(format!("The prior is that of {}.", evidence.column_name(0)));
     }
     groups.sort_by_key(|(_, fit)| std::cmp::Reverse(fit.info().rows_used));
     groups.truncate(LISTED);
@@ -70,8 +63,7 @@ pub fn section(evidence: &Evidence) -> Section {
 
 fn cells(label: &str, fit: &Model) -> Vec<String> {
     let info = fit.info();
-    let moments = fit.prior(None).map(|prior| (prior.mean()[0], prior.covariance()[[0, 0]].sqrt()));
-    let (mean, sd) = moments.unwrap_or((f64::NAN, f64::NAN));
+    let (mean, sd) = prior_moments(fit, 0, None);
     let removed = info.assessment.as_ref().map(|error| 1.0 - error.posterior_variance / error.error_before);
     vec![
         shortened(label, NAME_LENGTH),

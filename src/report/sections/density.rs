@@ -1,21 +1,22 @@
 //! The observations, with the fitted density and the deconvolved prior over them.
 
-use anyhow::Result;
 use statrs::distribution::{ContinuousCDF, Normal};
-use tweedie::{Method, Quantity};
+use tweedie_batch::Row;
+use tweedie_formula::Quantity;
+use tweedie_kde::Method;
+use tweedie_kde::error::Result;
 
-use super::axis::Axis;
-use super::collect::Row;
-use super::evidence::{Column, Evidence, Sorted, sweep};
-use super::plot::{BLUE, GREY, ORANGE, Plot, Shape};
-use super::section::Section;
-use crate::cli::figures::rounded;
+use crate::report::evidence::{Column, Evidence, Sorted, sweep};
+use crate::report::plot::axis::Axis;
+use crate::report::plot::{BLUE, GREY, ORANGE, Plot, Shape};
+use crate::report::section::Section;
+use crate::wording::{rounded, with_unit};
 
 /// A curve is drawn as its mean height in each of this many cells, so that no spike falls between points.
 const CELLS: usize = 240;
 
 /// Rows that stand for the sample's noise levels and groups in one dimension; fewer in more, where each costs more.
-const STAND_INS: usize = 600;
+const REPRESENTATIVES: usize = 600;
 
 /// The plot rises to at most this many times the tallest bar; a taller prior is cut off.
 const HEADROOM: f64 = 2.5;
@@ -33,7 +34,7 @@ pub fn section(evidence: &Evidence) -> Result<Section> {
              prior's centre and width much better than its fine shape, so do not read meaning into one bump or spike."
         }
     });
-    if evidence.model.is_grouped() || evidence.summary.noise_trend.is_some() {
+    if evidence.model.is_grouped() || evidence.model.info().noise_trend.is_some() {
         section.say("Rows have different priors here, and the curves are averages over the rows.");
     }
     for column in &evidence.columns {
@@ -48,9 +49,9 @@ fn draw(evidence: &Evidence, column: &Column, section: &mut Section) -> Result<(
     let margin = column.sorted(|m| m.se).quantile(0.5);
     let x = Axis::around(&column.name, (low - margin, high + margin));
     let edges = x.grid(CELLS);
-    let stand_ins = stand_ins(evidence, column);
-    let fitted = fitted_density(evidence, column.index, &stand_ins, &edges)?;
-    let prior = prior_density(evidence, column.index, &stand_ins, &edges);
+    let representatives = representatives(evidence, column);
+    let fitted = fitted_density(evidence, column.index, &representatives, &edges)?;
+    let prior = prior_density(evidence, column.index, &representatives, &edges);
     let bars = histogram(&values, &x);
 
     let peak = |points: &[(f64, f64)]| points.iter().map(|point| point.1).fold(0.0, f64::max);
@@ -67,7 +68,7 @@ fn draw(evidence: &Evidence, column: &Column, section: &mut Section) -> Result<(
     } else {
         if peak(&prior) > 1.05 * top {
             let at = prior.iter().max_by(|a, b| a.1.total_cmp(&b.1)).map_or(f64::NAN, |point| point.0);
-            let at = crate::cli::figures::with_unit(at, edges[1] - edges[0]);
+            let at = with_unit(at, edges[1] - edges[0]);
             let height = rounded(peak(&prior));
             section.note(format!("The prior of {} peaks off the plot, at {height}, near {at}.", column.name));
         }
@@ -75,14 +76,15 @@ fn draw(evidence: &Evidence, column: &Column, section: &mut Section) -> Result<(
     }
     plot.draw(Shape::Line, BLUE, "fitted density", fitted);
     section.note_outside(&column.name, values.0.iter().filter(|&&value| !x.contains(value)).count());
-    section.show(&plot)
+    section.show(&plot);
+    Ok(())
 }
 
 /// Rows spread evenly over the sample's groups and noise levels, with weights that add up to 1.
-fn stand_ins<'a>(evidence: &Evidence, column: &Column<'a>) -> Vec<(&'a Row, f64)> {
+fn representatives<'a>(evidence: &Evidence, column: &Column<'a>) -> Vec<(&'a Row, f64)> {
     let mut rows: Vec<_> = column.sample.iter().map(|m| (m.row, m.se)).collect();
     rows.sort_by(|a, b| a.0.group.cmp(&b.0.group).then(a.1.total_cmp(&b.1)));
-    let count = (STAND_INS / evidence.model.dimensions()).max(1).min(rows.len());
+    let count = (REPRESENTATIVES / evidence.model.dimensions()).max(1).min(rows.len());
     let chosen: Vec<_> = (0..count).map(|i| rows[(2 * i + 1) * rows.len() / (2 * count)]).collect();
     let alike = chosen.chunk_by(|a, b| a.0.group == b.0.group && a.1 == b.1);
     alike.map(|run| (run[0].0, run.len() as f64 / count as f64)).collect()
@@ -107,8 +109,9 @@ fn prior_density(evidence: &Evidence, j: usize, rows: &[(&Row, f64)], edges: &[f
     let mut below = vec![0.0; edges.len()];
     for (row, share) in rows {
         let Ok(prior) = evidence.fit_of(row).prior(Some(row.se[j])) else { return Vec::new() };
-        for (k, weight) in prior.weights().iter().enumerate() {
-            let (mean, variance) = (prior.means()[[k, j]], prior.covariances()[[k, j, j]]);
+        let prior = prior.marginal(j);
+        for ((weight, &mean), variance) in prior.weights().iter().zip(&prior.means()).zip(prior.covariances())
+        {
             let kernel = Normal::new(mean, variance.sqrt()).ok();
             for (total, &edge) in below.iter_mut().zip(edges) {
                 *total += share * weight * kernel.map_or(f64::from(edge >= mean), |kernel| kernel.cdf(edge));

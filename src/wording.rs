@@ -1,4 +1,4 @@
-//! Numbers as a reader wants them: no more digits than mean something.
+//! The figures and phrases that the report and the command share. A number gets no more digits than mean something.
 
 /// `value`, to the decimal place of the leading digit of `unit`.
 pub fn with_unit(value: f64, unit: f64) -> String {
@@ -32,12 +32,41 @@ pub fn percent(share: f64) -> String {
 
 /// A count with its thousands marked.
 pub fn count(n: u64) -> String {
-    indicatif::HumanCount(n).to_string()
+    match n / 1000 {
+        0 => n.to_string(),
+        thousands => format!("{},{:03}", count(thousands), n % 1000),
+    }
 }
 
 /// Such as "1 row" or "2,500 rows".
 pub fn counted(n: u64, noun: &str) -> String {
     format!("{} {noun}{}", count(n), if n == 1 { "" } else { "s" })
+}
+
+/// `text`, cut to at most `limit` characters.
+pub fn shortened(text: &str, limit: usize) -> String {
+    match text.chars().nth(limit) {
+        Some(_) => text.chars().take(limit.saturating_sub(1)).chain(['…']).collect(),
+        None => text.into(),
+    }
+}
+
+/// The rows that a fit leaves out, such as "2 missing, 1 exact (se 0)"; `None` if there are none.
+pub fn left_out(missing: u64, exact: u64, uninformative: u64) -> Option<String> {
+    let kinds = [(missing, "missing"), (exact, "exact (se 0)"), (uninformative, "too noisy to say anything")];
+    let present = kinds.into_iter().filter(|(rows, _)| *rows > 0);
+    present
+        .map(|(rows, kind)| format!("{} {kind}", count(rows)))
+        .reduce(|list, next| format!("{list}, {next}"))
+}
+
+/// Stein's estimate of the squared error, as a sentence without its full stop.
+pub fn stein_estimate(error: f64) -> String {
+    let remark = if error < 0.0 { " (below zero by chance, or because the noise is overstated)" } else { "" };
+    format!(
+        "Stein's estimate of what is left, which does not rely on the prior, is {}{remark}",
+        rounded(error)
+    )
 }
 
 /// The power of ten of the leading digit. The nudge keeps 0.1 − ε, as sums give it, at −1.
@@ -56,6 +85,7 @@ mod tests {
         assert_eq!(with_unit(1.2345e-20, 1e-22), "1.23e−20");
         assert_eq!(with_unit(-0.001, 0.01), "0.00");
         assert_eq!(with_unit(2.5, 0.0), "2.500");
+        assert_eq!([0, 999, 1_000, 12_003_040].map(count), ["0", "999", "1,000", "12,003,040"]);
         assert_eq!(rounded(1234.5), "1234");
         assert_eq!([0.5, 0.051, 0.996].map(percent), ["50%", "5.1%", "99.6%"]);
     }

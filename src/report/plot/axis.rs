@@ -1,6 +1,6 @@
 //! An axis: its range, its ticks, and where a value falls along it.
 
-use crate::cli::figures::with_unit;
+use crate::wording::with_unit;
 
 /// A plot reads best with about this many ticks on an axis.
 const TICKS: f64 = 6.0;

@@ -2,14 +2,22 @@
 //!
 //! Plotting libraries write an element for each dot. Here dots share a path, which keeps a page under 2 MB.
 
+pub mod axis;
+
 use std::fmt::Write;
 
 use askama::Template;
 
-use super::axis::Axis;
-use crate::cli::quoting::shortened;
+use self::axis::Axis;
+use crate::wording::shortened;
 
 pub type Point = (f64, f64);
+
+/// Rows in a scatter plot. At about 14 bytes a dot, the 12 plots of the fullest page take 840 kB.
+pub const DOTS: usize = 5_000;
+
+/// How far beyond the central 90% of the rows a scatter plot reaches, in widths of that 90%.
+pub const SCATTER_REACH: f64 = 3.0;
 
 /// Colours that readers with the common kinds of colour blindness can tell apart (Okabe and Ito).
 pub const BLUE: &str = "#0072b2";
@@ -100,7 +108,7 @@ impl Plot {
         self.draw(Shape::Dashes, BLACK, legend, [self.x.low, self.x.high].map(|v| (v, v)));
     }
 
-    pub fn svg(&self) -> askama::Result<String> {
+    pub fn svg(&self) -> String {
         let longest = self.y.ticks.iter().map(|tick| tick.label.chars().count()).max().unwrap_or(0);
         let left = (CHARACTER * longest.max(4) as f64 + 30.0).round();
         let width = self.width - left - 16.0;
@@ -122,7 +130,7 @@ impl Plot {
             legend,
             frame,
         }
-        .render()
+        .to_string()
     }
 
     /// The legend's keys, flowing in lines under the title.

@@ -1,0 +1,108 @@
+//! Copies of single rows, which outlive the caller's arrays. A report keeps some, to put to the model later.
+
+use std::collections::BTreeMap;
+
+use ndarray::{Array2, ArrayView2, Dimension};
+use tweedie_kde::error::Result;
+
+use crate::input::noise::{Given, Noise, Shared};
+use crate::input::reader::{Reader, as_matrix};
+use crate::input::rows::Rows;
+
+/// All that is known of one row, apart from a noise that all rows share.
+#[derive(Clone)]
+pub struct Row {
+    /// The observation.
+    pub values: Vec<f64>,
+    /// The noise sd of each value, also where all rows share it.
+    pub se: Vec<f64>,
+    /// The upper triangle, if the row has correlations of its own.
+    pub correlations: Vec<f64>,
+    /// The label of its group.
+    pub group: Option<String>,
+}
+
+/// Reads a batch one row at a time.
+pub struct RowCopier<'a> {
+    /// Of shape (n, d).
+    pub values: ArrayView2<'a, f64>,
+    noise: &'a Noise<'a>,
+    reader: Reader<'a>,
+}
+
+impl<'a> RowCopier<'a> {
+    /// Checks the shapes, but not the numbers. Rows without numbers of their own follow `rows_before` others.
+    pub fn new<D: Dimension>(rows_before: u64, rows: &'a Rows<'_, D>) -> Result<Self> {
+        let reader = Reader::after(rows_before, rows)?;
+        let values = as_matrix(rows.values.view().into_dyn(), "values")?;
+        Ok(Self { values, noise: &rows.noise, reader })
+    }
+
+    /// The row's place in the whole input.
+    pub fn number(&self, i: usize) -> u64 {
+        self.reader.number(i)
+    }
+
+    /// The noise, if all rows share it.
+    pub fn shared_noise(&self) -> Option<Noise<'static>> {
+        let Given::Shared(shared) = &self.noise.0 else { return None };
+        Some(Noise(Given::Shared(shared.clone())))
+    }
+
+    /// Such as "sd 1" or "by row".
+    pub fn noise_in_words(&self) -> String {
+        self.noise.to_string()
+    }
+
+    /// The noise sd of one value.
+    pub fn se(&self, i: usize, j: usize) -> f64 {
+        match &self.noise.0 {
+            Given::Shared(Shared::Sigma(sd)) => *sd,
+            Given::Shared(Shared::Sigmas(sds)) => sds[j],
+            Given::Shared(Shared::Covariance(matrix)) => matrix[(j, j)].sqrt(),
+            Given::Shared(Shared::NotSquare(..)) => unreachable!("the reader has refused it"),
+            Given::Se { se, .. } if se.ndim() == 1 => se[[i]],
+            Given::Se { se, .. } => se[[i, j.min(se.shape()[1] - 1)]],
+            Given::Covariances(covariances) => covariances[[i, j, j]].sqrt(),
+        }
+    }
+
+    /// Copies a row.
+    pub fn row(&self, i: usize) -> Row {
+        let d = self.values.ncols();
+        let se: Vec<f64> = (0..d).map(|j| self.se(i, j)).collect();
+        let correlations = match &self.noise.0 {
+            Given::Se { correlations: Some(all), .. } => all.row(i).to_vec(),
+            Given::Covariances(all) => {
+                let pairs = (0..d).flat_map(|a| (a + 1..d).map(move |b| (a, b)));
+                pairs.map(|(a, b)| all[[i, a, b]] / (se[a] * se[b])).collect()
+            }
+            _ => Vec::new(),
+        };
+        let group = self.reader.groups.map(|groups| groups.labels[groups.codes[i] as usize].clone());
+        Row { values: self.values.row(i).to_vec(), se, correlations, group }
+    }
+}
+
+/// Puts one or more copies together as a batch, and lends that to `work`.
+pub fn with_rows<T>(rows: &[Row], shared_noise: Option<&Noise<'static>>, work: impl FnOnce(&Rows) -> T) -> T {
+    let stack = |part: fn(&Row) -> &[f64]| {
+        Array2::from_shape_fn((rows.len(), part(&rows[0]).len()), |(i, j)| part(&rows[i])[j])
+    };
+    let (values, se, correlations) = (stack(|r| &r.values), stack(|r| &r.se), stack(|r| &r.correlations));
+    let noise = match shared_noise {
+        Some(noise) => noise.clone(),
+        None if correlations.is_empty() => Noise::se(se.view()),
+        None => Noise::se_with_correlations(se.view(), correlations.view()),
+    };
+    let (mut labels, mut code_of) = (Vec::new(), BTreeMap::new());
+    let mut code = |label| {
+        *code_of.entry(label).or_insert_with(|| {
+            labels.push(String::from(label));
+            labels.len() as u32 - 1
+        })
+    };
+    let codes: Vec<_> = rows.iter().filter_map(|row| row.group.as_deref()).map(&mut code).collect();
+    let batch = Rows::new(values.view(), noise);
+    work(&if codes.is_empty() { batch } else { batch.grouped(&labels, &codes) })
+}

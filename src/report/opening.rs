@@ -1,0 +1,105 @@
+//! The first sentences: what was done, and how much error it is estimated to remove.
+
+use tweedie_kde::Method;
+
+use super::evidence::{Evidence, NAME_LENGTH};
+use crate::wording::{counted, left_out, percent, rounded, shortened, stein_estimate};
+
+/// Columns past these are counted and not named.
+const NAMED_COLUMNS: usize = 6;
+
+/// A description of the noise names a column for each dimension, so it can be long.
+const NOISE_LENGTH: usize = 300;
+
+pub fn paragraphs(evidence: &Evidence) -> Vec<String> {
+    let paragraphs = [
+        [job(evidence), method(evidence), special_rows(evidence)].join(" "),
+        [error(evidence), typical_row(evidence)].join(" "),
+    ];
+    paragraphs.into_iter().filter(|paragraph| !paragraph.trim().is_empty()).collect()
+}
+
+fn job(evidence: &Evidence) -> String {
+    let d = evidence.model.dimensions();
+    let mut names: Vec<_> = (0..d.min(NAMED_COLUMNS)).map(|j| evidence.column_name(j)).collect();
+    if d > names.len() {
+        names.push(format!("and {}", counted((d - names.len()) as u64, "more column")));
+    }
+    let by = evidence.by().map(|by| format!(", separately for each value of {}", shortened(by, NAME_LENGTH)));
+    let noise = evidence.description.noise.as_ref();
+    let noise =
+        noise.map(|words| format!(" The noise was taken as given: {}.", shortened(words, NOISE_LENGTH)));
+    format!(
+        "Tweedie modelled {} in {}{}.{}",
+        names.join(", "),
+        counted(evidence.tally.rows(), "row"),
+        by.unwrap_or_default(),
+        noise.unwrap_or_default(),
+    )
+}
+
+fn method(evidence: &Evidence) -> String {
+    let (model, info) = (evidence.model, evidence.model.info());
+    let how = match model.method() {
+        Method::Known => return "The prior was given, so nothing was fitted.".into(),
+        method if !evidence.are_own_rows() => {
+            return format!("The model (method {method}) was fitted earlier.");
+        }
+        Method::Kde => "The density of the observations was estimated by smoothing them".into(),
+        Method::Gaussian => "The true values were taken to be normal, with a fitted mean and spread".into(),
+        _ if model.is_grouped() => {
+            "The spread of the true values was estimated from each group's rows".into()
+        }
+        Method::Npmle => {
+            let points = counted(info.kernels as u64, "point");
+            format!("The spread of the true values was estimated as weights on {points}")
+        }
+        _ => "The spread of the true values was estimated from the rows themselves".into(),
+    };
+    let trend = info.noise_trend.is_some() && !model.is_grouped();
+    let trend = if trend { ", and found to depend on the standard error" } else { "" };
+    format!("{how} (method {}){trend}.", model.method())
+}
+
+fn special_rows(evidence: &Evidence) -> String {
+    let (info, tally) = (evidence.model.info(), evidence.tally);
+    let rows = match evidence.are_own_rows() {
+        true => left_out(info.rows_missing, info.rows_exact, info.rows_uninformative),
+        false => left_out(tally.missing(), tally.exact(), tally.uninformative()),
+    };
+    rows.map(|rows| format!("Rows left out of the fit: {rows}.")).unwrap_or_default()
+}
+
+fn error(evidence: &Evidence) -> String {
+    // A fit has judged its own rows already, but with groups it has only the figures of one fit to all.
+    let of_fit = evidence.model.info().assessment.filter(|_| evidence.are_own_rows());
+    let of_fit = of_fit.filter(|_| !evidence.model.is_grouped());
+    let Some(error) = of_fit.or(evidence.tally.assessment()) else { return String::new() };
+    let removed = 1.0 - error.posterior_variance / error.error_before;
+    let headline = match removed > 0.0 {
+        true => format!("Denoising is estimated to remove {} of the squared error", percent(removed)),
+        false => "Denoising is not estimated to remove any error".into(),
+    };
+    let optimism =
+        if evidence.are_own_rows() { ", and flatter a fit that is judged on its own rows" } else { "" };
+    format!(
+        "{headline}: its mean over the rows goes from {} to {}. {}. Both trust the stated noise{optimism}.",
+        rounded(error.error_before),
+        rounded(error.posterior_variance),
+        stein_estimate(error.stein_estimate),
+    )
+}
+
+/// The noisiest rows dominate a mean of squares, so the gain of the median row can be quite another.
+fn typical_row(evidence: &Evidence) -> String {
+    match &evidence.columns[..] {
+        [column] if column.noise_varies() => {
+            let left = column.sorted(|m| (m.sd / m.se).powi(2)).quantile(0.5);
+            format!(
+                "The noisiest rows count most in a mean; the median row has {} removed.",
+                percent(1.0 - left)
+            )
+        }
+        _ => String::new(),
+    }
+}

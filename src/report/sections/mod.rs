@@ -1,0 +1,31 @@
+//! The sections of the page. To add one, write its function in a file here, and list it in [`all`].
+
+mod columns;
+mod density;
+mod extremes;
+mod groups;
+mod pairs;
+mod quantiles;
+mod shrinkage;
+mod trend;
+
+use tweedie_kde::error::Result;
+
+use crate::report::evidence::Evidence;
+use crate::report::section::Section;
+
+/// In the page's order. A section that does not apply draws nothing, and is left out.
+pub fn all(evidence: &Evidence) -> Result<Vec<Section>> {
+    let mut sections = vec![
+        density::section(evidence)?,
+        shrinkage::section(evidence)?,
+        pairs::section(evidence),
+        quantiles::section(evidence),
+        columns::section(evidence),
+        trend::section(evidence),
+        extremes::section(evidence)?,
+        groups::section(evidence),
+    ];
+    sections.retain(|section| !section.is_empty());
+    Ok(sections)
+}
