@@ -4,6 +4,7 @@ mod accuracy;
 mod batches;
 mod formulas;
 mod hard_numbers;
+mod posterior;
 mod properties;
 mod refusals;
 mod saved;

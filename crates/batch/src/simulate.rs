@@ -6,11 +6,11 @@ use ndarray::{Array2, ArrayViewMut2, aview0};
 use rand::RngExt;
 use rand::distr::weighted::WeightedIndex;
 use rand_distr::StandardNormal;
+use tweedie_formula::posterior::cholesky::factorise;
 use tweedie_kde::error::{Error, Result};
 use tweedie_kde::numeric::random;
 use tweedie_kde::numeric::simd::triangle::{at, size};
 
-use crate::input::cholesky::factorise;
 use crate::input::noise::Noise;
 use crate::input::reader::Reader;
 use crate::input::rows::Rows;

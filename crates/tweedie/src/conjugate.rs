@@ -2,7 +2,7 @@
 //!
 //! A kernel N(m, C) of the prior is the Gaussian case. With V = C + Σ its score is −V⁻¹(y − m) and its
 //! Hessian −V⁻¹, so the formulas become closed forms. The posterior is the mixture of those normal laws,
-//! each weighted by its kernel's share of the row.
+//! each weighted by its kernel's responsibility for the row.
 
 use tweedie_kde::density::e_step::moments::MixtureMoments;
 use tweedie_kde::density::e_step::responsibilities::Responsibilities;
@@ -10,25 +10,25 @@ use tweedie_kde::density::mixture::Kernel;
 use tweedie_kde::numeric::simd::triangle::{self, at, size};
 use tweedie_kde::numeric::simd::{Lanes, Mask, Simd, scratch};
 
-pub struct Posterior<S: Simd, const D: usize> {
+pub struct Conjugates<S: Simd, const D: usize> {
     /// The moments of each kernel's posterior, and of the whole.
     pub moments: MixtureMoments<S, D>,
     /// The mean and covariance of the prior without its far outliers; made when first needed.
     bulk: Option<Kernel>,
-    pull: Vec<Lanes<S>>,
+    negated_score: Vec<Lanes<S>>,
     /// The columns of L⁻¹C and of L⁻¹Σ, where V = L Lᵀ.
     whitened_prior: Vec<Lanes<S>>,
     whitened_noise: Vec<Lanes<S>>,
 }
 
-impl<S: Simd, const D: usize> Posterior<S, D> {
+impl<S: Simd, const D: usize> Conjugates<S, D> {
     #[inline(always)]
     pub fn new(responsibilities: &Responsibilities<S, D>) -> Self {
         let (simd, d) = (responsibilities.simd, responsibilities.dimensions());
         Self {
             moments: MixtureMoments::new(responsibilities),
             bulk: None,
-            pull: Lanes::zeros(simd, d),
+            negated_score: Lanes::zeros(simd, d),
             whitened_prior: Lanes::zeros(simd, d * d),
             whitened_noise: Lanes::zeros(simd, d * d),
         }
@@ -49,10 +49,10 @@ impl<S: Simd, const D: usize> Posterior<S, D> {
             (any_vague, any_exact) = (any_vague | coordinate.vague, any_exact | coordinate.exact);
         }
         if any_vague.any() {
-            self.tame_outliers(responsibilities);
+            self.replace_outlier_kernels(responsibilities);
         }
         if any_exact.any() {
-            self.pin_exact(responsibilities);
+            self.keep_exact_values(responsibilities);
         }
         self.moments.combine(&responsibilities.of_kernels);
     }
@@ -61,19 +61,20 @@ impl<S: Simd, const D: usize> Posterior<S, D> {
     #[inline(always)]
     fn gaussian_mean(&mut self, responsibilities: &Responsibilities<S, D>, k: usize, kernel: &Kernel) {
         let (d, mut stack) = (responsibilities.dimensions(), [Lanes::splat(responsibilities.simd, 0.0); 9]);
-        let pull = scratch::<S, D>(&mut stack, &mut self.pull, d);
-        responsibilities.negated_score(k, pull);
+        let negated_score = scratch::<S, D>(&mut stack, &mut self.negated_score, d);
+        responsibilities.negated_score(k, negated_score);
         for a in 0..d {
             let value_is_nearer =
                 responsibilities.spread(kernel, a, a).above(responsibilities.noise[at(a, a)]);
             let (mut from_value, mut from_centre) =
                 (responsibilities.values[a], responsibilities.centre(kernel, a));
             if D != 0 || value_is_nearer.any() {
-                from_value = from_value - triangle::row_times(d, &responsibilities.noise, a, pull);
+                from_value = from_value - triangle::row_times(d, &responsibilities.noise, a, negated_score);
             }
             if D != 0 || (!value_is_nearer).any() {
                 for b in 0..d {
-                    from_centre = responsibilities.spread(kernel, a, b).mul_add(pull[b], from_centre);
+                    from_centre =
+                        responsibilities.spread(kernel, a, b).mul_add(negated_score[b], from_centre);
                 }
             }
             self.moments.vectors[k * d + a] = value_is_nearer.select(from_value, from_centre);
@@ -106,7 +107,7 @@ impl<S: Simd, const D: usize> Posterior<S, D> {
 
     /// Where a row says nothing, the kernels of far outliers stand for the bulk.
     #[inline(always)]
-    fn tame_outliers(&mut self, responsibilities: &Responsibilities<S, D>) {
+    fn replace_outlier_kernels(&mut self, responsibilities: &Responsibilities<S, D>) {
         let (d, mixture) = (responsibilities.dimensions(), responsibilities.mixture);
         let bulk = self.bulk.get_or_insert_with(|| Kernel::merged(mixture.bulk()));
         for k in (0..mixture.kernels.len()).filter(|&k| mixture.kernels[k].outlier) {
@@ -128,7 +129,7 @@ impl<S: Simd, const D: usize> Posterior<S, D> {
 
     /// A coordinate without noise is its own posterior.
     #[inline(always)]
-    fn pin_exact(&mut self, responsibilities: &Responsibilities<S, D>) {
+    fn keep_exact_values(&mut self, responsibilities: &Responsibilities<S, D>) {
         let d = responsibilities.dimensions();
         for k in 0..responsibilities.of_kernels.len() {
             for a in 0..d {
@@ -141,10 +142,5 @@ impl<S: Simd, const D: usize> Posterior<S, D> {
                 }
             }
         }
-    }
-
-    #[inline(always)]
-    pub fn variance(&self, a: usize) -> Lanes<S> {
-        self.moments.matrix[at(a, a)].max(0.0)
     }
 }

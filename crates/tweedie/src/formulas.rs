@@ -1,68 +1,64 @@
-//! Tweedie's formulas as they are printed, for a density that gives only its score s and Hessian H.
+//! Tweedie's formulas, as they are printed.
+//!
+//! An unknown X is observed as Y = X + ε, where ε ~ N(0, Σ). The density of Y is p, its score is
+//! s = ∇ ln p, and its Hessian is H = ∇² ln p. The prior of X never appears.
+//!
+//! A KDE and a user's density go through these functions. A mixture prior goes through `conjugate.rs`,
+//! which tests hold to them.
 
-use ndarray::{ArrayView1, ArrayView2};
-use tweedie_kde::numeric::linalg::{Eigen, Matrix, dot};
+use tweedie_kde::error::Result;
+use tweedie_kde::numeric::linalg::{Matrix, difference, moved};
 
-/// Coordinate a of E[ε | y] = −Σ s.
-pub fn predicted_noise(noise: &Matrix, score: ArrayView1<f64>, a: usize) -> f64 {
-    -noise.row(a).iter().zip(score).map(|(entry, score)| entry * score).sum::<f64>()
+/// E[ε | y] = −Σ s
+pub fn predicted_noise(noise: &Matrix, score: &[f64]) -> Vec<f64> {
+    noise.apply(score).iter().map(|entry| -entry).collect()
 }
 
-/// Coordinate a of E[X | y] = y + Σ s.
-pub fn posterior_mean(y: ArrayView1<f64>, noise: &Matrix, score: ArrayView1<f64>, a: usize) -> f64 {
-    y[a] - predicted_noise(noise, score, a)
+/// E[X | y] = y + Σ s
+pub fn posterior_mean(y: &[f64], noise: &Matrix, score: &[f64]) -> Vec<f64> {
+    difference(y, &predicted_noise(noise, score))
 }
 
-/// Cov[X | y] = Σ + Σ H Σ = R (I + Rᵀ H R) Rᵀ, where Σ = R Rᵀ.
+/// Cov[X | y] = Σ + Σ H Σ
+pub fn posterior_covariance(noise: &Matrix, hessian: &Matrix) -> Matrix {
+    noise.sandwich(hessian).plus(1.0, noise)
+}
+
+/// The least expected squared error at y: tr Cov[X | y]
+pub fn mmse(covariance: &Matrix) -> f64 {
+    (0..covariance.size()).map(|a| covariance[(a, a)]).sum()
+}
+
+/// The Gaussian case, X ~ N(μ, T). Then s = −(T + Σ)⁻¹(y − μ) and H = −(T + Σ)⁻¹, so the posterior is normal:
 ///
-/// An estimated H can make the middle factor indefinite. Its negative eigenvalues are raised to 0,
-/// which is the nearest covariance in units of the noise.
-pub struct PosteriorCovariance {
-    /// R, and its transpose.
-    roots: (Matrix, Matrix),
-    middle: Matrix,
-    half: Matrix,
-    eigen: Eigen,
-    /// F, where the covariance is F Fᵀ.
-    pub factor: Matrix,
+/// E[X | y] = μ + T (T + Σ)⁻¹ (y − μ), and Cov[X | y] = T − T (T + Σ)⁻¹ T.
+///
+/// With μ and T estimated from the data, this is James–Stein shrinkage.
+pub fn gaussian_posterior(
+    y: &[f64],
+    noise: &Matrix,
+    mean: &[f64],
+    prior: &Matrix,
+) -> Result<(Vec<f64>, Matrix)> {
+    let precision = prior.clone().plus(1.0, noise).inverse()?;
+    let shift = prior.apply(&precision.apply(&difference(y, mean)));
+    Ok((moved(mean, 1.0, &shift), prior.clone().plus(-1.0, &prior.sandwich(&precision))))
 }
 
-impl PosteriorCovariance {
-    pub fn new(noise: &Matrix) -> Self {
-        let (d, root) = (noise.size(), noise.clone().cholesky().expect("a shared noise is checked").root());
-        let (transposed, blank) = (root.transposed(), || Matrix::zeros(d));
-        Self {
-            roots: (root, transposed),
-            middle: blank(),
-            half: blank(),
-            eigen: Eigen::with_size(d),
-            factor: blank(),
-        }
+/// The same for one coordinate whose noise, of variance σ², is independent of the others'.
+pub mod independent {
+    /// E[εₐ | y] = −σ² sₐ
+    pub fn predicted_noise(noise: f64, score: f64) -> f64 {
+        -noise * score
     }
 
-    /// Returns whether an eigenvalue had to be raised, or `None` if they could not be found.
-    pub fn update(&mut self, hessian: ArrayView2<f64>) -> Option<bool> {
-        let (root, transposed) = &self.roots;
-        self.factor.fill_with(|a, b| hessian[(a, b)]);
-        self.half.set_product_transposed(transposed, &self.factor);
-        self.middle.set_product_transposed(&self.half, transposed);
-        (0..root.size()).for_each(|a| self.middle[(a, a)] += 1.0);
-        self.eigen.decompose(&self.middle).ok()?;
-        let Eigen { values, vectors, .. } = &self.eigen;
-        self.half.fill_with(|j, a| values[j].max(0.0).sqrt() * vectors[(j, a)]);
-        self.factor.set_product_transposed(root, &self.half);
-        Some(values[0] < -ROUNDING)
+    /// E[Xₐ | y] = yₐ + σ² sₐ
+    pub fn posterior_mean(y: f64, noise: f64, score: f64) -> f64 {
+        y + noise * score
     }
 
-    pub fn entry(&self, a: usize, b: usize) -> f64 {
-        dot(self.factor.row(a), self.factor.row(b))
-    }
-
-    /// The least expected squared error at y: tr Cov[X | y].
-    pub fn mmse(&self) -> f64 {
-        (0..self.factor.size()).map(|a| self.entry(a, a)).sum()
+    /// Var[Xₐ | y] = σ² + σ⁴ Hₐₐ
+    pub fn posterior_variance(noise: f64, hessian: f64) -> f64 {
+        noise + noise * (noise * hessian)
     }
 }
-
-/// A variance of 0 can come out this far below it, as a share of the noise variance.
-const ROUNDING: f64 = 1e-12;

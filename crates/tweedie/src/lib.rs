@@ -17,10 +17,12 @@
 )]
 
 mod conjugate;
-mod formulas;
+#[doc(hidden)]
+pub mod formulas;
 #[doc(hidden)]
 pub mod output;
-mod posterior;
+#[doc(hidden)]
+pub mod posterior;
 
 #[doc(inline)]
 pub use output::{

@@ -1,6 +1,5 @@
 //! The caller's arrays, and the checks on them.
 
-pub mod cholesky;
 pub mod copied;
 pub mod noise;
 pub mod reader;

@@ -3,13 +3,13 @@
 use std::ops::Range;
 
 use ndarray::{ArrayView2, ArrayView3, ArrayViewD, Axis, Dimension};
+use tweedie_formula::posterior::cholesky::factorise;
 use tweedie_kde::data::MAX_DIMENSIONS;
 use tweedie_kde::data::points::{NoiseForm, Points};
 use tweedie_kde::error::{Error, Field, Result};
 use tweedie_kde::numeric::simd::triangle::{at, size};
 use tweedie_kde::progress::Progress;
 
-use crate::input::cholesky::factorise;
 use crate::input::noise::{Given, LARGEST, SMALLEST};
 use crate::input::rows::{Groups, Rows};
 

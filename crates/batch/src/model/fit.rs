@@ -85,8 +85,10 @@ fn assess(
 ) -> Result<Option<Assessment>> {
     let block = block_rows(estimate, observations.points.dimensions(), &observations.form);
     let count = if matches!(estimate, Estimate::Kde(_)) { ASSESSED_KDE_BLOCKS } else { ASSESSED_BLOCKS };
-    let (points, request) =
-        (observations.representatives(count * block), Request::new(&[]).assess(true).prepared()?);
+    let (points, request) = (
+        observations.representatives(count * block),
+        Request::new(&[]).assess(true).prepared(observations.points.dimensions())?,
+    );
     let sum = |rows, ()| {
         let (points, mut totals) = (points.select(rows), Totals::default());
         totals.add(&points, &Source::from(estimate).evaluate(&points, &request, &|_| 0), &ceilings(estimate));

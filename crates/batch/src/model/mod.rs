@@ -80,7 +80,7 @@ impl Model {
         DenoisePass::of_model(self, Reader::new(rows)?, request)?.into_new_arrays()
     }
 
-    /// Any results, in the caller's arrays: one of shape (n, [`Quantity::width`]) for each quantity
+    /// Any results, in the caller's arrays: one of shape (n, [`Request::width`]) for each quantity
     /// requested, in order. After an error they hold only some of the results.
     pub fn compute_into<D: Dimension>(
         &self,

@@ -45,7 +45,7 @@ pub fn compute_with_density<D: Dimension>(
     DenoisePass {
         reader,
         asked: request,
-        request: request.prepared()?,
+        request: request.prepared(density.dimensions())?,
         usual,
         by_group: None,
         block_rows: fit::DENSITY_BLOCK,
@@ -111,17 +111,28 @@ impl<'a> DenoisePass<'a> {
             ..Denoiser::exact(&model.fit)
         };
         let block_rows = fit::block_rows(&model.fit.estimate, model.dimensions, &reader.form);
-        Ok(Self { reader, asked: request, request: request.prepared()?, usual, by_group, block_rows })
+        Ok(Self {
+            reader,
+            asked: request,
+            request: request.prepared(model.dimensions)?,
+            usual,
+            by_group,
+            block_rows,
+        })
     }
 
     fn shapes(&self) -> impl Iterator<Item = (usize, usize)> {
         self.asked
             .quantities()
             .iter()
-            .map(|quantity| (self.reader.len(), quantity.width(self.reader.dimensions())))
+            .map(|&quantity| (self.reader.len(), self.asked.width(quantity, self.reader.dimensions())))
     }
 
     pub fn into_new_arrays(self) -> Result<Results> {
+        let cells =
+            self.shapes().map(|(rows, width)| rows.saturating_mul(width)).fold(0, usize::saturating_add);
+        let too_many = |_| Error::Invalid(format!("{cells} results cannot be held in memory"));
+        Vec::<f64>::new().try_reserve_exact(cells).map_err(too_many)?;
         let mut arrays: Vec<Array2<f64>> = self.shapes().map(Array2::zeros).collect();
         let tally = self.run(&mut arrays.iter_mut().map(|array| array.view_mut()).collect::<Vec<_>>())?;
         Ok(Results { arrays: self.asked.quantities().iter().copied().zip(arrays).collect(), tally })
@@ -208,7 +219,7 @@ impl<'a> DenoisePass<'a> {
             Some(table) => table.evaluate(denoiser.source, &points, &self.request, &number),
             None => denoiser.source.evaluate(&points, &self.request, &number),
         };
-        if let Some(&point) = block.failed.first() {
+        if let Some(&point) = block.failed.iter().min() {
             return Err(self
                 .reader
                 .refusal(rows[point], "is in a row where the density has no finite derivatives"));

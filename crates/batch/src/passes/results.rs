@@ -17,7 +17,7 @@ pub struct Posterior<D: Dimension = Ix2> {
     pub tally: Tally,
 }
 
-/// An array of shape (n, [`Quantity::width`]) for each quantity that was requested. A result that
+/// An array of shape (n, [width](tweedie_formula::Request::width)) for each quantity that was requested. A result that
 /// does not exist is NaN.
 #[derive(Clone, Debug)]
 pub struct Results {

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use tweedie_kde::data::points::Points;
 use tweedie_kde::data::summary::RowKind;
 
-use crate::output::block::ResultBlock;
 use crate::output::request::Quantity;
+use crate::output::result_block::ResultBlock;
 
 /// Means over the rows that are noisy measurements. Each error is a squared error, summed over
 /// the observed coordinates. All of them flatter a model that is judged on the rows it was fitted to.
@@ -38,8 +38,11 @@ pub struct Totals {
     rows: f64,
     log_density: f64,
     noise: f64,
+    noise_squared: f64,
     variance: f64,
     moved: f64,
+    /// What projections added to `variance`.
+    added: f64,
 }
 
 impl Totals {
@@ -55,24 +58,34 @@ impl Totals {
                 let (value, noise) = (points.values.get(row, a), points.noise_entry(row, a, a));
                 if !value.is_nan() && noise <= ceiling {
                     self.noise += weight * noise;
+                    self.noise_squared += weight * noise * noise;
                     self.variance += weight * block.columns.get(row, sd + a).powi(2);
                     self.moved += weight * (block.columns.get(row, mean + a) - value).powi(2);
                 }
             }
         }
+        self.added += block.projected.iter().map(|&(row, added)| points.weight(row) * added).sum::<f64>();
     }
 
     pub fn merge(&mut self, other: &Self) {
         self.rows += other.rows;
         self.log_density += other.log_density;
         self.noise += other.noise;
+        self.noise_squared += other.noise_squared;
         self.variance += other.variance;
         self.moved += other.moved;
+        self.added += other.added;
     }
 
-    /// Stein's estimate is |mean − y|² + 2 tr(Σ ∂mean/∂y) − tr Σ, and Σ ∂mean/∂y is the posterior covariance.
+    /// Roughly that of Stein's estimate: a squared normal error has the variance 2σ⁴.
+    pub fn stein_standard_error(&self) -> f64 {
+        (2.0 * self.noise_squared).sqrt() / self.rows
+    }
+
+    /// Stein's estimate is |mean − y|² + 2 tr(Σ ∂mean/∂y) − tr Σ, and Σ ∂mean/∂y is Σ + ΣHΣ as it
+    /// was before any projection.
     pub fn assessment(&self) -> Option<Assessment> {
-        let stein = self.moved + 2.0 * self.variance - self.noise;
+        let stein = self.moved + 2.0 * (self.variance - self.added) - self.noise;
         (self.rows > 0.0 && (self.log_density + stein).is_finite()).then(|| Assessment {
             log_likelihood: self.log_density / self.rows,
             error_before: self.noise / self.rows,

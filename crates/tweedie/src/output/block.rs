@@ -4,11 +4,14 @@ use tweedie_kde::data::points::Points;
 use tweedie_kde::density::estimate::Estimate;
 use tweedie_kde::density::interface::Density;
 use tweedie_kde::density::mixture::Mixture;
-use tweedie_kde::numeric::columns::Columns;
 use tweedie_kde::numeric::simd::Level;
 
-use crate::output::request::{Quantity, Request};
-use crate::output::{from_density, from_mixture};
+use crate::output::request::Request;
+use crate::output::result_block::ResultBlock;
+use crate::output::writer::write;
+use crate::posterior::Posteriors;
+use crate::posterior::density::FromDensity;
+use crate::posterior::lanes::InLanes;
 
 /// An estimate of p.
 #[derive(Clone, Copy)]
@@ -40,43 +43,10 @@ impl Source<'_> {
         request: &Request,
         number: &dyn Fn(usize) -> u64,
     ) -> ResultBlock {
-        let mut block = ResultBlock::new(points, request);
+        let write = |posteriors: &dyn Posteriors| write(level, posteriors, points, request, number);
         match self {
-            Self::Mixture(mixture) => from_mixture::fill(level, mixture, points, request, number, &mut block),
-            Self::Density(density) => from_density::fill(density, points, request, number, &mut block),
+            Self::Mixture(mixture) => write(&InLanes { mixture, points }),
+            Self::Density(density) => write(&FromDensity::new(density, points)),
         }
-        block
-    }
-}
-
-/// The columns of each requested quantity, side by side.
-pub struct ResultBlock {
-    pub columns: Columns,
-    /// Each quantity with its first column.
-    pub layout: Vec<(Quantity, usize)>,
-    /// The points whose covariance had to be made positive semidefinite.
-    pub projected: Vec<usize>,
-    /// The points at which a density gave no finite derivatives.
-    pub failed: Vec<usize>,
-}
-
-impl ResultBlock {
-    pub(crate) fn new(points: &Points, request: &Request) -> Self {
-        let (mut layout, mut width) = (Vec::new(), 0);
-        for &quantity in &request.quantities {
-            layout.push((quantity, width));
-            width += quantity.width(points.dimensions());
-        }
-        Self {
-            columns: Columns::zeros(width, points.len()),
-            layout,
-            projected: Vec::new(),
-            failed: Vec::new(),
-        }
-    }
-
-    /// The first column of a quantity that was requested.
-    pub fn start(&self, quantity: Quantity) -> usize {
-        self.layout.iter().find(|entry| entry.0 == quantity).expect("the quantity was requested").1
     }
 }

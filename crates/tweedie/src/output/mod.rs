@@ -2,7 +2,7 @@
 
 pub mod assessment;
 pub mod block;
-mod from_density;
-mod from_mixture;
 pub mod request;
+pub mod result_block;
 pub mod table;
+pub mod writer;

@@ -1,8 +1,14 @@
 //! Which results are wanted.
 
-use statrs::function::erf::erfc_inv;
+use std::hash::{BuildHasher, RandomState};
+
 use tweedie_kde::error::{Error, Result};
 use tweedie_kde::numeric::simd::triangle;
+
+use crate::posterior::marginal::Tail;
+
+/// The most draws for one row in one request.
+const MOST_DRAWS: usize = 1_000_000;
 
 /// A result for each row. It has one column for each coordinate, unless stated otherwise.
 ///
@@ -33,20 +39,24 @@ pub enum Quantity {
     Upper,
     /// The posterior median.
     Median,
-    /// The joint posterior mode; the heaviest atom, if the posterior has atoms.
+    /// The joint posterior mode. It is the heaviest atom if atoms hold over half of the posterior or, under
+    /// a known prior, any of it.
     Mode,
     /// The local false sign rate, min(P(X ≤ 0), P(X ≥ 0)).
     Lfsr,
     /// P(X > t); see [`Request::threshold`].
     Exceedance,
-    /// One joint draw from the posterior; see [`Request::seed`].
+    /// A joint draw from the posterior; see [`Request::seed`] and [`Request::draws`].
     Draw,
     /// P(Y ≤ y) for a new row with the same noise. Over rows, it is uniform if the model fits.
     PredictiveQuantile,
+    /// E max(t − X, 0): the expected loss of acting as though X > t; see [`Request::threshold`].
+    Loss,
 }
 
 impl Quantity {
-    /// Its number of columns, for observations with this many coordinates.
+    /// Its number of columns, for observations with this many coordinates. A contrast, or several draws,
+    /// changes that; see [`Request::width`].
     pub fn width(self, dimensions: usize) -> usize {
         match self {
             Self::Cov | Self::Hessian => triangle::size(dimensions),
@@ -63,13 +73,23 @@ pub struct Request {
     level: f64,
     pub(crate) threshold: f64,
     pub(crate) seed: u64,
+    pub(crate) draws: usize,
+    pub(crate) contrast: Option<Vec<f64>>,
     assess: bool,
 }
 
 impl Request {
     /// Asks for these quantities, in this order.
     pub fn new(quantities: &[Quantity]) -> Self {
-        Self { quantities: quantities.to_vec(), level: 0.95, threshold: 0.0, seed: 0, assess: false }
+        Self {
+            quantities: quantities.to_vec(),
+            level: 0.95,
+            threshold: 0.0,
+            seed: 0,
+            draws: 1,
+            contrast: None,
+            assess: false,
+        }
     }
 
     /// The posterior probability between `Lower` and `Upper`: above 0 and below 1, and 0.95 by default.
@@ -78,16 +98,41 @@ impl Request {
         Self { level, ..self }
     }
 
-    /// The t of `Exceedance`, for every coordinate; 0 by default.
+    /// The t of `Exceedance` and `Loss`, for every coordinate; 0 by default.
     #[must_use]
     pub fn threshold(self, threshold: f64) -> Self {
         Self { threshold, ..self }
     }
 
     /// The seed of `Draw`; 0 by default. A row's draw depends on the seed and on the row's number.
+    ///
+    /// So two tables drawn with one seed share their random numbers, and their draws cannot be compared.
+    /// Give each its own seed, or a [fresh](Self::fresh_seed) one.
     #[must_use]
     pub fn seed(self, seed: u64) -> Self {
         Self { seed, ..self }
+    }
+
+    /// A seed that differs at every call, and in every process.
+    #[must_use]
+    pub fn fresh_seed(self) -> Self {
+        self.seed(RandomState::new().hash_one(std::process::id()))
+    }
+
+    /// How many draws `Draw` gives for each row, one after another in its columns: 1 to 10⁶, and 1 by default.
+    #[must_use]
+    pub fn draws(self, draws: usize) -> Self {
+        Self { draws, ..self }
+    }
+
+    /// Makes the results those of the one number Σ wₐXₐ, with a weight for each coordinate: `[1.0, -1.0]` gives
+    /// the first less the second. They come exactly from the joint posterior.
+    ///
+    /// `LogDensity` stays that of the whole row. A contrast has no `Score`, `Hessian`, `PredictiveQuantile` or
+    /// assessment.
+    #[must_use]
+    pub fn contrast(self, weights: &[f64]) -> Self {
+        Self { contrast: Some(weights.to_vec()), ..self }
     }
 
     /// Whether to make an [`Assessment`](crate::Assessment) of the rows too; off by default.
@@ -101,6 +146,12 @@ impl Request {
         &self.quantities
     }
 
+    /// A quantity's number of columns under these settings, for observations with this many coordinates.
+    pub fn width(&self, quantity: Quantity, dimensions: usize) -> usize {
+        let width = quantity.width(if self.contrast.is_some() { 1 } else { dimensions });
+        if quantity == Quantity::Draw { width.saturating_mul(self.draws) } else { width }
+    }
+
     #[doc(hidden)]
     pub fn assesses(&self) -> bool {
         self.assess
@@ -108,17 +159,45 @@ impl Request {
 
     /// This request, with whatever its assessment needs added at the end.
     #[doc(hidden)]
-    pub fn prepared(&self) -> Result<Self> {
+    pub fn prepared(&self, dimensions: usize) -> Result<Self> {
         if !(self.level > 0.0 && self.level < 1.0) {
             return Err(Error::Invalid(format!("the level {} is not between 0 and 1", self.level)));
         }
         if !self.threshold.is_finite() {
             return Err(Error::Invalid(format!("the threshold {} is not finite", self.threshold)));
         }
+        if !(1..=MOST_DRAWS).contains(&self.draws) {
+            return Err(Error::Invalid(format!(
+                "{} draws were asked for; the range is 1 to {MOST_DRAWS}",
+                self.draws
+            )));
+        }
+        if let Some(problem) =
+            self.contrast.as_ref().and_then(|weights| self.contrast_problem(weights, dimensions))
+        {
+            return Err(Error::Invalid(format!("a contrast {problem}")));
+        }
         let mut prepared = self.clone();
         let needed = [Quantity::Mean, Quantity::Sd, Quantity::LogDensity].into_iter();
         prepared.quantities.extend(needed.filter(|&needed| self.assess && !self.wants(&[needed])));
         Ok(prepared)
+    }
+
+    fn contrast_problem(&self, weights: &[f64], dimensions: usize) -> Option<String> {
+        let is_sound = |weight: &f64| *weight == 0.0 || (1e-30..=1e30).contains(&weight.abs());
+        Some(if dimensions == 1 {
+            "needs two or more value columns".into()
+        } else if weights.len() != dimensions {
+            format!("needs a weight for each of the {dimensions} value columns, but has {}", weights.len())
+        } else if !weights.iter().all(is_sound) || weights.iter().all(|&weight| weight == 0.0) {
+            "needs weights that are 0 or from 1e-30 to 1e30 in size, and not all 0".into()
+        } else if self.assess
+            || self.wants(&[Quantity::Score, Quantity::Hessian, Quantity::PredictiveQuantile])
+        {
+            "has no score, Hessian, predictive quantile or assessment".into()
+        } else {
+            return None;
+        })
     }
 
     pub(crate) fn wants(&self, any_of: &[Quantity]) -> bool {
@@ -128,20 +207,5 @@ impl Request {
     /// What the interval leaves out at each end.
     pub(crate) fn tail(&self) -> Tail {
         Tail::new((1.0 - self.level) / 2.0)
-    }
-}
-
-/// A probability of at most 1/2, and how many sds below its mean a normal law leaves that much.
-#[derive(Clone, Copy)]
-pub(crate) struct Tail {
-    pub probability: f64,
-    pub sds: f64,
-}
-
-impl Tail {
-    pub const HALF: Self = Self { probability: 0.5, sds: 0.0 };
-
-    fn new(probability: f64) -> Self {
-        Self { probability, sds: std::f64::consts::SQRT_2 * erfc_inv(2.0 * probability) }
     }
 }

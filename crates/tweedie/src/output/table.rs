@@ -8,8 +8,9 @@ use tweedie_kde::density::estimate::Estimate;
 use tweedie_kde::numeric::covariance::Covariance;
 use tweedie_kde::numeric::simd::{ROUNDER, nearest_integer};
 
-use crate::output::block::{ResultBlock, Source};
+use crate::output::block::Source;
 use crate::output::request::{Quantity, Request};
+use crate::output::result_block::ResultBlock;
 
 const QUANTITIES: [Quantity; 3] = [Quantity::Mean, Quantity::Sd, Quantity::LogDensity];
 /// Intervals in one sd of the narrowest kernel of p. A cubic's error falls with the fourth power.
@@ -191,7 +192,7 @@ impl Table {
                 (0..block.layout.len())
                     .for_each(|column| block.columns.set(row, column, exact.columns.get(from, column)));
             }
-            block.projected = exact.projected.iter().map(|&from| missed[from]).collect();
+            block.projected = exact.projected.iter().map(|&(from, added)| (missed[from], added)).collect();
             block.failed = exact.failed.iter().map(|&from| missed[from]).collect();
         }
         block

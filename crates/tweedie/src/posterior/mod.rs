@@ -1,5 +1,31 @@
-//! One row's posterior, which is a mixture: its quantiles, sign, mode and draws.
+//! The one posterior. For a block of rows, every method yields a mixture of conjugate laws, and
+//! [`Writer`] derives every result from that.
+//!
+//! | A back end, which implements [`Posteriors`] | Serves |
+//! |---|---|
+//! | `lanes` | A Gaussian mixture prior, with rows in SIMD lanes |
+//! | `density` | A KDE or a user's density, whose posterior is taken as one normal law |
+//!
+//! | A law that back ends hand over | Is |
+//! |---|---|
+//! | `normal_mixture` | One coordinate, as normal laws and atoms |
+//! | `law_mixture` | One coordinate, as laws of another family, such as gamma or beta |
+//! | `joint_mixture` | All coordinates, as multivariate normal laws |
 
-pub mod draw;
+pub mod cholesky;
+pub mod density;
+pub mod joint_mixture;
+pub mod lanes;
+pub mod law_mixture;
 pub mod marginal;
-pub mod mode;
+mod mode;
+pub mod normal_mixture;
+pub mod population;
+
+use crate::output::writer::Writer;
+
+/// The posteriors of one block of rows.
+pub trait Posteriors {
+    /// Gives the writer what it asks for, and computes no more than that.
+    fn describe(&self, writer: &mut Writer<'_>);
+}

@@ -1,0 +1,306 @@
+//! A univariate mixture of normal laws and atoms for each row: its tails, quantiles and loss.
+
+use rand::RngExt;
+use rand_distr::StandardNormal;
+use tweedie_kde::numeric::columns::Columns;
+use tweedie_kde::numeric::random::Generator;
+use tweedie_kde::numeric::simd::{Lanes, Level, Mask, Simd, Vectorised};
+
+use crate::posterior::marginal::{Marginal, Place, Statistic, Tail, choose};
+use crate::posterior::mode;
+
+/// A quantile is left one Newton step after the logarithm of its tail is this near.
+const NEAR_ENOUGH: f64 = 1e-7;
+/// Bisection stops at this share of the posterior sd.
+const NARROW_ENOUGH: f64 = 1e-13;
+/// Enough to bisect any bracket down to that, with a Newton step between each two halvings.
+const MOST_STEPS: usize = 200;
+/// A quantile ignores components that hold less than this share of its tail.
+const NEGLIGIBLE: f64 = 1e-14;
+
+/// The columns `first`, `first + step`, …: one for each component.
+#[derive(Clone, Copy)]
+pub struct Strided<'a> {
+    pub columns: &'a Columns,
+    pub first: usize,
+    pub step: usize,
+}
+
+impl<'a> Strided<'a> {
+    pub fn whole(columns: &'a Columns) -> Self {
+        Self { columns, first: 0, step: 1 }
+    }
+
+    fn get(self, row: usize, k: usize) -> f64 {
+        self.columns.get(row, self.first + k * self.step)
+    }
+
+    #[inline(always)]
+    pub fn load<S: Simd>(self, simd: S, row: usize, k: usize) -> Lanes<S> {
+        self.columns.load(simd, row, self.first + k * self.step)
+    }
+}
+
+/// A row's weights sum to 1. A component of variance 0 is an atom.
+#[derive(Clone, Copy)]
+pub struct NormalMixture<'a> {
+    weights: &'a Columns,
+    means: Strided<'a>,
+    variances: Strided<'a>,
+    /// The share of each component that the false sign rate counts as a point at 0.
+    as_zero: Option<&'a Columns>,
+}
+
+impl<'a> NormalMixture<'a> {
+    /// Each table has a column for each component.
+    pub fn new(weights: &'a Columns, means: &'a Columns, variances: &'a Columns) -> Self {
+        Self::strided(weights, Strided::whole(means), Strided::whole(variances))
+    }
+
+    pub fn strided(weights: &'a Columns, means: Strided<'a>, variances: Strided<'a>) -> Self {
+        Self { weights, means, variances, as_zero: None }
+    }
+
+    pub(crate) fn counting_as_zero(self, as_zero: Option<&'a Columns>) -> Self {
+        Self { as_zero, ..self }
+    }
+}
+
+impl Marginal for NormalMixture<'_> {
+    fn rows(&self) -> usize {
+        self.weights.rows()
+    }
+
+    fn evaluate(&self, level: Level, statistic: Statistic<'_>, into: Place<'_>) {
+        if let Statistic::Mode = statistic {
+            let (weights, means, covariances) = (self.weights, self.means, self.variances);
+            let components = mode::Components { dimensions: 1, weights, means, covariances };
+            return mode::find(level, components, mode::MAJORITY, into);
+        }
+        level.run_as::<1, _>(Evaluating { mixture: self, statistic, into });
+    }
+
+    fn draw(&self, row: usize, generator: &mut Generator) -> f64 {
+        let normal: f64 = generator.sample(StandardNormal);
+        let k = choose((0..self.weights.width()).map(|k| self.weights.get(row, k)), generator.random());
+        self.means.get(row, k) + self.variances.get(row, k).max(0.0).sqrt() * normal
+    }
+}
+
+struct Evaluating<'a> {
+    mixture: &'a NormalMixture<'a>,
+    statistic: Statistic<'a>,
+    into: Place<'a>,
+}
+
+impl Vectorised for Evaluating<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<S: Simd, const D: usize>(self, simd: S) {
+        let Self { mixture, statistic, into } = self;
+        let mut laws = Laws { zero: Lanes::splat(simd, 0.0), components: Vec::new() };
+        // An upper quantile is a lower one of −X, so that a small tail is never found as 1 − F.
+        let sign = if matches!(statistic, Statistic::UpperQuantile(_)) { -1.0 } else { 1.0 };
+        for row in (0..mixture.rows()).step_by(Lanes::<S>::COUNT) {
+            laws.load(simd, mixture, row, sign);
+            let result = match statistic {
+                Statistic::Mean => laws.moments().0,
+                Statistic::Variance => laws.moments().1,
+                Statistic::LowerQuantile(tail) | Statistic::UpperQuantile(tail) => {
+                    laws.quantile(tail) * sign + 0.0
+                }
+                Statistic::FalseSignRate => laws.false_sign_rate(simd, mixture.as_zero, row),
+                Statistic::Exceedance(threshold) => laws.beside(threshold).0,
+                Statistic::Loss(threshold) => laws.beside(threshold).1,
+                Statistic::Percentile(population) => laws.percentile(population.normals()),
+                Statistic::Mode => unreachable!("the mode has a job of its own"),
+            };
+            into.columns.store(into.first_row + row, into.column, result);
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Component<S: Simd> {
+    weight: Lanes<S>,
+    mean: Lanes<S>,
+    variance: Lanes<S>,
+    /// 1/sd, or 0 for an atom.
+    inverse_sd: Lanes<S>,
+}
+
+impl<S: Simd> Component<S> {
+    #[inline(always)]
+    fn is_continuous(&self) -> Mask<S> {
+        self.inverse_sd.above(0.0)
+    }
+}
+
+/// The mixtures of the rows in the lanes.
+struct Laws<S: Simd> {
+    zero: Lanes<S>,
+    components: Vec<Component<S>>,
+}
+
+impl<S: Simd> Laws<S> {
+    /// Becomes the law of `sign` times X.
+    #[inline(always)]
+    fn load(&mut self, simd: S, mixture: &NormalMixture<'_>, row: usize, sign: f64) {
+        self.components.clear();
+        for k in 0..mixture.weights.width() {
+            let weight = mixture.weights.load(simd, row, k);
+            let (mean, variance) = (mixture.means.load(simd, row, k), mixture.variances.load(simd, row, k));
+            let inverse_sd = variance.above(0.0).select(variance.sqrt().recip(), 0.0);
+            self.components.push(Component { weight, mean: mean * sign, variance, inverse_sd });
+        }
+    }
+
+    /// The mean and variance, from offsets to the heaviest component, so that nothing large cancels.
+    #[inline(always)]
+    fn moments(&self) -> (Lanes<S>, Lanes<S>) {
+        let (mut anchor, mut heaviest, mut first, mut second) = (self.zero, self.zero, self.zero, self.zero);
+        for component in &self.components {
+            anchor = component.weight.above(heaviest).select(component.mean, anchor);
+            heaviest = heaviest.max(component.weight);
+        }
+        for component in &self.components {
+            let offset = component.mean - anchor;
+            first = component.weight.mul_add(offset, first);
+            second = component.weight.mul_add(offset.mul_add(offset, component.variance), second);
+        }
+        (anchor + first, second.sub_product(first, first).max(0.0))
+    }
+
+    /// P(X > t) and E max(t − X, 0). For N(m, s²), with z = (t − m)/s, they are Φ(−z) and (t − m)Φ(z) + sφ(z).
+    #[inline(always)]
+    fn beside(&self, threshold: f64) -> (Lanes<S>, Lanes<S>) {
+        let (mut exceedance, mut loss) = (self.zero, self.zero);
+        for component in &self.components {
+            let (gap, continuous) = (-component.mean + threshold, component.is_continuous());
+            let (below, above, density) = (gap * component.inverse_sd).normal_law();
+            let above = continuous.select(above, gap.below(0.0).select(1.0, 0.0));
+            let own = gap.mul_add(below, component.variance * component.inverse_sd * density);
+            exceedance = component.weight.mul_add(above, exceedance);
+            loss = component.weight.mul_add(continuous.select(own, gap).max(0.0), loss);
+        }
+        (exceedance.min(1.0), loss)
+    }
+
+    /// min(P(X ≤ 0), P(X ≥ 0)). An atom at 0 counts in both.
+    #[inline(always)]
+    fn false_sign_rate(&self, simd: S, as_zero: Option<&Columns>, row: usize) -> Lanes<S> {
+        let (mut low, mut high) = (self.zero, self.zero);
+        for (k, component) in self.components.iter().enumerate() {
+            let (mut weight, continuous) = (component.weight, component.is_continuous());
+            if let Some(as_zero) = as_zero {
+                let both = weight * as_zero.load(simd, row, k);
+                (weight, low, high) = (weight - both, low + both, high + both);
+            }
+            let (above, below, _) = (component.mean * component.inverse_sd).normal_law();
+            low = weight.mul_add(continuous.select(below, component.mean.above(0.0).select(0.0, 1.0)), low);
+            high = weight.mul_add(continuous.select(above, component.mean.below(0.0).select(0.0, 1.0)), high);
+        }
+        low.min(high).min(1.0)
+    }
+
+    /// For X ~ N(m, v) and X′ ~ N(m′, v′), P(X′ < X) = Φ((m − m′)/√(v + v′)). Two equal atoms give 1/2.
+    #[inline(always)]
+    fn percentile(&self, population: &[[f64; 3]]) -> Lanes<S> {
+        let mut sum = self.zero;
+        for component in &self.components {
+            let counts = component.weight.above(NEGLIGIBLE);
+            if !counts.any() {
+                continue;
+            }
+            let mut share = self.zero;
+            for &[weight, mean, variance] in population {
+                let inverse_sd = (component.variance + variance).max(f64::MIN_POSITIVE).recip_sqrt();
+                let (below, _, _) = ((component.mean - mean) * inverse_sd).normal_law();
+                share = below.mul_add(weight, share);
+            }
+            sum = counts.select(component.weight.mul_add(share, sum), sum);
+        }
+        sum.min(1.0) * 100.0
+    }
+
+    /// P(X < x), P(X ≤ x), and the density at x.
+    #[inline(always)]
+    fn distribution(&self, x: Lanes<S>) -> (Lanes<S>, Lanes<S>, Lanes<S>) {
+        let (mut open, mut closed, mut density) = (self.zero, self.zero, self.zero);
+        for component in &self.components {
+            let (mut before, mut up_to) =
+                (x.above(component.mean).select(1.0, 0.0), x.below(component.mean).select(0.0, 1.0));
+            let continuous = component.is_continuous();
+            if (continuous & component.weight.above(0.0)).any() {
+                let (below, _, bell) = ((x - component.mean) * component.inverse_sd).normal_law();
+                (before, up_to) = (continuous.select(below, before), continuous.select(below, up_to));
+                density = (component.weight * component.inverse_sd).mul_add(bell, density);
+            }
+            (open, closed) =
+                (component.weight.mul_add(before, open), component.weight.mul_add(up_to, closed));
+        }
+        (open, closed, density)
+    }
+
+    /// The atom strictly between the ends that is nearest to their middle, and the lanes that have one.
+    #[inline(always)]
+    fn atom_between(&self, low: Lanes<S>, high: Lanes<S>) -> (Lanes<S>, Mask<S>) {
+        let middle = (low + high) * 0.5;
+        let (mut atom, mut least) = (middle, self.zero + f64::INFINITY);
+        for component in &self.components {
+            let distance = (component.mean - middle).abs();
+            let inside = component.mean.above(low) & component.mean.below(high);
+            let nearer =
+                inside & !component.is_continuous() & component.weight.above(0.0) & distance.below(least);
+            (atom, least) = (nearer.select(component.mean, atom), nearer.select(distance, least));
+        }
+        (atom, least.below(f64::INFINITY))
+    }
+
+    /// The least x for which P(X ≤ x) reaches the tail. It bisects among the atoms, and then, unless one of
+    /// them is the answer, uses Newton's method on ln P within the bracket that is left.
+    #[inline(always)]
+    fn quantile(&mut self, tail: Tail) -> Lanes<S> {
+        let (p, (mean, variance), (down, up)) = (tail.probability, self.moments(), tail.bracket());
+        for component in &mut self.components {
+            component.weight = component.weight.below(p * NEGLIGIBLE).select(0.0, component.weight);
+        }
+        let sd = variance.sqrt();
+        let narrow = (sd * NARROW_ENOUGH).max(mean.abs() * f64::EPSILON);
+        let (mut low, mut high) = (mean - sd.mul_add(down, narrow), mean + sd.mul_add(up, narrow));
+        let (mut x, mut searching) = (mean - sd * tail.sds, sd.above(0.0));
+        loop {
+            let (atom, found) = self.atom_between(low, high);
+            let probing = searching & found;
+            if !probing.any() {
+                break;
+            }
+            let (open, closed, _) = self.distribution(atom);
+            let (short, past) = (probing & closed.below(p), probing & !open.below(p));
+            (low, high) = (short.select(atom, low), past.select(atom, high));
+            let hit = probing & !short & !past;
+            (x, searching) = (hit.select(atom, x), searching & !hit);
+        }
+        x = (searching & !(x.above(low) & x.below(high))).select((low + high) * 0.5, x);
+        let mut last_step = high - low;
+        for _ in 0..MOST_STEPS {
+            if !searching.any() {
+                break;
+            }
+            let (_, probability, density) = self.distribution(x);
+            let short = probability.below(p);
+            (low, high) = ((searching & short).select(x, low), (searching & !short).select(x, high));
+            let excess = (probability.max(f64::MIN_POSITIVE) / p).ln();
+            let step = excess * probability / density;
+            let newton = x - step;
+            let sound = step.abs().below(last_step)
+                & !(newton.below(low) | newton.above(high))
+                & probability.above(0.0);
+            let next = sound.select(newton, (low + high) * 0.5);
+            (x, last_step) = (searching.select(next, x), sound.select(step.abs() * 0.75, high - low));
+            searching = searching & !(sound & excess.abs().below(NEAR_ENOUGH)) & (high - low).above(narrow);
+        }
+        x
+    }
+}
