@@ -22,6 +22,7 @@
 //! | Give a standard error or a covariance for each row | [`Noise`] |
 //! | Fit each group alone; follow or cancel a job | [`Rows`] |
 //! | Get intervals, sign probabilities or draws; reuse arrays | [`Request`], [`Model::compute_into`] |
+//! | Rank rows, compare columns, or list discoveries | [`Model::population`], [`Request::contrast`], [`SignRates`] |
 //! | Fit more rows than memory holds | [`Summary`] |
 //! | Write the command's HTML report | `Report`, with the feature `report` |
 //! | Save a fit | [`Model::to_json`] |
@@ -45,9 +46,10 @@ pub use ndarray;
 pub use report::Report;
 pub use tweedie_batch::{
     Estimator, FitInfo, MAX_GROUPS, MAX_MODEL_BYTES, Model, Noise, NoiseTrend, Posterior, Prior, Results,
-    Rows, Simulated, Summary, Tally, compute_with_density, se_from_interval, se_from_z, simulate,
+    Rows, SignRates, Simulated, Summary, Svalues, Tally, compute_with_density, se_from_interval, se_from_z,
+    simulate,
 };
 pub use tweedie_formula::{Assessment, Quantity, Request};
 pub use tweedie_kde::{
-    Density, Derivatives, Error, Field, MAX_DIMENSIONS, Method, Progress, Result, Warning,
+    Density, Derivatives, Error, ErrorKind, Field, MAX_DIMENSIONS, Method, Progress, Result, Warning,
 };

@@ -2,6 +2,7 @@
 
 mod accuracy;
 mod batches;
+mod decisions;
 mod formulas;
 mod hard_numbers;
 mod posterior;

@@ -182,7 +182,8 @@ fn equal_effects_make_their_difference_an_atom_at_zero() {
     let prior = [(1.0, vec![0.3, 0.3], Matrix::from_fn(2, |_, _| 2.7))];
     let request = Request::new(&[Lfsr, Lower, Upper, Sd]).contrast(&[1.0, -1.0]);
     for results in computed(Level::best(), &prior, &cases(&prior, 20), &request) {
-        assert_eq!(results, [1.0, 0.0, 0.0, 0.0]);
+        assert_close(results[0], 1.0, 1e-15);
+        assert_eq!(results[1..], [0.0; 3]);
     }
 }
 

@@ -2,7 +2,7 @@
 
 use tweedie::ndarray::{Array2, Array3, arr1, arr2, arr3};
 use tweedie::{
-    Error, Estimator, Field, Method, Model, Noise, Prior, Quantity, Request, Result, Rows, Summary,
+    Error, ErrorKind, Estimator, Field, Method, Model, Noise, Prior, Quantity, Request, Result, Rows, Summary,
 };
 
 use crate::support::*;
@@ -63,6 +63,29 @@ fn covariances_by_row_equal_their_correlations_and_are_checked() {
 }
 
 #[test]
+fn shared_sds_with_correlations_equal_their_covariance_and_a_bad_shared_noise_has_a_kind() {
+    let covariance =
+        Noise::sigmas_with_correlations(&[1.0, 2.0, 4.0], &[0.5, -0.25, 0.0]).shared_covariance(3);
+    assert_eq!(covariance, Some(arr2(&[[1.0, 1.0, -1.0], [1.0, 4.0, 0.0], [-1.0, 0.0, 16.0]])));
+
+    let (model, values) = (Model::from_prior(&bimodal(2)), arr2(&[[1.0, -0.5]]));
+    let kind = |noise: Noise| model.denoise(&Rows::new(values.view(), noise)).unwrap_err().kind();
+    for noise in [
+        Noise::sigma(0.0),
+        Noise::sigmas(&[1.0; 3]),
+        Noise::covariance(arr2(&[[1.0, 0.0]]).view()),
+        Noise::sigmas_with_correlations(&[-1.0, 1.0], &[0.0]),
+        Noise::sigmas_with_correlations(&[1.0, 1.0], &[1.0]),
+        Noise::sigmas_with_correlations(&[1.0, 1.0], &[f64::NAN]),
+        Noise::sigmas_with_correlations(&[1.0, 1.0], &[]),
+    ] {
+        assert_eq!(kind(noise), ErrorKind::SharedNoise);
+    }
+    assert_eq!(kind(Noise::se(arr1(&[-1.0]).view())), ErrorKind::Row);
+    assert_eq!(kind(Noise::se(arr1(&[1.0, 1.0]).view())), ErrorKind::Invalid);
+}
+
+#[test]
 fn wrong_calls_say_what_is_wrong() {
     let (values, wide) = (with_unit_noise(&bimodal(2), 50, 1).observed, Array2::zeros((2, 129)));
     let fit = |estimator: Estimator, noise: Noise| estimator.fit(&Rows::new(values.view(), noise));
@@ -83,7 +106,13 @@ fn wrong_calls_say_what_is_wrong() {
     assert_says(tweedie::se_from_interval(0.0, 1.0, 95.0), "level 95");
     assert_says(tweedie::simulate(&bimodal(1), 1 << 60, &Noise::sigma(1.0), 0), "memory");
     assert_says(Prior::normal(0.0, -1.0), "sd -1.0");
-    assert_says(Summary::from_bytes(&Estimator::default().summary().to_bytes()[..25]), "damaged");
+    let bytes = Estimator::default().summary().to_bytes();
+    assert_says(Summary::from_bytes(&bytes[..bytes.len() - 2]), "damaged");
+    // Release 1's empty summary. Its layout is another, and must never be read as this one.
+    assert_says(
+        Summary::from_bytes(b"tweedie-summary 0.1.0\n\0\0\x01\0\0"),
+        "not a summary from this version",
+    );
 
     let kde = fit(Estimator::new(Method::Kde), Noise::sigma(1.0)).unwrap();
     assert_says(kde.denoise(&Rows::new(values.view(), Noise::sigma(2.0))), "fitted with: sd 1");

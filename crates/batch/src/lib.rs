@@ -21,5 +21,6 @@ pub use model::prior::Prior;
 pub use passes::denoise::compute_with_density;
 pub use passes::results::{Posterior, Results};
 pub use passes::summarise::{MAX_GROUPS, Summary};
+pub use passes::svalues::{SignRates, Svalues};
 pub use passes::tally::Tally;
 pub use simulate::{Simulated, simulate};

@@ -38,7 +38,47 @@ pub enum Error {
     Cancelled,
 }
 
+/// What an [`Error`] is about, so that a caller need not read its wording.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// [`Error::Row`].
+    Row,
+    /// [`Error::Invalid`], about a noise that all rows share.
+    SharedNoise,
+    /// Any other [`Error::Invalid`].
+    Invalid,
+    /// [`Error::Data`].
+    Data,
+    /// [`Error::Model`].
+    Model,
+    /// [`Error::Cancelled`].
+    Cancelled,
+}
+
+/// How the message of each [`ErrorKind::SharedNoise`] begins. Programs match those errors as
+/// `Invalid(String)`, which has no other place for a kind.
+const SHARED_NOISE: &str = "the noise ";
+
 impl Error {
+    /// What it is about.
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Row { .. } => ErrorKind::Row,
+            Self::Invalid(message) if message.starts_with(SHARED_NOISE) => ErrorKind::SharedNoise,
+            Self::Invalid(_) => ErrorKind::Invalid,
+            Self::Data(_) => ErrorKind::Data,
+            Self::Model(_) => ErrorKind::Model,
+            Self::Cancelled => ErrorKind::Cancelled,
+        }
+    }
+
+    /// `problem` follows the words "the noise".
+    #[doc(hidden)]
+    pub fn shared_noise(problem: &str) -> Self {
+        Self::Invalid(format!("{SHARED_NOISE}{problem}"))
+    }
+
     #[doc(hidden)]
     pub fn row(row: u64, field: Field, column: usize, value: f64, problem: &'static str) -> Self {
         Self::Row { row, field, column, value, problem }

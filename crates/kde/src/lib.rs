@@ -29,7 +29,7 @@ pub mod warning;
 pub use {
     data::MAX_DIMENSIONS,
     density::interface::{Density, Derivatives},
-    error::{Error, Field, Result},
+    error::{Error, ErrorKind, Field, Result},
     estimators::settings::Method,
     progress::Progress,
     warning::Warning,

@@ -60,7 +60,9 @@ impl<'a> RowCopier<'a> {
             Given::Shared(Shared::Sigma(sd)) => *sd,
             Given::Shared(Shared::Sigmas(sds)) => sds[j],
             Given::Shared(Shared::Covariance(matrix)) => matrix[(j, j)].sqrt(),
-            Given::Shared(Shared::NotSquare(..)) => unreachable!("the reader has refused it"),
+            Given::Shared(Shared::NotSquare(..) | Shared::Miscounted(..)) => {
+                unreachable!("the reader has refused it")
+            }
             Given::Se { se, .. } if se.ndim() == 1 => se[[i]],
             Given::Se { se, .. } => se[[i, j.min(se.shape()[1] - 1)]],
             Given::Covariances(covariances) => covariances[[i, j, j]].sqrt(),

@@ -36,6 +36,8 @@ pub(crate) enum Shared {
     Sigmas(Vec<f64>),
     Covariance(Covariance),
     NotSquare(usize, usize),
+    /// So many sds, with a wrong number of correlations.
+    Miscounted(usize, usize),
 }
 
 impl<'a> Noise<'a> {
@@ -47,6 +49,23 @@ impl<'a> Noise<'a> {
     /// A positive sd for each coordinate, the same in every row.
     pub fn sigmas(sds: &[f64]) -> Self {
         Self(Given::Shared(Shared::Sigmas(sds.to_vec())))
+    }
+
+    /// A positive sd for each coordinate, with their d(d − 1)/2 correlations, the same in every row: the upper
+    /// triangle, by rows.
+    pub fn sigmas_with_correlations(sds: &[f64], correlations: &[f64]) -> Self {
+        let d = sds.len();
+        if correlations.len() != d * d.saturating_sub(1) / 2 {
+            return Self(Given::Shared(Shared::Miscounted(d, correlations.len())));
+        } else if d < 2 || !sds.iter().all(|sd| (SMALLEST..=LARGEST).contains(sd)) {
+            return Self::sigmas(sds);
+        }
+        let mut covariance = Array2::from_shape_fn((d, d), |(a, b)| sds[a] * sds[b]);
+        for ((a, b), correlation) in (0..d).flat_map(|a| (a + 1..d).map(move |b| (a, b))).zip(correlations) {
+            covariance[[a, b]] *= correlation;
+            covariance[[b, a]] *= correlation;
+        }
+        Noise::covariance(covariance.view())
     }
 
     /// One positive definite covariance of shape (d, d), for every row.
@@ -95,6 +114,9 @@ impl fmt::Display for Noise<'_> {
             Given::Shared(Shared::NotSquare(rows, columns)) => {
                 return write!(f, "a {rows} x {columns} matrix");
             }
+            Given::Shared(Shared::Miscounted(sds, correlations)) => {
+                return write!(f, "{sds} sds with {correlations} correlations");
+            }
             Given::Se { .. } | Given::Covariances(_) => return f.write_str("by row"),
         };
         let shown = |sd: &f64| if (1e-5..1e10).contains(sd) { sd.to_string() } else { format!("{sd:e}") };
@@ -107,28 +129,33 @@ impl fmt::Display for Noise<'_> {
 
 impl Shared {
     pub fn covariance(&self, dimensions: usize) -> Result<Covariance> {
-        let invalid = |problem: String| Err(Error::Invalid(problem));
+        let invalid = |problem: String| Err(Error::shared_noise(&problem));
         let sds = match self {
             Self::Sigma(sd) => vec![*sd; dimensions],
             Self::Sigmas(sds) => sds.clone(),
             Self::Covariance(matrix) => (0..matrix.size()).map(|a| matrix[(a, a)].max(0.0).sqrt()).collect(),
+            Self::Miscounted(sds, correlations) => {
+                return invalid(format!(
+                    "has {sds} sds but {correlations} correlations, not one for each pair"
+                ));
+            }
             Self::NotSquare(rows, columns) => {
-                return invalid(format!("the noise covariance is {rows} x {columns}, which is not square"));
+                return invalid(format!("covariance is {rows} x {columns}, which is not square"));
             }
         };
         if sds.len() != dimensions {
-            return invalid(format!("the noise describes {} columns, but there are {dimensions}", sds.len()));
+            return invalid(format!("describes {} columns, but there are {dimensions}", sds.len()));
         }
         let covariance = match self {
             Self::Covariance(given) if !is_positive_definite(given) => {
-                return invalid("the noise covariance is not symmetric and positive definite".into());
+                return invalid("covariance is not symmetric and positive definite".into());
             }
             Self::Covariance(given) if given.is_diagonal() => Covariance::diagonal(given.variances()),
             Self::Covariance(given) => given.dense().mirrored().into(),
             _ => Covariance::diagonal(sds.iter().map(|sd| sd * sd).collect()),
         };
         match sds.iter().find(|sd| !(SMALLEST..=LARGEST).contains(*sd)) {
-            Some(sd) => invalid(format!("the noise sd {sd:?} is not a positive number from 1e-60 to 1e60")),
+            Some(sd) => invalid(format!("sd {sd:?} is not a positive number from 1e-60 to 1e60")),
             None => Ok(covariance),
         }
     }

@@ -3,6 +3,7 @@
 pub mod estimator;
 pub mod fit;
 pub mod info;
+pub mod population;
 pub mod prior;
 
 use std::collections::BTreeMap;
@@ -123,7 +124,8 @@ impl Model {
     /// The deconvolved prior, without the broad kernels that serve far outliers. A KDE has none.
     ///
     /// If it has a [noise trend](FitInfo::noise_trend), it is the prior of the rows with this
-    /// standard error, or by default with the median one.
+    /// standard error, or by default with the median one. For all rows together, see
+    /// [`population`](Self::population).
     pub fn prior(&self, se: Option<f64>) -> Result<Prior> {
         let Estimate::Mixture(mixture) = &self.fit.estimate else {
             return Err(Error::Invalid("a KDE implies no prior; the deconv method does".into()));

@@ -17,8 +17,10 @@ use crate::input::reader::{Reader, unbroken};
 use crate::input::rows::Rows;
 use crate::model::Model;
 use crate::model::fit::{self, Fit};
+use crate::model::population::NO_POPULATION;
 use crate::passes::blocks;
 use crate::passes::results::Results;
+use crate::passes::svalues::SignRates;
 use crate::passes::tally::Tally;
 
 /// Look-ups are too quick, and a group's rows too sparse, to repay the usual block.
@@ -45,7 +47,9 @@ pub fn compute_with_density<D: Dimension>(
     DenoisePass {
         reader,
         asked: request,
-        request: request.prepared(density.dimensions())?,
+        request: request
+            .prepared(density.dimensions())?
+            .with_populations(|_| Err(Error::Invalid(NO_POPULATION.into())))?,
         usual,
         by_group: None,
         block_rows: fit::DENSITY_BLOCK,
@@ -114,7 +118,9 @@ impl<'a> DenoisePass<'a> {
         Ok(Self {
             reader,
             asked: request,
-            request: request.prepared(model.dimensions)?,
+            request: request
+                .prepared(model.dimensions)?
+                .with_populations(|contrast| model.populations(contrast))?,
             usual,
             by_group,
             block_rows,
@@ -146,6 +152,12 @@ impl<'a> DenoisePass<'a> {
                 "the outputs have the shapes {given:?}, but the request needs {needed:?}"
             )));
         }
+        if self.asked.quantities().contains(&Quantity::Svalue) && self.reader.number(0) != 0 {
+            return Err(Error::Invalid(
+                "s-values rank all the rows, but these are a chunk; gather the chunks' lfsr in SignRates"
+                    .into(),
+            ));
+        }
         let block = match self.usual.table.is_some() || self.by_group.is_some() {
             true => LARGE_BLOCK / self.reader.dimensions(),
             false => self.block_rows,
@@ -154,14 +166,22 @@ impl<'a> DenoisePass<'a> {
             tally.merge(&more);
             Ok(())
         };
-        let outputs: Vec<_> = outputs.iter_mut().map(|array| array.view_mut()).collect();
-        blocks::reduce(
+        let views: Vec<_> = outputs.iter_mut().map(|array| array.view_mut()).collect();
+        let tally = blocks::reduce(
             0..self.reader.len(),
             block,
-            outputs,
+            views,
             &|rows, mut outputs| self.block(rows, &mut outputs),
             &merge,
-        )
+        )?;
+        for (output, _) in
+            outputs.iter_mut().zip(self.asked.quantities()).filter(|pair| *pair.1 == Quantity::Svalue)
+        {
+            let mut rates = SignRates::new(output.ncols());
+            rates.add(output.view())?;
+            rates.svalues().convert(output.view_mut())?;
+        }
+        Ok(tally)
     }
 
     fn block(&self, rows: Range<usize>, outputs: &mut [ArrayViewMut2<'_, f64>]) -> Result<Tally> {

@@ -4,4 +4,5 @@ pub mod blocks;
 pub mod denoise;
 pub mod results;
 pub mod summarise;
+pub mod svalues;
 pub mod tally;

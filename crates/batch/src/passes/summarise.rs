@@ -27,8 +27,9 @@ const BLOCK: usize = 1 << 17;
 const WAVE: usize = 32;
 /// A group with fewer usable rows gets the fit of all groups together.
 const FEWEST_GROUP_ROWS: u64 = 10;
-/// Bytes mean the same only to the version that wrote them.
-const STAMP: &str = concat!("tweedie-summary ", env!("CARGO_PKG_VERSION"), "\n");
+/// Bytes mean the same only to the version that wrote them. Release 1 wrote no layout; raise it whenever the
+/// layout changes and the version does not.
+const STAMP: &str = concat!("tweedie-summary ", env!("CARGO_PKG_VERSION"), " layout 2\n");
 
 /// All that a fit needs to know of any number of rows, in bounded memory for each group.
 ///

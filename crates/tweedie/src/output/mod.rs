@@ -2,6 +2,7 @@
 
 pub mod assessment;
 pub mod block;
+mod names;
 pub mod request;
 pub mod result_block;
 pub mod table;

@@ -1,11 +1,13 @@
 //! Which results are wanted.
 
 use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
 
 use tweedie_kde::error::{Error, Result};
 use tweedie_kde::numeric::simd::triangle;
 
 use crate::posterior::marginal::Tail;
+use crate::posterior::population::Population;
 
 /// The most draws for one row in one request.
 const MOST_DRAWS: usize = 1_000_000;
@@ -52,6 +54,11 @@ pub enum Quantity {
     PredictiveQuantile,
     /// E max(t − X, 0): the expected loss of acting as though X > t; see [`Request::threshold`].
     Loss,
+    /// The expected percentile of X in the population of true values, from 0 to 100. A tie counts half.
+    Percentile,
+    /// The mean `Lfsr` of the rows that are at least as sure as this one: the false sign rate of the list that
+    /// ends here. It ranks the rows of one call; for rows in chunks, use `SignRates`.
+    Svalue,
 }
 
 impl Quantity {
@@ -66,12 +73,22 @@ impl Quantity {
     }
 }
 
+#[derive(Clone, Debug)]
+enum Threshold {
+    Value(f64),
+    /// This quantile of the population.
+    Probability(f64),
+    /// That quantile of each coordinate, once it is known.
+    Quantiles(Vec<f64>),
+}
+
 /// The results to compute, and their settings.
 #[derive(Clone, Debug)]
 pub struct Request {
     pub(crate) quantities: Vec<Quantity>,
     level: f64,
-    pub(crate) threshold: f64,
+    threshold: Threshold,
+    pub(crate) populations: Arc<[Population]>,
     pub(crate) seed: u64,
     pub(crate) draws: usize,
     pub(crate) contrast: Option<Vec<f64>>,
@@ -84,7 +101,8 @@ impl Request {
         Self {
             quantities: quantities.to_vec(),
             level: 0.95,
-            threshold: 0.0,
+            threshold: Threshold::Value(0.0),
+            populations: Arc::default(),
             seed: 0,
             draws: 1,
             contrast: None,
@@ -101,7 +119,14 @@ impl Request {
     /// The t of `Exceedance` and `Loss`, for every coordinate; 0 by default.
     #[must_use]
     pub fn threshold(self, threshold: f64) -> Self {
-        Self { threshold, ..self }
+        Self { threshold: Threshold::Value(threshold), ..self }
+    }
+
+    /// Makes t this quantile of each coordinate's population of true values: with 0.9, `Exceedance` is the
+    /// chance of being in the top tenth. The probability is above 0 and below 1.
+    #[must_use]
+    pub fn population_threshold(self, probability: f64) -> Self {
+        Self { threshold: Threshold::Probability(probability), ..self }
     }
 
     /// The seed of `Draw`; 0 by default. A row's draw depends on the seed and on the row's number.
@@ -163,8 +188,16 @@ impl Request {
         if !(self.level > 0.0 && self.level < 1.0) {
             return Err(Error::Invalid(format!("the level {} is not between 0 and 1", self.level)));
         }
-        if !self.threshold.is_finite() {
-            return Err(Error::Invalid(format!("the threshold {} is not finite", self.threshold)));
+        match self.threshold {
+            Threshold::Value(value) if !value.is_finite() => {
+                return Err(Error::Invalid(format!("the threshold {value} is not finite")));
+            }
+            Threshold::Probability(probability) if !(probability > 0.0 && probability < 1.0) => {
+                return Err(Error::Invalid(format!(
+                    "the threshold's probability {probability} is not between 0 and 1"
+                )));
+            }
+            _ => {}
         }
         if !(1..=MOST_DRAWS).contains(&self.draws) {
             return Err(Error::Invalid(format!(
@@ -181,6 +214,36 @@ impl Request {
         let needed = [Quantity::Mean, Quantity::Sd, Quantity::LogDensity].into_iter();
         prepared.quantities.extend(needed.filter(|&needed| self.assess && !self.wants(&[needed])));
         Ok(prepared)
+    }
+
+    /// This request, with the populations that `find` gives for its contrast or coordinates, if it needs them.
+    #[doc(hidden)]
+    pub fn with_populations(
+        mut self,
+        find: impl FnOnce(Option<&[f64]>) -> Result<Arc<[Population]>>,
+    ) -> Result<Self> {
+        let probability = match self.threshold {
+            Threshold::Probability(probability) if self.wants(&[Quantity::Exceedance, Quantity::Loss]) => {
+                Some(probability)
+            }
+            _ => None,
+        };
+        if probability.is_some() || self.wants(&[Quantity::Percentile]) {
+            self.populations = find(self.contrast.as_deref())?;
+        }
+        if let Some(probability) = probability {
+            let quantiles = self.populations.iter().map(|population| population.quantile(probability));
+            self.threshold = Threshold::Quantiles(quantiles.collect());
+        }
+        Ok(self)
+    }
+
+    pub(crate) fn threshold_of(&self, a: usize) -> f64 {
+        match &self.threshold {
+            Threshold::Value(value) => *value,
+            Threshold::Quantiles(quantiles) => quantiles[a],
+            Threshold::Probability(_) => unreachable!("the request has been given its populations"),
+        }
     }
 
     fn contrast_problem(&self, weights: &[f64], dimensions: usize) -> Option<String> {

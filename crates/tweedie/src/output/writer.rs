@@ -91,8 +91,9 @@ pub struct Writer<'a> {
 impl<'a> Writer<'a> {
     /// Whether any result needs the law of each coordinate.
     pub fn wants_marginals(&self) -> bool {
-        use Quantity::{Exceedance, Lfsr, Loss, Lower, Median, Upper};
-        self.contrast().is_none() && self.request.wants(&[Lower, Upper, Median, Lfsr, Exceedance, Loss])
+        use Quantity::{Exceedance, Lfsr, Loss, Lower, Median, Percentile, Svalue, Upper};
+        self.contrast().is_none()
+            && self.request.wants(&[Lower, Upper, Median, Lfsr, Svalue, Exceedance, Loss, Percentile])
     }
 
     /// The weights w, if the results are those of wᵀX.
@@ -166,9 +167,11 @@ impl<'a> Writer<'a> {
                 Quantity::Lower => Statistic::LowerQuantile(self.tail),
                 Quantity::Upper => Statistic::UpperQuantile(self.tail),
                 Quantity::Median => Statistic::LowerQuantile(Tail::HALF),
-                Quantity::Lfsr => Statistic::FalseSignRate,
-                Quantity::Exceedance => Statistic::Exceedance(self.request.threshold),
-                Quantity::Loss => Statistic::Loss(self.request.threshold),
+                // An s-value depends on every row, so the batch makes it from the false sign rates.
+                Quantity::Lfsr | Quantity::Svalue => Statistic::FalseSignRate,
+                Quantity::Exceedance => Statistic::Exceedance(self.request.threshold_of(a)),
+                Quantity::Loss => Statistic::Loss(self.request.threshold_of(a)),
+                Quantity::Percentile => Statistic::Percentile(&self.request.populations[a]),
                 Quantity::Mean if is_contrast => Statistic::Mean,
                 Quantity::Sd | Quantity::Cov | Quantity::Mmse if is_contrast => Statistic::Variance,
                 Quantity::Mode if is_contrast => Statistic::Mode,

@@ -44,6 +44,15 @@ impl Population {
         (self.quantile)(probability)
     }
 
+    /// P(X ≤ x), for a population of normal laws.
+    pub fn cdf(&self, x: f64) -> f64 {
+        let below = |&[weight, mean, variance]: &[f64; 3]| match variance > 0.0 || x.is_nan() {
+            true => weight * libm::erfc((mean - x) / (2.0 * variance).sqrt()) / 2.0,
+            false => weight * f64::from(mean <= x),
+        };
+        self.normals().iter().map(below).sum::<f64>().clamp(0.0, 1.0)
+    }
+
     pub(crate) fn normals(&self) -> &[[f64; 3]] {
         assert!(!self.normals.is_empty(), "a posterior of normal laws comes from a prior of them");
         &self.normals
