@@ -46,8 +46,8 @@ pub use ndarray;
 pub use report::Report;
 pub use tweedie_batch::{
     Estimator, FitInfo, MAX_GROUPS, MAX_MODEL_BYTES, Model, Noise, NoiseTrend, Posterior, Prior, Results,
-    Rows, SignRates, Simulated, Summary, Svalues, Tally, compute_with_density, se_from_interval, se_from_z,
-    simulate,
+    Rows, SignRates, Simulated, Summary, Svalues, Tally, compute_with_density, se_from_interval,
+    se_from_log10_p, se_from_p, se_from_z, simulate,
 };
 pub use tweedie_formula::{Assessment, Quantity, Request};
 pub use tweedie_kde::{

@@ -4,7 +4,7 @@ use crate::samples::{HALVING, Sample, csv_of};
 use crate::scratch::{Scratch, Table, assert_close, assert_says};
 
 #[track_caller]
-fn assert_same_results(found: &Table, expected: &Table, tolerance: f64) {
+pub fn assert_same_results(found: &Table, expected: &Table, tolerance: f64) {
     for name in expected.names.iter().filter(|name| name.contains("post_")) {
         assert_close(&found.numbers(name), &expected.numbers(name), tolerance);
     }

@@ -13,6 +13,7 @@ pub use format::MAX_MODEL_BYTES;
 #[doc(hidden)]
 pub use input::copied::{Row, RowCopier, with_rows};
 pub use input::noise::{Noise, se_from_interval, se_from_z};
+pub use input::p_values::{se_from_log10_p, se_from_p};
 pub use input::rows::Rows;
 pub use model::Model;
 pub use model::estimator::Estimator;

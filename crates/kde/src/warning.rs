@@ -1,5 +1,7 @@
 //! Reasons to doubt a result, each with what to do about it.
 
+mod ratios;
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -22,6 +24,8 @@ pub enum Warning {
         /// Whether it is so only of a combination of columns.
         combined: bool,
     },
+    /// The values look like odds or hazard ratios, whose standard errors are those of their logarithms.
+    LooksLikeRatios,
     /// The fit stopped at its limit of work.
     NotConverged,
     /// There are too few rows to learn much of a prior.
@@ -93,6 +97,11 @@ impl fmt::Display for Warning {
                  are pulled almost to one point; check that the noise is a standard error, in the values' units",
                 column.map(|column| format!(" in value column {}", column.saturating_add(1))).unwrap_or_default()
             ),
+            Self::LooksLikeRatios => f.write_str(
+                "the values are all positive and scatter about 1, as odds or hazard ratios do; if the standard \
+                 errors are those of their logarithms, denoise the logarithms (in the command, give --log), and in \
+                 any case note that signs are judged against 0, not 1",
+            ),
             Self::NotConverged => f.write_str(
                 "the fit did not converge within its limit of work, so results may be less accurate than they \
                  could be; compare them with those of another method or seed",
@@ -134,6 +143,7 @@ pub fn about(observations: &Observations) -> Vec<Warning> {
     let zeros = observations.zero_rows >= (counts.total() / 100).clamp(3, 100);
     let warnings = [
         few.then_some(Warning::FewRows { rows: counts.used, dimensions }),
+        ratios::look_like_ratios(observations).then_some(Warning::LooksLikeRatios),
         spread_below_noise(observations),
         zeros.then_some(Warning::ZeroRows { rows: observations.zero_rows }),
     ];

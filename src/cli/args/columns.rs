@@ -9,7 +9,7 @@ use super::numbers::{level, positive};
 #[derive(Args)]
 #[command(next_help_heading = "Columns and noise", group = ArgGroup::new("noise"))]
 pub struct ColumnFlags {
-    /// Columns that together form one observation; optional if only one column is numeric
+    /// Columns that together form one observation, such as x,y or 'y_*'; optional if only one is numeric
     #[arg(long, value_name = "A[,B…]", value_delimiter = ',')]
     pub value: Vec<String>,
     /// Noise sd for all rows: one, or one for each value column
@@ -19,9 +19,11 @@ pub struct ColumnFlags {
     /// Columns of standard errors, one for each value column
     #[arg(long, group = "noise", value_name = "A[,B…]", value_delimiter = ',')]
     pub se: Vec<String>,
-    /// With --se: columns of noise correlations, the upper triangle by rows
-    #[arg(long, value_name = "A[,B…]", value_delimiter = ',', requires = "se")]
-    #[arg(conflicts_with_all = ["sigma", "noise_cov", "z", "ci"])]
+    /// Columns of noise variances, one for each value column
+    #[arg(long, group = "noise", value_name = "A[,B…]", value_delimiter = ',')]
+    pub variance: Vec<String>,
+    /// With --se or --variance: columns of noise correlations, the upper triangle by rows
+    #[arg(long, value_name = "A[,B…]", value_delimiter = ',')]
     pub corr: Vec<String>,
     /// One noise covariance matrix for all rows, as text, JSON or .npy
     #[arg(long, group = "noise", value_name = "FILE")]
@@ -29,13 +31,21 @@ pub struct ColumnFlags {
     /// Column of z or t statistics, from which the standard error is |value / z|
     #[arg(long, group = "noise", value_name = "COL")]
     pub z: Option<String>,
+    /// Column of two-sided p-values, from which the standard error is derived
+    #[arg(long, group = "noise", value_name = "COL")]
+    pub p: Option<String>,
+    /// Column of −log₁₀ of two-sided p-values
+    #[arg(long, group = "noise", value_name = "COL")]
+    pub log10p: Option<String>,
     /// Columns of a confidence interval's ends, from which the standard error is derived
     #[arg(long, group = "noise", value_name = "LO,HI", value_delimiter = ',', requires = "ci_level")]
     pub ci: Vec<String>,
     /// The level of --ci, such as 0.95
     #[arg(long, value_name = "L", requires = "ci", value_parser = level)]
-    #[arg(conflicts_with_all = ["sigma", "noise_cov", "z", "se"])]
     pub ci_level: Option<f64>,
+    /// The values, and the ends of --ci, are ratios, and the noise is that of their logarithm; so are the results
+    #[arg(long)]
+    pub log: bool,
     /// A separate fit for each value of this column
     #[arg(long, value_name = "COL")]
     pub by: Option<String>,

@@ -7,11 +7,15 @@ use tweedie::wording::counted;
 use tweedie::{Model, Noise};
 
 use crate::cli::args::columns::{ColumnFlags, rejoined};
-use crate::cli::messages::quoting::{listed, shown};
+use crate::cli::messages::quoting::{ABRIDGED, abridged, shown};
 use crate::cli::messages::usage::usage;
+use crate::cli::table::names::Finder;
 
 pub const NO_NOISE: &str = "say how noisy the values are, since that cannot be told from the data: --sigma S for one sd in \
-                        all rows, --se COL for a column of standard errors, or --z, --ci or --noise-cov";
+                        all rows, --se COL for a column of standard errors, or one of --variance, --z, --p, \
+                            --log10p, --ci and --noise-cov";
+
+const TWO_ENDS: &str = "--ci takes two columns: LO,HI";
 
 /// Saved in models, so its JSON must stay readable.
 #[derive(Clone, Serialize, Deserialize)]
@@ -20,7 +24,10 @@ pub enum NoiseSource {
     Sigma(Vec<f64>),
     NoiseCov(Vec<Vec<f64>>),
     Se { columns: Vec<String>, corr: Vec<String> },
+    Variance { columns: Vec<String>, corr: Vec<String> },
     Z(String),
+    P(String),
+    Log10P(String),
     Ci { lower: String, upper: String, level: f64 },
 }
 
@@ -33,27 +40,68 @@ impl NoiseSource {
 
     /// `--noise-cov` is read later, once the value columns are known.
     pub fn from_flags(flags: &ColumnFlags) -> Result<Option<Self>> {
-        Ok(Some(match (&rejoined(&flags.ci)[..], flags.ci_level, &flags.z) {
-            ([lower, upper], Some(level), _) => {
-                Self::Ci { lower: lower.clone(), upper: upper.clone(), level }
+        let (ends, corr) = (rejoined(&flags.ci), rejoined(&flags.corr));
+        if !corr.is_empty() && flags.se.is_empty() && flags.variance.is_empty() {
+            return Err(usage("--corr is for --se or --variance"));
+        }
+        let interval = match (&ends[..], flags.ci_level) {
+            ([], None) => None,
+            ([], Some(_)) => return Err(usage("--ci-level is for --ci")),
+            ([lower, upper], Some(level)) => Some((lower, upper, level)),
+            ([both], Some(level)) if both.contains('*') => Some((both, both, level)),
+            _ => return Err(usage(TWO_ENDS)),
+        };
+        let listed = |names: &[String]| (!names.is_empty()).then(|| rejoined(names));
+        // The parser lets only one of these through.
+        let sources = [
+            (!flags.sigma.is_empty()).then(|| Self::Sigma(flags.sigma.clone())),
+            flags.noise_cov.as_ref().map(|_| Self::NoiseCov(Vec::new())),
+            listed(&flags.se).map(|columns| Self::Se { columns, corr: corr.clone() }),
+            listed(&flags.variance).map(|columns| Self::Variance { columns, corr }),
+            flags.z.clone().map(Self::Z),
+            flags.p.clone().map(Self::P),
+            flags.log10p.clone().map(Self::Log10P),
+            interval.map(|(lower, upper, level)| Self::Ci {
+                lower: lower.clone(),
+                upper: upper.clone(),
+                level,
+            }),
+        ];
+        Ok(sources.into_iter().flatten().next())
+    }
+
+    /// Replaces each pattern by the names that it matches.
+    pub fn expand(&mut self, finder: &Finder) -> Result<()> {
+        match self {
+            Self::Se { columns, corr } | Self::Variance { columns, corr } => {
+                (*columns, *corr) = (finder.expand(columns, &[])?, finder.expand(corr, &[])?);
             }
-            ([_, ..], ..) => return Err(usage("--ci takes two columns: LO,HI")),
-            (_, _, Some(z)) => Self::Z(z.clone()),
-            _ if !flags.se.is_empty() => {
-                Self::Se { columns: rejoined(&flags.se), corr: rejoined(&flags.corr) }
+            Self::Ci { lower, upper, .. } => {
+                let mut ends = vec![lower.clone(), upper.clone()];
+                ends.dedup();
+                [*lower, *upper] = finder.expand(&ends, &[])?.try_into().map_err(|_| usage(TWO_ENDS))?;
             }
-            _ if !flags.sigma.is_empty() => Self::Sigma(flags.sigma.clone()),
-            _ if flags.noise_cov.is_some() => Self::NoiseCov(Vec::new()),
-            _ => return Ok(None),
-        }))
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// The list that has a column for each value column.
+    pub fn paired_columns(&mut self) -> Option<&mut Vec<String>> {
+        match self {
+            Self::Se { columns, .. } | Self::Variance { columns, .. } => Some(columns),
+            _ => None,
+        }
     }
 
     /// In the order in which they follow the values in a chunk.
     pub fn columns(&self) -> Vec<&String> {
         match self {
             Self::Sigma(_) | Self::NoiseCov(_) => Vec::new(),
-            Self::Se { columns, corr } => columns.iter().chain(corr).collect(),
-            Self::Z(z) => vec![z],
+            Self::Se { columns, corr } | Self::Variance { columns, corr } => {
+                columns.iter().chain(corr).collect()
+            }
+            Self::Z(column) | Self::P(column) | Self::Log10P(column) => vec![column],
             Self::Ci { lower, upper, .. } => vec![lower, upper],
         }
     }
@@ -66,7 +114,7 @@ impl NoiseSource {
             Self::NoiseCov(rows) => Some(Noise::covariance(
                 Array2::from_shape_fn((rows.len(), rows.len()), |(i, j)| rows[i][j]).view(),
             )),
-            Self::Se { .. } | Self::Z(_) | Self::Ci { .. } => None,
+            _ => None,
         }
     }
 
@@ -87,14 +135,19 @@ impl NoiseSource {
             Self::Se { columns, .. } if columns.len() != dimensions => {
                 format!("--se needs a column for each, and has {}", columns.len())
             }
-            Self::Se { corr, .. } if !corr.is_empty() && corr.len() != pairs => {
+            Self::Variance { columns, .. } if columns.len() != dimensions => {
+                format!("--variance needs a column for each, and has {}", columns.len())
+            }
+            Self::Se { corr, .. } | Self::Variance { corr, .. }
+                if !corr.is_empty() && corr.len() != pairs =>
+            {
                 format!("--corr needs {pairs}, one for each pair, and has {}", corr.len())
             }
             Self::Ci { level, .. } if tweedie::se_from_interval(0.0, 1.0, *level).is_err() => {
                 format!("--ci needs a level between 0 and 1, and has {level}")
             }
-            Self::Z(_) | Self::Ci { .. } if dimensions > 1 => {
-                "--z and --ci are for one only; use --se".into()
+            Self::Z(_) | Self::P(_) | Self::Log10P(_) | Self::Ci { .. } if dimensions > 1 => {
+                "--z, --p, --log10p and --ci are for one only; use --se".into()
             }
             _ => return Ok(()),
         };
@@ -102,12 +155,15 @@ impl NoiseSource {
     }
 
     pub fn in_words(&self) -> String {
-        let names = |names: &[String]| listed(names.iter().map(String::as_str));
+        let with_correlations = |what: &str, columns: &[String], corr: &[String]| match corr {
+            [] => format!("{what} in {}", abridged(columns)),
+            _ => format!("{what} in {}, correlations in {}", abridged(columns), abridged(corr)),
+        };
         match self {
-            Self::Se { columns, corr } if corr.is_empty() => format!("standard errors in {}", names(columns)),
-            Self::Se { columns, corr } => {
-                format!("standard errors in {}, correlations in {}", names(columns), names(corr))
-            }
+            Self::Se { columns, corr } => with_correlations("standard errors", columns, corr),
+            Self::Variance { columns, corr } => with_correlations("variances", columns, corr),
+            Self::P(p) => format!("standard errors from the p-values in {}", shown(p)),
+            Self::Log10P(p) => format!("standard errors from −log₁₀ p in {}", shown(p)),
             Self::Z(z) => format!("standard errors from the z statistics in {}", shown(z)),
             Self::Ci { lower, upper, level } => {
                 format!(
@@ -116,6 +172,12 @@ impl NoiseSource {
                     shown(upper)
                 )
             }
+            Self::Sigma(sds) if sds.len() > ABRIDGED => {
+                let (least, most) =
+                    sds.iter().fold((f64::INFINITY, 0.0), |(a, b), &sd| (sd.min(a), sd.max(b)));
+                format!("sds from {least} to {most}")
+            }
+            Self::NoiseCov(rows) if rows.len() > ABRIDGED => format!("a {0} x {0} covariance", rows.len()),
             Self::Sigma(_) | Self::NoiseCov(_) => {
                 self.shared().map(|noise| noise.to_string()).unwrap_or_default()
             }

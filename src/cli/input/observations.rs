@@ -1,8 +1,10 @@
 //! A chunk of the table as the library's rows, and the library's complaints as places in the file.
 
-use anyhow::anyhow;
-use tweedie::ndarray::{ArrayView2, Axis, CowArray, Ix2, Zip, s};
-use tweedie::{Error, Field, Noise, Rows, se_from_interval, se_from_z};
+use std::ops::Range;
+
+use anyhow::{Result, anyhow};
+use tweedie::ndarray::{Array2, ArrayView2, Axis, CowArray, Ix2, s};
+use tweedie::{Error, Field, Noise, Rows, se_from_interval, se_from_log10_p, se_from_z};
 
 use super::noise_source::NoiseSource;
 use super::selection::Selection;
@@ -10,7 +12,7 @@ use crate::cli::table::Chunk;
 
 pub struct Observations<'a> {
     pub first_row: u64,
-    pub values: ArrayView2<'a, f64>,
+    pub values: CowArray<'a, f64, Ix2>,
     /// There is either this, or `se`.
     pub shared_noise: Option<Noise<'static>>,
     pub se: Option<CowArray<'a, f64, Ix2>>,
@@ -19,27 +21,21 @@ pub struct Observations<'a> {
 }
 
 impl<'a> Observations<'a> {
-    pub fn new(chunk: &'a Chunk, selection: &Selection) -> Self {
+    pub fn new(chunk: &'a Chunk, selection: &Selection) -> Result<Self> {
         let dimensions = selection.value.len();
         let (values, noise) = chunk.numbers().split_at(Axis(1), dimensions);
-        let (mut se, mut correlations) = (None, None);
-        match selection.noise {
-            NoiseSource::Se { .. } => {
-                let (errors, rest) = noise.split_at(Axis(1), dimensions);
-                (se, correlations) = (Some(errors.into()), (rest.ncols() > 0).then_some(rest));
+        let values =
+            if selection.log { logarithms(chunk, 0..dimensions, |x| x > 0.0)?.into() } else { values.into() };
+        let correlations = match selection.noise {
+            NoiseSource::Se { .. } | NoiseSource::Variance { .. } if noise.ncols() > dimensions => {
+                Some(noise.split_at(Axis(1), dimensions).1)
             }
-            NoiseSource::Z(_) => {
-                se = Some(Zip::from(values).and(noise).map_collect(|&y, &z| se_from_z(y, z)).into())
-            }
-            NoiseSource::Ci { level, .. } => {
-                let ends = Zip::from(noise.slice(s![.., ..1])).and(noise.slice(s![.., 1..]));
-                let per_width = se_from_interval(0.0, 1.0, level).expect("the level has been checked");
-                se = Some(ends.map_collect(|&lower, &upper| (upper - lower) * per_width).into());
-            }
-            NoiseSource::Sigma(_) | NoiseSource::NoiseCov(_) => {}
-        }
-        let (first_row, shared_noise, groups) = (chunk.first_row, selection.noise.shared(), chunk.groups());
-        Self { first_row, values, shared_noise, se, correlations, groups }
+            _ => None,
+        };
+        let se = standard_errors(chunk, selection, &values)?;
+        let groups = selection.by.as_ref().map(|_| chunk.labels(0));
+        let (first_row, shared_noise) = (chunk.first_row, selection.noise.shared());
+        Ok(Self { first_row, values, shared_noise, se, correlations, groups })
     }
 
     pub fn rows(&self) -> Rows<'_> {
@@ -56,6 +52,74 @@ impl<'a> Observations<'a> {
     }
 }
 
+/// `None` if all rows share their noise.
+fn standard_errors<'a>(
+    chunk: &'a Chunk,
+    selection: &Selection,
+    values: &CowArray<f64, Ix2>,
+) -> Result<Option<CowArray<'a, f64, Ix2>>> {
+    let dimensions = values.ncols();
+    let stated = dimensions..2 * dimensions;
+    let se = match selection.noise {
+        NoiseSource::Sigma(_) | NoiseSource::NoiseCov(_) => return Ok(None),
+        NoiseSource::Se { .. } => return Ok(Some(chunk.numbers().slice_move(s![.., stated]).into())),
+        NoiseSource::Variance { .. } => converted(chunk, stated, |_, variance| {
+            if variance < 0.0 {
+                Err(format!("the variance {variance:?} is negative"))
+            } else {
+                Ok(variance.sqrt())
+            }
+        })?,
+        NoiseSource::Z(_) => converted(chunk, stated, |row, z| Ok(se_from_z(values[[row, 0]], z)))?,
+        // The table has read the p-value's logarithm.
+        NoiseSource::P(_) => converted(chunk, stated, |row, log10_p| {
+            se_from_log10_p(values[[row, 0]], -log10_p).map_err(|_| {
+                format!("the p-value {} is above 1; for −log₁₀ p, use --log10p", 10_f64.powf(log10_p) as f32)
+            })
+        })?,
+        NoiseSource::Log10P(_) => converted(chunk, stated, |row, minus_log10_p| {
+            se_from_log10_p(values[[row, 0]], minus_log10_p).map_err(|error| error.to_string())
+        })?,
+        NoiseSource::Ci { level, .. } => {
+            // A ratio's interval may reach down to 0, and then the row says nothing.
+            let ends: CowArray<f64, Ix2> = match selection.log {
+                true => logarithms(chunk, 1..3, |end| end >= 0.0)?.into(),
+                false => chunk.numbers().slice_move(s![.., 1..3]).into(),
+            };
+            let per_width = se_from_interval(0.0, 1.0, level)?;
+            converted(chunk, stated, |row, _| Ok((ends[[row, 1]] - ends[[row, 0]]) * per_width))?
+        }
+    };
+    Ok(Some(se.into()))
+}
+
+fn logarithms(chunk: &Chunk, slots: Range<usize>, is_ratio: impl Fn(f64) -> bool) -> Result<Array2<f64>> {
+    converted(chunk, slots, |_, ratio| match ratio {
+        _ if is_ratio(ratio) || ratio.is_nan() => Ok(ratio.ln()),
+        0.0 => {
+            Err("with --log the values are ratios, and 0 has no logarithm; --missing 0 leaves such rows out"
+                .into())
+        }
+        _ => Err(format!(
+            "with --log the values are ratios, but {ratio:?} is negative; is it a logarithm already?"
+        )),
+    })
+}
+
+/// These columns of the chunk's numbers, through `convert`, which is given each cell's row too.
+fn converted(
+    chunk: &Chunk,
+    slots: Range<usize>,
+    convert: impl Fn(usize, f64) -> Result<f64, String>,
+) -> Result<Array2<f64>> {
+    let mut cells = chunk.numbers().slice(s![.., slots.clone()]).as_standard_layout().into_owned();
+    for ((row, column), cell) in cells.indexed_iter_mut() {
+        *cell = convert(row, *cell)
+            .map_err(|problem| anyhow!("{}: {problem}", chunk.place(row, slots.start + column)))?;
+    }
+    Ok(cells)
+}
+
 /// Names the file, line and column of a refused row.
 pub fn locate(error: Error, chunk: &Chunk, selection: &Selection) -> anyhow::Error {
     let Error::Row { row, field, column, value, problem, .. } = error else { return error.into() };
@@ -69,11 +133,10 @@ pub fn locate(error: Error, chunk: &Chunk, selection: &Selection) -> anyhow::Err
             let (lower, upper) = (chunk.numbers()[[row, 1]], chunk.numbers()[[row, 2]]);
             (dimensions, format!("the interval's lower end {lower:?} is above its upper end {upper:?}"))
         }
-        (Field::Se, _) => (dimensions, format!("the standard error derived from this, {value:?}, {problem}")),
+        (Field::Se, _) => {
+            (dimensions + column, format!("the standard error derived from this, {value:?}, {problem}"))
+        }
         _ => (2 * dimensions + column, format!("the correlation {value:?} {problem}")),
     };
-    anyhow!(
-        "{}: {complaint}",
-        chunk.layout.place(chunk.lines[row], chunk.layout.picks.numbers.get(slot).copied())
-    )
+    anyhow!("{}: {complaint}", chunk.place(row, slot))
 }

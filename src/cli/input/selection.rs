@@ -10,7 +10,7 @@ use super::noise_source::{NO_NOISE, NoiseSource};
 use crate::cli::args::columns::{ColumnFlags, rejoined};
 use crate::cli::messages::quoting::{listed, shown};
 use crate::cli::messages::usage::usage;
-use crate::cli::table::names;
+use crate::cli::table::names::{self, Finder};
 use crate::cli::table::{Picks, Table, parse_either};
 
 /// The key under which a model keeps the selection that it was fitted with.
@@ -18,29 +18,33 @@ const METADATA_KEY: &str = "tweedie.command";
 
 #[derive(Serialize, Deserialize)]
 pub struct Selection {
-    /// As the user typed them, which is how the results are named. Empty until `bind`, if none were typed.
+    /// As the user typed them, until `bind` expands the patterns, or finds the columns if none were typed.
     pub value: Vec<String>,
     pub noise: NoiseSource,
     pub by: Option<String>,
+    /// Whether the values are ratios, whose logarithms are denoised.
+    #[serde(default)]
+    pub log: bool,
 }
 
 impl Selection {
     pub fn from_flags(flags: &ColumnFlags) -> Result<Self> {
         let noise = NoiseSource::from_flags(flags)?.ok_or_else(|| usage(NO_NOISE))?;
-        Ok(Self { value: rejoined(&flags.value), noise, by: flags.by.clone() })
+        Ok(Self { value: rejoined(&flags.value), noise, by: flags.by.clone(), log: flags.log })
     }
 
     /// What the flags leave out is as the model was fitted.
     pub fn for_model(flags: &ColumnFlags, model: &Model) -> Result<Self> {
         let saved = model.metadata().get(METADATA_KEY).map(|json| serde_json::from_str(json)).transpose();
-        let (value, noise, by) = match saved.context("the model's record of its columns is damaged")? {
-            Some(Self { value, noise, by }) => (value, Some(noise), by),
-            None => (Vec::new(), NoiseSource::fitted_to(model), None),
+        let (value, noise, by, log) = match saved.context("the model's record of its columns is damaged")? {
+            Some(Self { value, noise, by, log }) => (value, Some(noise), by, log),
+            None => (Vec::new(), NoiseSource::fitted_to(model), None, false),
         };
         let selection = Self {
             value: if flags.value.is_empty() { value } else { rejoined(&flags.value) },
             noise: NoiseSource::from_flags(flags)?.or(noise).ok_or_else(|| usage(NO_NOISE))?,
             by: flags.by.clone().or(by),
+            log: flags.log || log,
         };
         match (model.is_grouped(), &selection.by) {
             (true, None) => {
@@ -55,6 +59,11 @@ impl Selection {
         Ok(model.with_metadata(METADATA_KEY, &serde_json::to_string(self)?))
     }
 
+    /// The names of what is denoised, after which the results are named.
+    pub fn quantities(&self) -> Vec<String> {
+        self.value.iter().map(|name| if self.log { format!("log_{name}") } else { name.clone() }).collect()
+    }
+
     /// Every column that is named.
     pub fn names(&self) -> Vec<String> {
         self.value.iter().chain(self.noise.columns()).chain(&self.by).cloned().collect()
@@ -63,13 +72,20 @@ impl Selection {
     /// Finds the columns in `table` and picks them: the values, then the noise's.
     pub fn bind(&mut self, table: &mut Table, flags: &ColumnFlags) -> Result<()> {
         let layout = &table.layout;
-        let find = |name: &String| names::find(&layout.columns, name).with_context(|| layout.name.clone());
-        let mut values: Vec<usize> = self.value.iter().map(find).collect::<Result<_>>()?;
-        let noise: Vec<usize> = self.noise.columns().into_iter().map(find).collect::<Result<_>>()?;
-        let label = self.by.as_ref().map(find).transpose()?;
+        let finder = Finder::new(layout);
+        let labels = finder.find_all(&self.by)?;
+        let patterns = (self.value.clone(), self.noise.paired_columns().cloned());
+        self.noise.expand(&finder)?;
+        let taken = [finder.find_all(self.noise.columns())?, labels.clone()].concat();
+        self.value = finder.expand(&self.value, &taken)?;
+        if let (([value], Some([noise])), Some(columns)) =
+            ((&patterns.0[..], patterns.1.as_deref()), self.noise.paired_columns())
+        {
+            names::pair_up((value, &self.value), (noise, columns))?;
+        }
+        let (mut values, noise) = (finder.find_all(&self.value)?, finder.find_all(self.noise.columns())?);
         if values.is_empty() {
-            let free =
-                (0..layout.columns.len()).filter(|column| !noise.contains(column) && label != Some(*column));
+            let free = (0..layout.columns.len()).filter(|column| !taken.contains(column));
             values = default_values(table, free.collect()).with_context(|| layout.name.clone())?;
             self.value = values.iter().map(|&column| layout.columns[column].name.clone()).collect();
         }
@@ -89,7 +105,9 @@ impl Selection {
             self.noise = NoiseSource::NoiseCov(matrix);
         }
         self.noise.ensure_suits(values.len())?;
-        table.pick(Picks { numbers: [values, noise].concat(), label })
+        // 1e-400 is a p-value, but no `f64`.
+        let logarithm = matches!(self.noise, NoiseSource::P(_)).then_some(values.len());
+        table.pick(Picks { numbers: [values, noise].concat(), logarithm, labels })
     }
 }
 

@@ -10,7 +10,7 @@ use tweedie::wording::{count, counted, left_out, percent, rounded, stein_estimat
 use tweedie::{Method, NoiseTrend};
 
 use super::summary::RunSummary;
-use crate::cli::messages::quoting::{listed, shown};
+use crate::cli::messages::quoting::{abridged, shown};
 
 #[derive(Clone, Copy)]
 pub struct Console {
@@ -52,7 +52,7 @@ fn lines(summary: &RunSummary) -> Vec<(&'static str, String)> {
         .map(|others| format!(": {} used, {others}", count(rows.used)));
     let mut lines = vec![
         ("Rows", format!("{} in {}{}", count(rows.read), summary.input, left_out.unwrap_or_default())),
-        ("Values", listed(summary.columns.iter().map(String::as_str))),
+        ("Values", abridged(&summary.columns)),
         ("Noise", summary.noise.clone()),
         ("Method", method(summary)),
     ];

@@ -24,7 +24,7 @@ pub struct Output {
 
 impl Output {
     pub fn create(flags: &Results, data: &Data) -> Result<Self> {
-        let results = ResultColumns::new(&flags.emit, &data.selection.value, &flags.prefix);
+        let results = ResultColumns::new(&flags.emit, &data.selection.quantities(), &flags.prefix);
         let path = flags.output.as_deref();
         if !path.is_some_and(table::is_npy) {
             results.ensure_new(&data.table.layout)?;
@@ -82,7 +82,8 @@ impl Ending {
         }
         if let Some((mut file, mut report)) = self.report {
             data.table.progress.set_message("drawing");
-            data.cautions.warnings().iter().for_each(|warning| report.warn(warning));
+            let cautions = data.cautions.warnings(&data.selection, &model.warnings());
+            cautions.iter().for_each(|warning| report.warn(warning));
             let page = report.fresh_rows(summary.command == "apply").into_html(model, tally)?;
             file.write_all(page.as_bytes())?;
             files.push(file);

@@ -22,7 +22,7 @@ impl Data {
         let mut summary = estimator.summary();
         self.table.scan_numbers(|chunk| {
             self.cautions.watch(chunk, &self.selection);
-            let observations = Observations::new(chunk, &self.selection);
+            let observations = Observations::new(chunk, &self.selection)?;
             summary.add(&observations.rows()).map_err(|error| locate(error, chunk, &self.selection))
         })?;
         self.table.progress.set_message("fitting");
@@ -43,7 +43,7 @@ impl Data {
         self.table.progress.set_message("denoising");
         self.table.scan_rows(results.names.len(), sink, |chunk, blocks, encoded| {
             self.cautions.watch(chunk, &self.selection);
-            let observations = Observations::new(chunk, &self.selection);
+            let observations = Observations::new(chunk, &self.selection)?;
             let mut arrays = results.arrays(&mut storage, chunk.rows());
             let outcome = model.compute_into(&observations.rows(), request, &mut arrays);
             tally.merge(&outcome.map_err(|error| locate(error, chunk, &self.selection))?);

@@ -121,7 +121,7 @@ impl RunSummary {
             version: env!("CARGO_PKG_VERSION"),
             command,
             input: data.table.layout.name.clone(),
-            columns: data.selection.value.clone(),
+            columns: data.selection.quantities(),
             noise: data.selection.noise.in_words(),
             by: data.selection.by.clone(),
             method: model.method(),
@@ -134,7 +134,10 @@ impl RunSummary {
             log_likelihood: assessment.map(|found| found.log_likelihood),
             squared_error: assessment.map(Into::into),
             groups: model.groups().map(GroupSummary::new).collect(),
-            warnings: warnings.map(|warning| warning.to_string()).chain(data.cautions.warnings()).collect(),
+            warnings: warnings
+                .map(|warning| warning.to_string())
+                .chain(data.cautions.warnings(&data.selection, &model.warnings()))
+                .collect(),
             prior: prior.map(|prior| (prior.mean()[0], prior.covariance()[[0, 0]].sqrt())),
             is_pooled_error: model.is_grouped() && applied.is_none(),
         }

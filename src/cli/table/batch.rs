@@ -37,29 +37,27 @@ fn plain_type(data_type: &DataType) -> &DataType {
     }
 }
 
-pub fn parse(batch: &RecordBatch, layout: &Layout, labels: &Labels, out: &mut Parsed) -> Result<(), Fault> {
+pub fn parse(batch: &RecordBatch, layout: &Layout, labels: &[Labels], out: &mut Parsed) -> Result<(), Fault> {
     let (rows, width) = (batch.num_rows(), layout.picks.numbers.len());
     // A batch has every column, or only the picked ones, in the file's order.
+    let sorted = layout.picks.sorted();
     let array = |column: usize| match batch.num_columns() == layout.columns.len() {
         true => batch.column(column),
-        false => batch.column(layout.picks.sorted().partition_point(|&picked| picked < column)),
+        false => batch.column(sorted.partition_point(|&picked| picked < column)),
     };
     out.numbers.resize(rows * width, f64::NAN);
     for (slot, &column) in layout.picks.numbers.iter().enumerate() {
         let cells = out.numbers.iter_mut().skip(slot).step_by(width);
-        copy_numbers(array(column), cells).map_err(|(row, problem)| Fault {
-            line: row as u64,
-            column: Some(column),
-            problem,
-        })?;
+        copy_numbers(array(column), layout.picks.logarithm == Some(slot), cells)
+            .map_err(|(row, problem)| Fault { line: row as u64, column: Some(column), problem })?;
     }
-    if let Some(column) = layout.picks.label {
+    for ((&column, labels), codes) in layout.picks.labels.iter().zip(labels).zip(&mut out.labels) {
         let mut push_labels = || {
             let array = printable(array(column))?;
             let (formatter, mut text) = (ArrayFormatter::try_new(&array, &FORMAT)?, String::new());
             (0..rows).try_for_each(|row| {
                 text.clear();
-                formatter.value(row).write(&mut text).map(|()| out.push_label(labels, text.as_bytes()))
+                formatter.value(row).write(&mut text).map(|()| codes.push(labels, text.as_bytes()))
             })
         };
         push_labels().map_err(|error| Fault { line: 0, column: Some(column), problem: error.to_string() })?;
@@ -72,22 +70,28 @@ pub fn parse(batch: &RecordBatch, layout: &Layout, labels: &Labels, out: &mut Pa
 /// Leaves the cells of nulls as they are. An error holds the row.
 fn copy_numbers<'a>(
     array: &ArrayRef,
+    is_logarithm: bool,
     cells: impl Iterator<Item = &'a mut f64>,
 ) -> Result<(), (usize, String)> {
     let converted = |to| cast(array, &to).map_err(|error| (0, error.to_string()));
+    let scaled = |row: usize, number: f64, text: &str| match is_logarithm {
+        true => Decimal::Point.log10(number, text.as_bytes()).map_err(|problem| (row, problem)),
+        false => Ok(number),
+    };
     match plain_type(array.data_type()) {
         DataType::Null => {}
         numeric if numeric.is_numeric() => {
             let numbers = converted(DataType::Float64)?;
-            let numbers = numbers.as_primitive::<Float64Type>().iter();
-            cells.zip(numbers).for_each(|(cell, number)| *cell = number.unwrap_or(f64::NAN));
+            for (row, (cell, number)) in cells.zip(numbers.as_primitive::<Float64Type>()).enumerate() {
+                *cell = scaled(row, number.unwrap_or(f64::NAN), "")?;
+            }
         }
         DataType::Utf8 | DataType::LargeUtf8 | DataType::Utf8View => {
             let texts = converted(DataType::Utf8View)?;
             for (row, (cell, text)) in cells.zip(texts.as_string_view()).enumerate() {
                 let text = text.unwrap_or_default();
                 let complaint = || (row, format!("{} is not a number", shown(text)));
-                *cell = Decimal::Point.parse(text.as_bytes()).ok_or_else(complaint)?;
+                *cell = scaled(row, Decimal::Point.parse(text.as_bytes()).ok_or_else(complaint)?, text)?;
             }
         }
         other => return Err((0, format!("the column holds {other}, not numbers"))),
@@ -143,12 +147,12 @@ pub fn to_text(
 
 /// The columns that were read as numbers stay numbers. The rest are strings, so that an id such as 007 survives.
 pub fn schema_of_text(layout: &Layout) -> Schema {
-    let field = |(index, column): (usize, &Column)| {
-        let data_type =
-            if layout.picks.numbers.contains(&index) { DataType::Float64 } else { DataType::Utf8 };
-        Field::new(&column.name, data_type, true)
+    let field = |(column, slot): (&Column, Option<usize>)| {
+        Field::new(&column.name, if slot.is_some() { DataType::Float64 } else { DataType::Utf8 }, true)
     };
-    Schema::new(layout.columns.iter().enumerate().map(field).collect::<Vec<_>>())
+    Schema::new(Vec::from_iter(
+        layout.columns.iter().zip(layout.picks.slots(layout.columns.len())).map(field),
+    ))
 }
 
 /// `lines` has each row's line in the file.
@@ -159,9 +163,7 @@ pub fn from_text(
     layout: &Layout,
     dialect: &Dialect,
 ) -> Result<Vec<ArrayRef>> {
-    let slots: Vec<Option<usize>> = (0..layout.columns.len())
-        .map(|column| layout.picks.numbers.iter().position(|&c| c == column))
-        .collect();
+    let slots = layout.picks.slots(layout.columns.len());
     let mut strings: Vec<_> = slots.iter().map(|_| StringBuilder::with_capacity(lines.len(), 0)).collect();
     let mut scratch = Vec::new();
     for (row, &line) in lines.iter().enumerate() {

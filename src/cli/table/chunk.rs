@@ -24,10 +24,11 @@ impl Block {
         self.parsed.lines.len()
     }
 
-    fn parse(&mut self, layout: &Layout, labels: &Labels) -> Result<(), Fault> {
+    fn parse(&mut self, layout: &Layout, labels: &[Labels]) -> Result<(), Fault> {
         self.parsed.numbers.clear();
         self.parsed.lines.clear();
-        self.parsed.codes.clear();
+        self.parsed.labels.resize_with(labels.len(), Default::default);
+        self.parsed.labels.iter_mut().for_each(|column| column.codes.clear());
         match (&self.batch, &layout.dialect) {
             (Some(found), _) => batch::parse(found, layout, labels, &mut self.parsed),
             (None, Some(dialect)) => self.text.parse(dialect, &layout.picks, labels, &mut self.parsed),
@@ -60,14 +61,16 @@ pub struct Chunk<'a> {
     pub lines: Vec<u64>,
     /// The last row's id, if it has one.
     pub last_name: String,
-    codes: Vec<u32>,
-    labels: Labels,
+    /// One of each for each of `Picks::labels`.
+    codes: Vec<Vec<u32>>,
+    labels: Vec<Labels>,
     next_line: u64,
 }
 
 impl<'a> Chunk<'a> {
     pub fn new(layout: &'a Layout, first_line: u64) -> Self {
-        let (numbers, lines, last_name, codes, labels) = Default::default();
+        let (numbers, lines, last_name) = Default::default();
+        let (codes, labels) = layout.picks.labels.iter().map(|_| (Vec::new(), Labels::default())).unzip();
         Self { layout, first_row: 0, numbers, lines, last_name, codes, labels, next_line: first_line }
     }
 
@@ -81,8 +84,14 @@ impl<'a> Chunk<'a> {
         ArrayView2::from_shape(shape, &self.numbers).expect("each row has each number")
     }
 
-    pub fn groups(&self) -> Option<(&[String], &[u32])> {
-        self.layout.picks.label.map(|_| (&self.labels.names[..], &self.codes[..]))
+    /// One of `Picks::labels`: the names met so far, and each row's index among them.
+    pub fn labels(&self, slot: usize) -> (&[String], &[u32]) {
+        (&self.labels[slot].names, &self.codes[slot])
+    }
+
+    /// The file, line and column of one of `numbers`, for a message.
+    pub fn place(&self, row: usize, slot: usize) -> String {
+        self.layout.place(self.lines[row], self.layout.picks.numbers.get(slot).copied())
     }
 
     /// Parses the blocks side by side, and appends their rows. The earliest fault is the one reported.
@@ -96,12 +105,16 @@ impl<'a> Chunk<'a> {
             outcome.map_err(|Fault { line, column, problem }| {
                 anyhow!("{}: {problem}", self.layout.place(self.next_line + line, column))
             })?;
-            for (row, label) in parsed.new_labels.drain(..) {
-                let place = || self.layout.place(self.next_line + parsed.lines[row], self.layout.picks.label);
-                parsed.codes[row] = self.labels.add(label).map_err(|error| error.context(place()))?;
+            for (slot, found) in parsed.labels.iter_mut().enumerate() {
+                let column = Some(self.layout.picks.labels[slot]);
+                for (row, label) in found.new_labels.drain(..) {
+                    let place = || self.layout.place(self.next_line + parsed.lines[row], column);
+                    found.codes[row] =
+                        self.labels[slot].add(label).map_err(|error| error.context(place()))?;
+                }
+                self.codes[slot].extend_from_slice(&found.codes);
             }
             self.numbers.extend_from_slice(&parsed.numbers);
-            self.codes.extend_from_slice(&parsed.codes);
             self.lines.extend(parsed.lines.iter().map(|line| self.next_line + line));
             self.next_line += parsed.line_count;
         }
@@ -116,7 +129,7 @@ impl<'a> Chunk<'a> {
         self.first_row += self.rows() as u64;
         self.numbers.clear();
         self.lines.clear();
-        self.codes.clear();
+        self.codes.iter_mut().for_each(Vec::clear);
     }
 
     /// A row's id or, failing that, its line. `blocks` are those that the chunk was parsed from.

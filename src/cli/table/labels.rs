@@ -1,4 +1,4 @@
-//! The values of the `--by` column, numbered in the order met.
+//! The values of a column of labels, numbered in the order met.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -21,7 +21,7 @@ impl Labels {
         if let Some(code) = self.code(&label) {
             return Ok(code);
         }
-        ensure!(self.names.len() < MAX_GROUPS, "--by finds more groups than the limit of {MAX_GROUPS}");
+        ensure!(self.names.len() < MAX_GROUPS, "there are more groups than the limit of {MAX_GROUPS}");
         let code = self.names.len() as u32;
         self.names.push(label.clone());
         self.codes.insert(label, code);

@@ -57,16 +57,29 @@ pub struct Column {
 #[derive(Default)]
 pub struct Picks {
     pub numbers: Vec<usize>,
-    pub label: Option<usize>,
+    /// The one of `numbers`, by its place there, that is read as its log₁₀, which keeps it from underflow.
+    pub logarithm: Option<usize>,
+    pub labels: Vec<usize>,
 }
 
 impl Picks {
     fn contains(&self, column: usize) -> bool {
-        self.numbers.contains(&column) || self.label == Some(column)
+        self.numbers.contains(&column) || self.labels.contains(&column)
+    }
+
+    /// For each of a table's columns, the place among `numbers` that holds it as it was written.
+    fn slots(&self, columns: usize) -> Vec<Option<usize>> {
+        let mut slots = vec![None; columns];
+        for (slot, &column) in
+            self.numbers.iter().enumerate().filter(|(slot, _)| self.logarithm != Some(*slot))
+        {
+            slots[column] = Some(slot);
+        }
+        slots
     }
 
     fn sorted(&self) -> Vec<usize> {
-        let mut columns: Vec<usize> = self.numbers.iter().copied().chain(self.label).collect();
+        let mut columns: Vec<usize> = [&self.numbers[..], &self.labels].concat();
         columns.sort_unstable();
         columns.dedup();
         columns

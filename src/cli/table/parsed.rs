@@ -9,13 +9,19 @@ pub struct Parsed {
     /// Each row's line, counted from the block's first.
     pub lines: Vec<u64>,
     pub line_count: u64,
+    /// One for each of `Picks::labels`.
+    pub labels: Vec<Codes>,
+}
+
+#[derive(Default)]
+pub struct Codes {
     pub codes: Vec<u32>,
     /// The rows whose label has no code yet.
     pub new_labels: Vec<(usize, String)>,
 }
 
-impl Parsed {
-    pub fn push_label(&mut self, labels: &Labels, cell: &[u8]) {
+impl Codes {
+    pub fn push(&mut self, labels: &Labels, cell: &[u8]) {
         let label = label(cell);
         let code = labels.code(&label).unwrap_or_else(|| {
             self.new_labels.push((self.codes.len(), label.into_owned()));

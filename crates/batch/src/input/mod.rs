@@ -2,5 +2,6 @@
 
 pub mod copied;
 pub mod noise;
+pub mod p_values;
 pub mod reader;
 pub mod rows;

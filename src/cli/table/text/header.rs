@@ -10,7 +10,7 @@ use memchr::memchr2;
 
 use super::number::{is_grouped_number, parse_either};
 use super::split::{self, Malformed, Separator, bare, is_blank, is_comment, unquoted};
-use crate::cli::table::names::folded;
+use crate::cli::table::names::{folded, matches};
 
 /// The header must be among this many first lines.
 pub const HEADER_LINES: usize = 1000;
@@ -120,7 +120,8 @@ impl Header {
         let names: Vec<Vec<u8>> =
             cells[mark..].iter().map(|cell| unquoted(&head[cell.clone()]).into()).collect();
         let held: HashSet<String> = names.iter().map(|name| folded(&String::from_utf8_lossy(name))).collect();
-        if !wanted.iter().all(|name| held.contains(name)) {
+        let is_held = |name: &String| held.contains(name) || held.iter().any(|found| matches(name, found));
+        if !wanted.iter().all(is_held) {
             return Ok(None);
         }
 

@@ -51,6 +51,18 @@ impl Decimal {
         number.map(|number| sign * number).or_else(|| is_missing().then_some(f64::NAN))
     }
 
+    /// The log₁₀ of the `number` that `cell` was parsed to. If that has underflowed, the cell still tells.
+    pub fn log10(self, number: f64, cell: &[u8]) -> Result<f64, String> {
+        let from_parts = || {
+            let (digits, exponent) =
+                bare(cell).split_at(bare(cell).iter().position(|byte| b"eEdD".contains(byte))?);
+            Some((self.parse(digits)?, self.parse(&exponent[1..])?))
+        };
+        let (digits, exponent) =
+            (number.abs() < f64::MIN_POSITIVE).then(from_parts).flatten().unwrap_or((number, 0.0));
+        if digits < 0.0 { Err(format!("{number:?} is negative")) } else { Ok(digits.log10() + exponent) }
+    }
+
     /// Why `parse` refused the cell.
     pub fn complaint(self, cell: &[u8]) -> String {
         let cell = bare(cell);

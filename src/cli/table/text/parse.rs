@@ -22,7 +22,7 @@ impl TextBlock {
         &mut self,
         dialect: &Dialect,
         picks: &Picks,
-        labels: &Labels,
+        labels: &[Labels],
         out: &mut Parsed,
     ) -> Result<(), Fault> {
         self.rows.clear();
@@ -60,8 +60,13 @@ impl TextBlock {
                     None => return Err(fault(Some(column), dialect.decimal.complaint(cell))),
                 }
             }
-            if let Some(column) = picks.label {
-                out.push_label(labels, &unquoted(&bytes[cells[column].clone()]));
+            if let Some(slot) = picks.logarithm {
+                let (column, at) = (picks.numbers[slot], out.numbers.len() - picks.numbers.len() + slot);
+                let log10 = dialect.decimal.log10(out.numbers[at], &bytes[cells[column].clone()]);
+                out.numbers[at] = log10.map_err(|problem| fault(Some(column), problem))?;
+            }
+            for ((&column, labels), codes) in picks.labels.iter().zip(labels).zip(&mut out.labels) {
+                codes.push(labels, &unquoted(&bytes[cells[column].clone()]));
             }
             out.lines.push(line);
             self.rows.push(start..cells[dialect.width - 1].end);
