@@ -1,6 +1,7 @@
 //! `denoise`, `fit` and `apply`, driven through the command.
 #![cfg(feature = "cli")]
 
+mod compatibility;
 mod damage;
 mod formats;
 mod groups;

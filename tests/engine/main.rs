@@ -8,6 +8,10 @@ mod hard_numbers;
 mod posterior;
 mod properties;
 mod refusals;
+#[allow(warnings, clippy::all, reason = "it is never edited")]
+#[path = "../compatibility/release_1.rs"]
+#[rustfmt::skip]
+mod release_1;
 mod saved;
 mod support;
 mod twins;
