@@ -89,3 +89,17 @@ fn a_dense_search_confirms_the_npmle_s_optimality_gap() {
         assert!(gap <= 1.0 && model.info().optimality_gap.unwrap() <= 1.0, "{gap} in {d}-D; {model}");
     }
 }
+
+#[test]
+fn the_npmle_converges_only_within_its_target_gap() {
+    // The second needs more atoms than there may be.
+    for (prior, rows, converges) in
+        [(bimodal(1), 3000, true), (round(&[(1.0, vec![0.0], 400.0)]), 3000, false)]
+    {
+        let values = with_unit_noise(&prior, rows, 1).observed;
+        let model = Estimator::new(Method::Npmle).fit(&unit_rows(&values)).unwrap();
+        let info = model.info();
+        assert_eq!((info.converged, info.optimality_gap.unwrap() <= 0.2), (converges, converges), "{model}");
+        assert_eq!(model.warnings().contains(&tweedie::Warning::NotConverged), !converges);
+    }
+}

@@ -5,6 +5,7 @@ mod batches;
 mod decisions;
 mod formulas;
 mod hard_numbers;
+mod kde;
 mod posterior;
 mod properties;
 mod refusals;

@@ -1,14 +1,11 @@
 //! Each fast path, held to a plain one at every instruction set that this processor has.
 
-use tweedie::ndarray::{Array1, Array2, Array3};
-use tweedie::{Derivatives, Estimator, Method, Model, Noise, Quantity, Request, Rows};
+use tweedie::ndarray::Array2;
+use tweedie::{Estimator, Method, Model, Noise, Quantity, Request, Rows};
 use tweedie_formula::output::block::Source;
 use tweedie_kde::data::points::{NoiseForm, Points};
-use tweedie_kde::data::summary::{Observations, Sketch};
-use tweedie_kde::density::kde::Kde;
 use tweedie_kde::density::mixture::{Kernel, Mixture};
 use tweedie_kde::density::reference::KernelSum;
-use tweedie_kde::estimators::settings::Settings;
 use tweedie_kde::numeric::linalg::{Matrix, dot};
 use tweedie_kde::numeric::simd::Level;
 
@@ -63,39 +60,6 @@ fn a_mixture_gives_the_textbook_formulas_at_every_level_and_length() {
                 for (got, expected) in block.columns.row(row).into_iter().zip(textbook(row)) {
                     assert_close(got, expected, 1e-9 * (1.0 + expected.abs()));
                 }
-            }
-        }
-    }
-}
-
-#[test]
-fn a_kde_equals_the_direct_sum_at_every_level() {
-    for (d, rows) in [(2, 1), (2, 1500), (3, 70), (8, 700)] {
-        let (values, noise) = (with_unit_noise(&bimodal(d), rows, 3).observed, Matrix::diagonal(d, |_| 1.0));
-        let settings = Settings { method: Method::Kde, bandwidth: Some(0.7), noise_trend: false, seed: 0 };
-        let mut sketch = Sketch::new(&settings, d, NoiseForm::Shared(noise.clone().into()));
-        (0..).zip(values.rows()).for_each(|(number, row)| sketch.add(number, &row.to_vec(), &[]));
-        let kde = Kde::with_bandwidth(&Observations::of(&sketch).unwrap(), &noise, 0.7);
-        let kernels = values
-            .rows()
-            .into_iter()
-            .map(|row| (1.0 / rows as f64, row.to_vec(), noise.clone().scaled(0.49)));
-        let mut twin = KernelSum::new(d, kernels);
-        let places = Array2::from_shape_fn((20, d), |(row, a)| place(row, d)[a]);
-        for level in Level::available() {
-            let (mut logs, mut scores, mut hessians) =
-                (Array1::zeros(20), Array2::zeros((20, d)), Array3::zeros((20, d, d)));
-            kde.evaluate_at_level(
-                level,
-                places.view(),
-                Derivatives::new(logs.view_mut(), scores.view_mut(), hessians.view_mut()),
-            );
-            for row in 0..20 {
-                assert_close(logs[row], twin.evaluate(&place(row, d)), 1e-6);
-                (0..d).for_each(|a| assert_close(scores[[row, a]], twin.score[a], 1e-5));
-                (0..d * d).for_each(|at| {
-                    assert_close(hessians[[row, at / d, at % d]], twin.hessian.entries()[at], 1e-4)
-                });
             }
         }
     }

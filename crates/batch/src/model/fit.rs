@@ -103,9 +103,11 @@ fn assess(
 
 /// The rows to evaluate at a time.
 pub fn block_rows(estimate: &Estimate, d: usize, noise: &NoiseForm) -> usize {
+    if let Estimate::Kde(kde) = estimate {
+        return kde.block_rows();
+    }
     let row_work = estimate.kernels() * d * d * if noise.shared().is_some() { 1 } else { d };
-    let most = if matches!(estimate, Estimate::Kde(_)) { DENSITY_BLOCK } else { MIXTURE_BLOCK };
-    (BLOCK_WORK / row_work).next_multiple_of(16).clamp(16, most)
+    (BLOCK_WORK / row_work).next_multiple_of(16).clamp(16, MIXTURE_BLOCK)
 }
 
 /// For each coordinate, the noise variance past which a row says nothing.

@@ -6,9 +6,9 @@ mod kde;
 mod npmle;
 mod populations;
 pub mod settings;
+mod tuning;
 
 use deconv::multivariate::Effort;
-use kde::bandwidth;
 use populations::Partition;
 use settings::{Method, Settings};
 
@@ -55,9 +55,8 @@ pub fn fit(observations: &Observations, settings: &Settings, progress: &Progress
             Estimate::Kde(Box::new(Kde::with_bandwidth(observations, noise.dense(), named)))
         }
         (Method::Kde, Some(noise), None) => {
-            let (kde, in_sds) =
-                bandwidth::automatic(observations, &partition(), noise.dense(), settings, progress)?;
-            bandwidth = Some(in_sds * noise[(0, 0)].sqrt());
+            let kde = kde::automatic(observations, &partition(), noise.dense(), settings, progress)?;
+            bandwidth = Some(kde.covariance[(0, 0)].sqrt());
             Estimate::Kde(Box::new(kde))
         }
         (method, ..) => {

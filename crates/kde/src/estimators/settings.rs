@@ -15,7 +15,7 @@ pub enum Method {
     /// A few Gaussian kernels, each at least as wide as the noise. The most accurate, with honest intervals.
     #[default]
     Deconv,
-    /// A kernel at each observation. It assumes less, and needs complete rows and one noise for all.
+    /// Kernels of one bandwidth, on all rows if that is named. It needs complete rows and one noise for all.
     Kde,
     /// The nonparametric maximum-likelihood prior, which is made of atoms. Its intervals are too short.
     Npmle,

@@ -1,6 +1,7 @@
 //! Sums over all points of each kernel's share and derivatives: what a step of EM or Newton needs.
 
 mod diagonal;
+pub mod kernel_sum;
 pub mod moments;
 pub mod responsibilities;
 mod shared;

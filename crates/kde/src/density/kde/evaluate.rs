@@ -1,16 +1,16 @@
-//! A KDE's ln p and derivatives: the tree's sum in the data's units, joined with the outliers' kernels.
+//! A KDE's ln p and derivatives: those of its own kernels, joined with those of the outliers' mixture.
 
-use ndarray::{ArrayView2, ArrayViewMut2};
+use ndarray::{ArrayView2, ArrayViewMut, ArrayViewMut1, ArrayViewMut2, Dimension};
 
 use super::Kde;
-use super::sum::Summer;
+use super::whitened::LogDerivatives;
 use crate::data::points::{NoiseForm, Points};
+use crate::density::e_step::kernel_sum::Order;
 use crate::density::e_step::moments::MixtureMoments;
 use crate::density::e_step::responsibilities::Responsibilities;
 use crate::density::interface::{Density, Derivatives};
 use crate::density::mixture::Mixture;
 use crate::numeric::columns::Columns;
-use crate::numeric::linalg::dot;
 use crate::numeric::simd::triangle::{at, size};
 use crate::numeric::simd::{Lanes, Level, Simd, Vectorised};
 
@@ -20,7 +20,39 @@ impl Density for Kde {
     }
 
     fn evaluate(&self, points: ArrayView2<f64>, into: Derivatives) {
-        self.evaluate_at_level(Level::best(), points, into);
+        let found = self.differentiate(Level::best(), points, Order::Full);
+        fill(into.log_density, &found.log_densities);
+        fill(into.score, &found.scores);
+        fill(into.hessian, &found.hessians);
+    }
+
+    fn evaluate_score(
+        &self,
+        points: ArrayView2<f64>,
+        log_density: ArrayViewMut1<f64>,
+        score: ArrayViewMut2<f64>,
+    ) {
+        let found = self.differentiate(Level::best(), points, Order::First);
+        fill(log_density, &found.log_densities);
+        fill(score, &found.scores);
+    }
+
+    /// Σ + ΣHΣ is always a covariance if the kernels are at least as wide as the noise.
+    fn evaluate_diagonal(
+        &self,
+        points: ArrayView2<f64>,
+        log_density: ArrayViewMut1<f64>,
+        score: ArrayViewMut2<f64>,
+        hessian_diagonal: ArrayViewMut2<f64>,
+    ) -> bool {
+        if !self.whitened().covers_noise {
+            return false;
+        }
+        let found = self.differentiate(Level::best(), points, Order::Diagonal);
+        fill(log_density, &found.log_densities);
+        fill(score, &found.scores);
+        fill(hessian_diagonal, &found.hessians);
+        true
     }
 
     fn distribution(&self, points: ArrayView2<f64>, mut into: ArrayViewMut2<f64>) {
@@ -48,60 +80,20 @@ impl Density for Kde {
     }
 }
 
+fn fill<D: Dimension>(mut array: ArrayViewMut<f64, D>, numbers: &[f64]) {
+    array.iter_mut().zip(numbers).for_each(|(place, &number)| *place = number);
+}
+
 impl Kde {
-    pub fn evaluate_at_level(&self, level: Level, points: ArrayView2<f64>, mut into: Derivatives) {
-        level.run(self.dimensions(), Summing { kde: self, points, into: &mut into });
+    pub fn differentiate(&self, level: Level, points: ArrayView2<f64>, order: Order) -> LogDerivatives {
+        let points: Vec<f64> = points.iter().copied().collect();
+        let mut bulk = self.whitened().differentiate(level, &points, order);
         if let Some(outliers) = &self.outliers {
             let mut rows = Points::new(self.dimensions(), NoiseForm::Shared(self.noise.clone().into()));
-            points
-                .as_standard_layout()
-                .rows()
-                .into_iter()
-                .filter_map(|row| row.to_slice())
-                .for_each(|row| rows.push(row, &[], 1.0));
-            join(&mut into, &derivatives(level, outliers, &rows), self.outlier_share.ln());
+            points.chunks_exact(self.dimensions()).for_each(|row| rows.push(row, &[], 1.0));
+            join(&mut bulk, order, &derivatives(level, outliers, &rows), self.outlier_share.ln());
         }
-    }
-}
-
-struct Summing<'a, 'b, 'c> {
-    kde: &'a Kde,
-    points: ArrayView2<'c, f64>,
-    into: &'a mut Derivatives<'b>,
-}
-
-impl Vectorised for Summing<'_, '_, '_> {
-    type Output = ();
-
-    #[inline(always)]
-    fn run<S: Simd, const D: usize>(self, simd: S) {
-        let (d, whitened) = (self.points.ncols(), self.kde.whitened());
-        let (whitener, transposed) = (&whitened.whitener, whitened.whitener.transposed());
-        let mut summer = Summer::<S, D>::new(simd, &whitened.tree);
-        let (mut score, mut half, mut hessian) = (vec![0.0; d], vec![0.0; d], vec![0.0; d * d]);
-        let mut places = Vec::with_capacity(self.points.len());
-        for y in self.points.rows() {
-            places.extend((0..d).map(|a| whitener.row(a).iter().zip(y).map(|(w, y)| w * y).sum::<f64>()));
-        }
-        let found = whitened.tree.neighbourhoods::<S, D>(simd, &places);
-        // Points with near anchors share kernels, which then stay in cache.
-        let mut found: Vec<_> = found.into_iter().enumerate().collect();
-        found.sort_unstable_by_key(|(_, near)| near.anchor);
-        for (row, mut near) in found {
-            let log_sum = summer.evaluate(&places[row * d..][..d], &mut near, &mut score, &mut hessian);
-            self.into.log_density[row] = log_sum + whitened.log_height;
-            // Back from whitened coordinates: Wᵀs and WᵀHW.
-            for a in 0..d {
-                self.into.score[(row, a)] = dot(transposed.row(a), &score);
-                half.iter_mut()
-                    .zip(hessian.chunks(d))
-                    .for_each(|(half, line)| *half = dot(transposed.row(a), line));
-                for b in 0..=a {
-                    let entry = dot(&half, transposed.row(b));
-                    (self.into.hessian[(row, a, b)], self.into.hessian[(row, b, a)]) = (entry, entry);
-                }
-            }
-        }
+        bulk
     }
 }
 
@@ -136,21 +128,22 @@ impl Vectorised for Differentiating<'_> {
 }
 
 /// Makes `into` the derivatives of its own density plus exp(`log_weight`) times the `other`.
-fn join(into: &mut Derivatives, other: &Columns, log_weight: f64) {
-    let d = into.score.ncols();
-    for row in 0..other.rows() {
-        let logs = [into.log_density[row], other.get(row, d + size(d)) + log_weight];
+fn join(into: &mut LogDerivatives, order: Order, other: &Columns, log_weight: f64) {
+    let rows = into.log_densities.len().max(1);
+    let (d, entries) = (into.scores.len() / rows, into.hessians.len() / rows);
+    for (row, log_density) in into.log_densities.iter_mut().enumerate() {
+        let logs = [*log_density, other.get(row, d + size(d)) + log_weight];
         let highest = logs[0].max(logs[1]);
         let heights = logs.map(|log| (log - highest).exp());
         let [own, theirs] = heights.map(|height| height / (heights[0] + heights[1]));
-        into.log_density[row] = highest + (heights[0] + heights[1]).ln();
-        for (a, b) in (0..d).flat_map(|a| (0..d).map(move |b| (a, b))) {
-            let [gap_a, gap_b] =
-                [a, b].map(|c| (own * theirs).sqrt() * (into.score[(row, c)] - other.get(row, c)));
-            let entry = &mut into.hessian[(row, a, b)];
+        *log_density = highest + (heights[0] + heights[1]).ln();
+        let (score, root) = (&mut into.scores[row * d..][..d], (own * theirs).sqrt());
+        for (place, entry) in into.hessians[row * entries..][..entries].iter_mut().enumerate() {
+            let (a, b) = if order == Order::Full { (place / d, place % d) } else { (place, place) };
+            let [gap_a, gap_b] = [a, b].map(|c| root * (score[c] - other.get(row, c)));
             *entry = own * *entry + theirs * other.get(row, d + at(a, b)) + gap_a * gap_b;
         }
-        (0..d).for_each(|a| into.score[(row, a)] = own * into.score[(row, a)] + theirs * other.get(row, a));
+        (0..d).for_each(|a| score[a] = own * score[a] + theirs * other.get(row, a));
     }
 }
 

@@ -1,16 +1,14 @@
-//! `kde`: a kernel at each observation, all of one bandwidth.
+//! A kernel density estimate: many weighted kernels of one covariance.
 
 pub mod evaluate;
-mod sum;
-mod tree;
+mod whitened;
 
 use std::sync::OnceLock;
 
-use statrs::consts::LN_SQRT_2PI;
-use tree::Tree;
+use whitened::Whitened;
 
-use crate::data::points::Points;
 use crate::data::summary::Observations;
+use crate::density::e_step::kernel_sum::panel::WIDEST_PANEL;
 use crate::density::mixture::Mixture;
 use crate::error::{Result, require};
 use crate::numeric::linalg::Matrix;
@@ -27,24 +25,15 @@ pub struct Kde {
     pub weights: Vec<f64>,
     pub outlier_share: f64,
     pub outliers: Option<Mixture>,
-    pub(crate) whitened: OnceLock<Whitened>,
-}
-
-/// The kernels in coordinates that make them unit normals.
-#[derive(Debug)]
-pub(crate) struct Whitened {
-    whitener: Matrix,
-    /// ln of a kernel's height at its centre.
-    log_height: f64,
-    tree: Tree,
+    whitened: OnceLock<Whitened>,
 }
 
 impl Kde {
-    pub fn new(noise: &Matrix, covariance: Matrix, centres: &Points) -> Self {
-        let total = centres.total_weight();
-        let weights = (0..centres.len()).map(|row| centres.weight(row) / total).collect();
-        let centres = (0..centres.len()).flat_map(|row| centres.values.row(row)).collect();
-        Self::of_parts(noise.clone(), covariance, centres, weights)
+    /// Without outliers. The weights may have any sum.
+    pub fn new(noise: &Matrix, covariance: Matrix, centres: Vec<f64>, mut weights: Vec<f64>) -> Self {
+        let (noise, total) = (noise.clone(), weights.iter().sum::<f64>());
+        weights.iter_mut().for_each(|weight| *weight /= total);
+        Self::of_parts(noise, covariance, centres, weights)
     }
 
     pub fn of_parts(noise: Matrix, covariance: Matrix, centres: Vec<f64>, weights: Vec<f64>) -> Self {
@@ -62,21 +51,20 @@ impl Kde {
     /// The textbook estimator, (1/n) Σᵢ N(y; yᵢ, h²I).
     pub fn with_bandwidth(observations: &Observations, noise: &Matrix, bandwidth: f64) -> Self {
         let covariance = Matrix::diagonal(noise.size(), |_| bandwidth * bandwidth);
-        Self::new(noise, covariance, &observations.representatives(usize::MAX))
+        let rows = observations.representatives(usize::MAX);
+        let centres = (0..rows.len()).flat_map(|row| rows.values.row(row)).collect();
+        Self::new(noise, covariance, centres, rows.weights.column(0))
     }
 
     fn whitened(&self) -> &Whitened {
-        self.whitened.get_or_init(|| {
-            let (d, factor) = (
-                self.noise.size(),
-                self.covariance.ridged_cholesky().expect("the kernel was checked when it was made"),
-            );
-            let whitener = factor.whitener();
-            let centres: Vec<f64> =
-                self.centres.chunks(d).flat_map(|centre| whitener.apply(centre)).collect();
-            let log_height = (-self.outlier_share).ln_1p() - factor.log_volume() - d as f64 * LN_SQRT_2PI;
-            Whitened { tree: Tree::new(d, &centres, &self.weights), whitener, log_height }
-        })
+        self.whitened.get_or_init(|| Whitened::of(self))
+    }
+
+    /// The rows to evaluate at a time: whole panels, and few enough that a job soon sees that it is cancelled.
+    pub fn block_rows(&self) -> usize {
+        const MOST_OPERATIONS: usize = 1 << 34;
+        WIDEST_PANEL
+            * (MOST_OPERATIONS / (WIDEST_PANEL * self.centres.len() * self.noise.size())).clamp(1, 10)
     }
 
     /// Checks all that evaluating a KDE relies on.

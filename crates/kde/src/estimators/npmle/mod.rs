@@ -5,7 +5,7 @@
 mod peaks;
 mod weights;
 
-use peaks::{Landscape, Peak};
+use peaks::{GradientFunction, Peak};
 
 use crate::data::points::Points;
 use crate::data::summary::Observations;
@@ -15,24 +15,16 @@ use crate::density::mixture::{Kernel, Mixture};
 use crate::error::Result;
 use crate::estimators::deconv::multivariate::{Scales, starts};
 use crate::estimators::populations::{Partition, with_tails};
+use crate::estimators::tuning::npmle::{FIRST_SAMPLE, MOST_ATOMS, ROUNDS, SAMPLE_WORK, TARGET_GAP, WORK};
 use crate::numeric::linalg::Matrix;
 use crate::numeric::random::{self, Generator, weighted_choices};
 use crate::progress::Progress;
-
-/// The cost of a round grows with the cube of the atoms. Rows left without one share a broad kernel.
-const MOST_ATOMS: usize = 400;
-/// The optimality gap aimed for, in log-likelihood; it rises past 10⁵ rows.
-const TARGET_GAP: f64 = 0.2;
-/// Points on which atoms are first found.
-const FIRST_SAMPLE: usize = 8192;
-/// The points × dimensions × rounds that one sample may take, and the bounds on its rounds.
-const WORK: usize = 1_800_000;
-const ROUNDS: [usize; 2] = [2, 100];
 
 pub struct Solution {
     pub mixture: Mixture,
     /// No prior's log-likelihood is higher by more than this.
     pub gap: f64,
+    /// Whether the gap is within its target.
     pub converged: bool,
 }
 
@@ -42,8 +34,10 @@ pub fn fit(
     seed: u64,
     progress: &Progress,
 ) -> Result<Solution> {
-    let (all, scales) =
-        (&observations.points, Scales { noise: &observations.typical_noise, median: &partition.median });
+    let scales = Scales { noise: &observations.typical_noise, median: &partition.median };
+    let most = sample_size(&observations.points);
+    let sample = (observations.points.len() > most).then(|| observations.points.first(most));
+    let all = sample.as_ref().unwrap_or(&observations.points);
     let first = match observations.cells.is_empty() {
         true => (all.len() > 2 * FIRST_SAMPLE).then(|| all.first(FIRST_SAMPLE)),
         false => (all.len() > FIRST_SAMPLE / 4).then(|| {
@@ -63,15 +57,29 @@ pub fn fit(
     if let Some(first) = &first {
         solver.solve(first)?;
     }
-    let gap = solver.solve(all)? * observations.counts.used as f64 / all.total_weight();
+    let rows = observations.counts.used as f64;
+    let gap = solver.solve(all)? * rows / all.total_weight();
 
     let mut mixture = weights::mixture(&solver.kernels);
     let is_outlier = |kernel: &Kernel| !kernel.covariance.is_zero() || !partition.is_in_bulk(&kernel.mean);
     if !mixture.kernels.iter().all(is_outlier) {
         mixture.kernels.iter_mut().for_each(|kernel| kernel.outlier = is_outlier(kernel));
     }
-    let converged = gap <= (observations.counts.used as f64 / 1e3).max(1.0);
+    let converged = gap <= target_gap(rows);
     Ok(Solution { mixture: with_tails(mixture, observations), gap, converged })
+}
+
+fn target_gap(rows: f64) -> f64 {
+    TARGET_GAP * (rows / 1e5).max(1.0)
+}
+
+/// The most points that are fitted. Past three dimensions, the atoms run out long before the rows do.
+fn sample_size(points: &Points) -> usize {
+    match points.dimensions() {
+        ..=3 => usize::MAX,
+        d if points.form.shared().is_some() => (SAMPLE_WORK / (d * d)).max(MOST_ATOMS),
+        d => (4 * SAMPLE_WORK / (d * d * d)).max(MOST_ATOMS),
+    }
 }
 
 /// A kernel that covers every point, so that none has a density of 0 before it has an atom.
@@ -95,9 +103,9 @@ impl Solver<'_> {
     /// Returns the gap that is left.
     fn solve(&mut self, points: &Points) -> Result<f64> {
         let rows = points.total_weight();
-        let target = TARGET_GAP * (rows / 1e5).max(1.0);
+        let target = target_gap(rows);
         self.kernels[0].weight = self.kernels[0].weight.max(1.0 / rows);
-        self.reweigh(points, rows);
+        self.reweigh(points, rows)?;
         let rounds = (WORK / (points.len() * points.dimensions().max(3))).clamp(ROUNDS[0], ROUNDS[1]);
         let mut crowded_rounds = 0;
         for _ in 0..rounds {
@@ -108,8 +116,8 @@ impl Solver<'_> {
                     return Ok(gap(&peaks, rows));
                 }
             }
-            let room = (MOST_ATOMS + 1).saturating_sub(self.kernels.len());
-            crowded_rounds += usize::from(room < MOST_ATOMS / 10);
+            let vacancies = (MOST_ATOMS + 1).saturating_sub(self.kernels.len());
+            crowded_rounds += usize::from(vacancies < MOST_ATOMS / 10);
             if crowded_rounds > 2 {
                 break;
             }
@@ -117,19 +125,26 @@ impl Solver<'_> {
             let atom = |peak: Peak| {
                 Kernel::atom(if peak.height > 2.0 * rows { 0.5 / rows } else { 0.0 }, peak.place)
             };
-            self.kernels.extend(peaks.into_iter().filter(|peak| peak.height > rows).take(room).map(atom));
-            self.reweigh(points, rows);
+            self.kernels
+                .extend(peaks.into_iter().filter(|peak| peak.height > rows).take(vacancies).map(atom));
+            self.reweigh(points, rows)?;
         }
-        Ok(gap(&self.peaks(points, target, points.len() <= 2 * FIRST_SAMPLE)?, rows))
+        // A quick search can show that the target was missed, but only a thorough one that it was met.
+        let least = gap(&self.peaks(points, target, false)?, rows);
+        if least > target && points.len() * points.dimensions() > 4 * FIRST_SAMPLE {
+            return Ok(least);
+        }
+        Ok(gap(&self.peaks(points, target, true)?, rows).max(least))
     }
 
-    fn reweigh(&mut self, points: &Points, rows: f64) {
+    fn reweigh(&mut self, points: &Points, rows: f64) -> Result<()> {
         for _ in 0..2 {
-            weights::improve(&mut self.kernels, points, rows);
+            weights::improve(&mut self.kernels, points, rows, self.progress)?;
         }
         let total: f64 = self.kernels.iter().map(|kernel| kernel.weight).sum();
         self.kernels.retain(|kernel| kernel.weight > 0.0 || !kernel.covariance.is_zero());
         self.kernels.iter_mut().for_each(|kernel| kernel.weight /= total);
+        Ok(())
     }
 
     /// Climbs from each atom, from the worst fitted points and from random ones.
@@ -154,7 +169,7 @@ impl Solver<'_> {
         let starts =
             self.kernels[1..].iter().map(|atom| atom.mean.clone()).chain(chosen.map(filled)).collect();
         let (typical_noise, progress) = (self.scales.noise, self.progress);
-        Landscape { points, log_densities, typical_noise, tolerance: target / 10.0, progress }
+        GradientFunction { points, log_densities, typical_noise, tolerance: target / 10.0, progress }
             .climb(starts, most_steps)
     }
 }

@@ -4,12 +4,10 @@ use crate::data::points::Points;
 use crate::density::e_step::{KernelStatistics, SufficientStatistics};
 use crate::density::mixture::{Kernel, Mixture};
 use crate::error::Result;
+use crate::estimators::tuning::npmle::{SAME_PEAK, WORK_BETWEEN_CHECKS};
 use crate::numeric::columns::Columns;
 use crate::numeric::linalg::{dot, moved};
 use crate::progress::Progress;
-
-/// Peaks nearer than this are the same one, in noise sds.
-const SAME_PEAK: f64 = 0.1;
 
 pub struct Peak {
     pub place: Vec<f64>,
@@ -17,7 +15,7 @@ pub struct Peak {
     pub height: f64,
 }
 
-pub struct Landscape<'a> {
+pub struct GradientFunction<'a> {
     pub points: &'a Points,
     /// ln f of each point.
     pub log_densities: &'a Columns,
@@ -27,74 +25,84 @@ pub struct Landscape<'a> {
     pub progress: &'a Progress,
 }
 
-struct Climber {
+struct Ascent {
     place: Vec<f64>,
-    tally: KernelStatistics,
-    /// 1 gives a step of mean shift, which is safe but slow; 0 gives Newton's.
-    caution: f64,
+    statistics: KernelStatistics,
+    /// Levenberg–Marquardt damping: 1 gives a step of mean shift, which is safe but slow; 0 gives Newton's.
+    damping: f64,
 }
 
-impl Landscape<'_> {
+impl GradientFunction<'_> {
     /// The distinct peaks that are reached from `starts`, the highest first.
     pub fn climb(&self, starts: Vec<Vec<f64>>, most_steps: usize) -> Result<Vec<Peak>> {
-        let statistics = self.survey(&starts);
-        let climbers =
-            starts.into_iter().zip(statistics).map(|(place, tally)| Climber { place, tally, caution: 0.3 });
-        let mut climbers: Vec<Climber> = climbers.filter(|climber| climber.tally.rows > 0.0).collect();
-        let mut active: Vec<usize> = (0..climbers.len()).collect();
+        let statistics = self.evaluate(&starts)?;
+        let ascents = starts.into_iter().zip(statistics).map(|(place, statistics)| Ascent {
+            place,
+            statistics,
+            damping: 0.3,
+        });
+        let mut ascents: Vec<Ascent> = ascents.filter(|ascent| ascent.statistics.rows > 0.0).collect();
+        let mut active: Vec<usize> = (0..ascents.len()).collect();
         for _ in 0..most_steps {
-            self.progress.check()?;
             let trials;
             (active, trials) = active
                 .into_iter()
-                .filter_map(|k| Some((k, self.step(&mut climbers[k])?)))
+                .filter_map(|k| Some((k, self.step(&mut ascents[k])?)))
                 .unzip::<_, _, _, Vec<_>>();
             if active.is_empty() {
                 break;
             }
-            for ((&k, tally), place) in active.iter().zip(self.survey(&trials)).zip(trials) {
-                let climber = &mut climbers[k];
-                if tally.rows > climber.tally.rows {
-                    *climber = Climber { place, tally, caution: climber.caution / 8.0 };
+            for ((&k, statistics), place) in active.iter().zip(self.evaluate(&trials)?).zip(trials) {
+                let ascent = &mut ascents[k];
+                if statistics.rows > ascent.statistics.rows {
+                    *ascent = Ascent { place, statistics, damping: ascent.damping / 8.0 };
                 } else {
-                    climber.caution = (climber.caution * 10.0).min(1.0);
+                    ascent.damping = (ascent.damping * 10.0).min(1.0);
                 }
             }
-            // One that has caught up with a higher climber has nothing of its own to find.
-            active.sort_by(|&x, &y| climbers[y].tally.rows.total_cmp(&climbers[x].tally.rows));
-            active = self.distinct(active, |&k| &climbers[k].place);
+            // Of ascents that have met, only the highest goes on.
+            active.sort_by(|&x, &y| ascents[y].statistics.rows.total_cmp(&ascents[x].statistics.rows));
+            active = self.distinct(active, |&k| &ascents[k].place);
         }
-        climbers.sort_by(|x, y| y.tally.rows.total_cmp(&x.tally.rows));
-        let peaks = self.distinct(climbers.iter().collect(), |climber| &climber.place).into_iter();
-        Ok(peaks.map(|climber| Peak { place: climber.place.clone(), height: climber.tally.rows }).collect())
+        ascents.sort_by(|x, y| y.statistics.rows.total_cmp(&x.statistics.rows));
+        let peaks = self.distinct(ascents.iter().collect(), |ascent| &ascent.place).into_iter();
+        Ok(peaks.map(|ascent| Peak { place: ascent.place.clone(), height: ascent.statistics.rows }).collect())
     }
 
-    fn survey(&self, places: &[Vec<f64>]) -> Vec<KernelStatistics> {
-        let probes = Mixture::new(places.iter().map(|place| Kernel::atom(1.0, place.clone())).collect());
-        SufficientStatistics::against(&probes, self.points, Some(self.log_densities)).kernels
+    fn evaluate(&self, places: &[Vec<f64>]) -> Result<Vec<KernelStatistics>> {
+        let d = self.points.dimensions();
+        let work = self.points.len() * (d * d + 32) * if self.points.form.shared().is_some() { 1 } else { d };
+        let mut statistics = Vec::new();
+        for places in places.chunks(WORK_BETWEEN_CHECKS.div_ceil(work)) {
+            self.progress.check()?;
+            let atoms = Mixture::new(places.iter().map(|place| Kernel::atom(1.0, place.clone())).collect());
+            statistics
+                .extend(SufficientStatistics::against(&atoms, self.points, Some(self.log_densities)).kernels);
+        }
+        Ok(statistics)
     }
 
     /// Where to try next; `None` at the top.
-    fn step(&self, climber: &mut Climber) -> Option<Vec<f64>> {
-        let tally = &climber.tally;
-        let probe = Kernel::atom(1.0, climber.place.clone());
-        let precision = tally.mean_precision(&probe, self.typical_noise);
-        let gradient: Vec<f64> = tally.first.iter().map(|pull| pull / tally.rows).collect();
-        let mut scatter = tally.second.clone().scaled(1.0 / tally.rows);
+    fn step(&self, ascent: &mut Ascent) -> Option<Vec<f64>> {
+        let statistics = &ascent.statistics;
+        let probe = Kernel::atom(1.0, ascent.place.clone());
+        let precision = statistics.mean_precision(&probe, self.typical_noise);
+        let gradient: Vec<f64> = statistics.first.iter().map(|sum| sum / statistics.rows).collect();
+        let mut scatter = statistics.second.clone().scaled(1.0 / statistics.rows);
         scatter.add_outer(-1.0, &gradient);
         loop {
-            let curvature = precision.clone().plus(climber.caution - 1.0, &scatter);
+            let curvature = precision.clone().plus(ascent.damping - 1.0, &scatter);
             let step = curvature.cholesky().map(|factor| factor.solve(&gradient));
             let is_short =
-                |step: &Vec<f64>| climber.caution >= 1.0 || dot(step, &precision.apply(step)) <= 1.0;
+                |step: &Vec<f64>| ascent.damping >= 1.0 || dot(step, &precision.apply(step)) <= 1.0;
             match step.filter(is_short) {
                 Some(step) => {
-                    // Caution hides gain where the top is flat, so it tightens the test.
-                    let promised = tally.rows * dot(&gradient, &step) * (1.0 + 100.0 * climber.caution);
-                    return (promised > self.tolerance).then(|| moved(&climber.place, 1.0, &step));
+                    // A damped step understates the gain where D is flat, so damping tightens the test.
+                    let promised = statistics.rows * dot(&gradient, &step) * (1.0 + 100.0 * ascent.damping);
+                    return (promised > self.tolerance).then(|| moved(&ascent.place, 1.0, &step));
                 }
-                None if climber.caution >= 1.0 => return None,
-                None => climber.caution = (climber.caution * 3.0).clamp(1e-6, 1.0),
+                None if ascent.damping >= 1.0 => return None,
+                None => ascent.damping = (ascent.damping * 3.0).clamp(1e-6, 1.0),
             }
         }
     }

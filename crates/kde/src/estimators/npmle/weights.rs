@@ -5,9 +5,11 @@ use rayon::prelude::*;
 use crate::data::points::Points;
 use crate::density::e_step::{Weighing, log_densities, tasks};
 use crate::density::mixture::{Kernel, Mixture};
+use crate::error::Result;
 use crate::numeric::linalg::{Matrix, dot};
+use crate::progress::Progress;
 
-/// Points whose shares are held at once.
+/// Points whose likelihood ratios are held at once.
 const POINTS_AT_ONCE: usize = 512;
 
 /// The kernels that have weight.
@@ -16,19 +18,19 @@ pub fn mixture(kernels: &[Kernel]) -> Mixture {
 }
 
 /// One Newton step with a line search. Weights may be 0, before and after.
-pub fn improve(kernels: &mut [Kernel], points: &Points, rows: f64) {
+pub fn improve(kernels: &mut [Kernel], points: &Points, rows: f64, progress: &Progress) -> Result<()> {
     let total: f64 = kernels.iter().map(|kernel| kernel.weight).sum();
     let old: Vec<f64> = kernels.iter().map(|kernel| kernel.weight / total).collect();
-    let (gram, gradient) = expand(kernels, &old, points);
+    let (gram, gradient) = expand(kernels, &old, points, progress)?;
     // The second-order model of Σ n ln f − rows·Σ w, whose maximum has Σ w = 1.
     let linear: Vec<f64> = gradient.iter().map(|gradient| 2.0 * gradient - rows).collect();
-    let target = nonnegative_minimum(&gram, &linear, &old);
+    let target = nonnegative_minimum(&gram, &linear, &old, progress)?;
 
     let mut log_likelihood = |step: f64| {
         for ((kernel, old), new) in kernels.iter_mut().zip(&old).zip(&target) {
             kernel.weight = old + step * (new - old);
         }
-        if kernels.iter().all(|kernel| kernel.weight <= 0.0) {
+        if kernels.iter().all(|kernel| kernel.weight <= 0.0) || progress.is_cancelled() {
             return f64::NEG_INFINITY;
         }
         let log_densities = log_densities(&mixture(kernels), points);
@@ -38,30 +40,36 @@ pub fn improve(kernels: &mut [Kernel], points: &Points, rows: f64) {
     if ![1.0, 0.5, 0.2, 0.05, 0.01].into_iter().any(|step| log_likelihood(step) >= before) {
         log_likelihood(0.0);
     }
+    progress.check()
 }
 
 /// With Sₖ = φₖ/f at each point: Σ n S Sᵀ and Σ n S.
-fn expand(kernels: &[Kernel], weights: &[f64], points: &Points) -> (Matrix, Vec<f64>) {
+fn expand(
+    kernels: &[Kernel],
+    weights: &[f64],
+    points: &Points,
+    progress: &Progress,
+) -> Result<(Matrix, Vec<f64>)> {
     let even = Mixture::new(kernels.iter().map(|kernel| Kernel { weight: 1.0, ..kernel.clone() }).collect());
     let sum_over = |range: std::ops::Range<usize>| {
         let (mut gram, mut gradient) = (Matrix::zeros(kernels.len()), vec![0.0; kernels.len()]);
-        for first in range.clone().step_by(POINTS_AT_ONCE) {
+        for first in range.clone().step_by(POINTS_AT_ONCE).take_while(|_| !progress.is_cancelled()) {
             let rows = first..range.end.min(first + POINTS_AT_ONCE);
             let mut table = Weighing { mixture: &even, points, rows, with_responsibilities: true }.table();
             let length = table.len() / (1 + kernels.len());
-            let (scales, shares) = table.split_at_mut(length);
+            let (scales, ratios) = table.split_at_mut(length);
             scales.fill(1e-100);
-            for (shares, weight) in shares.chunks(length).zip(weights) {
-                scales.iter_mut().zip(shares).for_each(|(density, share)| *density += weight * share);
+            for (ratios, weight) in ratios.chunks(length).zip(weights) {
+                scales.iter_mut().zip(ratios).for_each(|(density, ratio)| *density += weight * ratio);
             }
             let roots: Vec<f64> = (first..first + length).map(|row| points.weight(row).sqrt()).collect();
             scales.iter_mut().zip(&roots).for_each(|(scale, root)| *scale = root / *scale);
-            for (shares, gradient) in shares.chunks_mut(length).zip(&mut gradient) {
+            for (ratios, gradient) in ratios.chunks_mut(length).zip(&mut gradient) {
                 // Products of tinier entries would be subnormal, which is slow.
-                shares.iter_mut().zip(&*scales).for_each(|(share, scale)| *share = *share * scale + 1e-60);
-                *gradient += dot(shares, &roots);
+                ratios.iter_mut().zip(&*scales).for_each(|(ratio, scale)| *ratio = *ratio * scale + 1e-60);
+                *gradient += dot(ratios, &roots);
             }
-            gram.add_gram(shares);
+            gram.add_gram(ratios);
         }
         (gram, gradient)
     };
@@ -70,32 +78,38 @@ fn expand(kernels: &[Kernel], weights: &[f64], points: &Points) -> (Matrix, Vec<
         (gram.plus(1.0, &part.0), crate::numeric::linalg::moved(&gradient, 1.0, &part.1))
     };
     let (gram, gradient) = parts.into_iter().reduce(add).expect("there are points");
-    (gram.mirrored(), gradient)
+    progress.check().map(|()| (gram.mirrored(), gradient))
 }
 
 /// Minimises ½xᵀQx − bᵀx over x ≥ 0, by Lawson and Hanson's active sets, from a feasible `start`.
-fn nonnegative_minimum(q: &Matrix, b: &[f64], start: &[f64]) -> Vec<f64> {
-    // A pull towards the start keeps twin kernels apart and moves no fixed point.
+fn nonnegative_minimum(q: &Matrix, b: &[f64], start: &[f64], progress: &Progress) -> Result<Vec<f64>> {
+    // A ridge about the start keeps equal kernels from making Q singular, and moves no fixed point.
     const RIDGE: f64 = 1e-11;
     let mut x = start.to_vec();
     let mut free: Vec<usize> = (0..b.len()).filter(|&k| b[k] > 0.0 || x[k] > 0.0).collect();
     let mut revivals = 0;
     while !free.is_empty() {
+        progress.check()?;
         let mut reduced = Matrix::from_fn(free.len(), |i, j| q[(free[i], free[j])]);
         (0..free.len()).for_each(|i| reduced[(i, i)] *= 1.0 + RIDGE);
         let right: Vec<f64> = free.iter().map(|&k| b[k] + RIDGE * q[(k, k)] * start[k]).collect();
         // x is feasible, and the optimality gap will show that it is not the minimum.
         let Ok(factor) = reduced.ridged_cholesky() else { break };
         let target = factor.solve(&right);
-        let room =
+        let feasible_step =
             |(&k, &target): (&usize, &f64)| if target < 0.0 { x[k] / (x[k] - target) } else { f64::INFINITY };
-        let rooms: Vec<f64> = free.iter().zip(&target).map(room).collect();
-        let step = rooms.iter().copied().fold(1.0, f64::min);
-        for ((&k, target), &room) in free.iter().zip(&target).zip(&rooms) {
-            x[k] = if room <= step { 0.0 } else { (x[k] + step * (target - x[k])).max(0.0) };
+        let feasible_steps: Vec<f64> = free.iter().zip(&target).map(feasible_step).collect();
+        let step = feasible_steps.iter().copied().fold(1.0, f64::min);
+        for ((&k, target), &feasible_step) in free.iter().zip(&target).zip(&feasible_steps) {
+            x[k] = if feasible_step <= step { 0.0 } else { (x[k] + step * (target - x[k])).max(0.0) };
         }
         if step < 1.0 {
-            free = free.iter().zip(&rooms).filter(|(_, room)| **room > step).map(|(&k, _)| k).collect();
+            free = free
+                .iter()
+                .zip(&feasible_steps)
+                .filter(|(_, feasible_step)| **feasible_step > step)
+                .map(|(&k, _)| k)
+                .collect();
             continue;
         }
         let wants_weight = |&k: &usize| !free.contains(&k) && b[k] - dot(q.row(k), &x) > 1e-9 * b[k].abs();
@@ -106,5 +120,5 @@ fn nonnegative_minimum(q: &Matrix, b: &[f64], start: &[f64]) -> Vec<f64> {
         }
         free.extend(revived);
     }
-    x
+    Ok(x)
 }

@@ -1,0 +1,152 @@
+//! The two matrix products of one tile of kernels with one panel of rows, with rows in lanes.
+//!
+//! With e a row's offset from the tile's centre and δ a kernel's, the first gives the exponents
+//! e·δ − |δ|²/2 + ln weight, and the second the sums of their heights times δ and its products.
+
+use super::Order;
+use super::tree::{Quad, TILE, Tile};
+use crate::numeric::simd::{Lanes, Simd, WIDEST};
+
+/// Vectors in a panel. Four by three sums, three operands and one broadcast fill AVX2's 16 registers.
+const VECTORS: usize = 3;
+/// A multiple of this many rows fills whole panels on every processor.
+pub const WIDEST_PANEL: usize = VECTORS * WIDEST;
+
+/// One number for each row of a panel.
+type Line<S> = [Lanes<S>; VECTORS];
+pub type Numbers = [f64; WIDEST_PANEL];
+
+pub struct Panel<S: Simd> {
+    simd: S,
+    /// e, by coordinate.
+    pub offsets: Vec<Numbers>,
+    loaded: Vec<Line<S>>,
+    /// By kernel: the exponents, and then the heights.
+    heights: Vec<Line<S>>,
+    weighted: Vec<Line<S>>,
+    /// Each row's greatest exponent, to which its heights are relative.
+    pub peaks: Numbers,
+    /// Σ height
+    pub masses: Numbers,
+    /// Σ height·δ, for each coordinate and feature.
+    pub first: Vec<Numbers>,
+    /// Σ height·δₐ², or the lower triangle of Σ height·δδᵀ in a square of whole quads.
+    pub second: Vec<Numbers>,
+}
+
+impl<S: Simd> Panel<S> {
+    pub const ROWS: usize = VECTORS * Lanes::<S>::COUNT;
+
+    /// For `width` coordinates, and `first` and `second` sums.
+    #[inline(always)]
+    pub fn new(simd: S, width: usize, first: usize, second: usize) -> Self {
+        let (line, numbers) = ([Lanes::splat(simd, 0.0); VECTORS], [0.0; WIDEST_PANEL]);
+        Self {
+            simd,
+            offsets: vec![numbers; width],
+            loaded: vec![line; width],
+            heights: vec![line; TILE],
+            weighted: vec![line; TILE],
+            peaks: numbers,
+            masses: numbers,
+            first: vec![numbers; first],
+            second: vec![numbers; second],
+        }
+    }
+
+    /// Fills `peaks` from `offsets`.
+    #[inline(always)]
+    pub fn find_exponents(&mut self, tile: &Tile) {
+        for (line, numbers) in self.loaded.iter_mut().zip(&self.offsets) {
+            for v in 0..VECTORS {
+                line[v] = Lanes::load(self.simd, &numbers[v * Lanes::<S>::COUNT..]);
+            }
+        }
+        let (blocks, biases) = (tile.offsets.as_chunks::<4>().0, tile.biases.as_chunks::<4>().0);
+        let mut peaks = [Lanes::splat(self.simd, f64::MIN); VECTORS];
+        for (at, (bias, exponents)) in biases.iter().zip(self.heights.as_chunks_mut::<4>().0).enumerate() {
+            let mut sums = [peaks; 4];
+            for k in 0..4 {
+                sums[k] = [Lanes::splat(self.simd, bias[k]); VECTORS];
+            }
+            for (strip, lines) in self.loaded.as_chunks::<4>().0.iter().enumerate() {
+                let block = &blocks[strip * biases.len() + at];
+                for a in 0..4 {
+                    add_outer(&mut sums, [block[0][a], block[1][a], block[2][a], block[3][a]], &lines[a]);
+                }
+            }
+            *exponents = sums;
+            for v in 0..VECTORS {
+                peaks[v] = peaks[v].max(sums[0][v].max(sums[1][v]).max(sums[2][v].max(sums[3][v])));
+            }
+        }
+        store(&peaks, &mut self.peaks);
+    }
+
+    /// Then fills `masses`, `first` and `second`. `squares` holds the strips of δₐ² for [`Order::Diagonal`].
+    #[inline(always)]
+    pub fn sum_moments(&mut self, tile: &Tile, order: Order, squares: &[Quad]) {
+        let (simd, count) = (self.simd, tile.biases.len());
+        let heights = &mut self.heights[..count];
+        for v in 0..VECTORS {
+            let peak = Lanes::load(simd, &self.peaks[v * Lanes::<S>::COUNT..]);
+            let mut mass = Lanes::splat(simd, 0.0);
+            for lines in heights.as_chunks_mut::<4>().0 {
+                let mut four = [peak; 4];
+                for k in 0..4 {
+                    four[k] = (lines[k][v] - peak).exp();
+                    lines[k][v] = four[k];
+                }
+                mass += (four[0] + four[1]) + (four[2] + four[3]);
+            }
+            mass.store(&mut self.masses[v * Lanes::<S>::COUNT..]);
+        }
+        multiply(simd, &tile.offsets, heights, &mut self.first);
+        match order {
+            Order::First => {}
+            Order::Diagonal => multiply(simd, squares, heights, &mut self.second),
+            Order::Full => {
+                let weighted = &mut self.weighted[..count];
+                for (a, row) in self.second.chunks_exact_mut(self.offsets.len()).enumerate() {
+                    let strip = &tile.offsets[a / 4 * count..];
+                    for ((weighted, heights), quad) in weighted.iter_mut().zip(&*heights).zip(strip) {
+                        for v in 0..VECTORS {
+                            weighted[v] = heights[v] * quad[a % 4];
+                        }
+                    }
+                    multiply(simd, &tile.offsets, weighted, &mut row[..(a + 1).next_multiple_of(4)]);
+                }
+            }
+        }
+    }
+}
+
+/// `into[a] = Σₖ strips[k][a]·lines[k]`, for as many coordinates a as `into` holds.
+#[inline(always)]
+fn multiply<S: Simd>(simd: S, strips: &[Quad], lines: &[Line<S>], into: &mut [Numbers]) {
+    for (strip, into) in strips.chunks_exact(lines.len()).zip(into.as_chunks_mut::<4>().0) {
+        let mut sums = [[Lanes::splat(simd, 0.0); VECTORS]; 4];
+        for (&quad, line) in strip.iter().zip(lines) {
+            add_outer(&mut sums, quad, line);
+        }
+        for a in 0..4 {
+            store(&sums[a], &mut into[a]);
+        }
+    }
+}
+
+#[inline(always)]
+fn add_outer<S: Simd>(sums: &mut [Line<S>; 4], quad: Quad, line: &Line<S>) {
+    for a in 0..4 {
+        for v in 0..VECTORS {
+            sums[a][v] = line[v].mul_add(quad[a], sums[a][v]);
+        }
+    }
+}
+
+#[inline(always)]
+fn store<S: Simd>(line: &Line<S>, into: &mut Numbers) {
+    for v in 0..VECTORS {
+        line[v].store(&mut into[v * Lanes::<S>::COUNT..]);
+    }
+}
