@@ -16,7 +16,7 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser};
 
 use self::commands::{Cli, Command};
-use self::files::destination;
+use self::files::interrupt;
 use self::messages::usage::WrongCall;
 use self::run::console::{self, Console};
 use self::run::job;
@@ -35,7 +35,7 @@ pub fn main() -> ExitCode {
 }
 
 fn run(cli: Cli) -> Result<()> {
-    destination::clean_up_on_interrupt();
+    interrupt::clean_up_on_interrupt()?;
     rayon::ThreadPoolBuilder::new().num_threads(cli.threads.map_or(0, usize::from)).build_global()?;
     let console = Console { is_quiet: cli.quiet };
     match cli.command {

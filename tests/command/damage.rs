@@ -38,6 +38,13 @@ fn damaged_tables() {
     for whole in [text.to_vec(), gzip(text), parquet(&typed_table(), Compression::UNCOMPRESSED)] {
         survives_damage(&scratch, &whole, &format!("{line} --value y"));
     }
+    survives_damage(
+        &scratch,
+        b"\\a = 1\n|  id|   y|\n  a b  1.5\n    c   -2\n",
+        &format!("{line} --value y"),
+    );
+    let copying = line.replace("out.tsv", "out.parquet --value y");
+    survives_damage(&scratch, &parquet(&typed_table(), Compression::SNAPPY), &copying);
     survives_damage(&scratch, &npy(&Array2::<f32>::ones((3, 2))), &line);
 }
 

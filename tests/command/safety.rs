@@ -3,7 +3,8 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{FileTypeExt, PermissionsExt, symlink};
+use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt, chown, symlink};
+use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, Stdio};
 
 use crate::samples::{HALVING, Sample};
@@ -52,7 +53,7 @@ fn an_existing_file_survives_a_failed_write() {
 
 #[test]
 fn an_existing_file_survives_an_interruption() {
-    for signal in ["-INT", "-TERM"] {
+    for signal in [1, 2, 15] {
         let scratch = with_old_output();
         // A test runner in the background would pass on its deafness to Ctrl-C.
         let line = format!("denoise - --sigma 1 {HALVING} -o out.csv");
@@ -61,8 +62,9 @@ fn an_existing_file_survives_an_interruption() {
         let mut input = child.stdin.take().unwrap();
         input.write_all(format!("y\n{}", "1.25\n".repeat(1_000_000)).as_bytes()).unwrap();
         assert_eq!(scratch.files().len(), 3);
-        Command::new("sh").args(["-c", &format!("kill {signal} {}", child.id())]).status().unwrap();
-        assert_eq!(child.wait().unwrap().code(), Some(130));
+        Command::new("sh").args(["-c", &format!("kill -{signal} {}", child.id())]).status().unwrap();
+        // Only so does a shell end the loop that the command is in.
+        assert_eq!(child.wait().unwrap().signal(), Some(signal));
         assert_untouched(&scratch);
     }
 }
@@ -106,4 +108,53 @@ fn a_replaced_file_keeps_its_links_and_permissions_and_may_be_the_input() {
     scratch.run(&format!("{DENOISE} -o link.csv"));
     assert!(scratch.path("link.csv").is_symlink() && scratch.bytes("in.csv") == expected);
     assert_eq!(fs::metadata(scratch.path("in.csv")).unwrap().permissions().mode() & 0o777, 0o600);
+}
+
+#[test]
+fn a_signal_that_was_ignored_stays_ignored() {
+    let scratch = with_old_output();
+    let mut command = scratch.command_under(&["env", "--ignore-signal=HUP"], DENOISE);
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    Command::new("sh").args(["-c", &format!("kill -HUP {}", child.id())]).status().unwrap();
+    assert!(child.wait_with_output().unwrap().status.success());
+}
+
+#[test]
+fn the_other_outputs_outlive_a_closed_pipe() {
+    for (flags, files) in [
+        ("--report r.html --summary s.json", ["r.html", "s.json"]),
+        ("-o t.csv --summary - --report r.html", ["r.html", "t.csv"]),
+    ] {
+        let (scratch, (reader, writer)) = (with_old_output(), io::pipe().unwrap());
+        drop(reader);
+        assert!(scratch.command(&format!("{DENOISE} -q {flags}")).stdout(writer).status().unwrap().success());
+        assert_eq!(scratch.files()[2..], files);
+        if files.contains(&"s.json") {
+            assert_eq!(scratch.json("s.json")["rows"]["read"], 20_000);
+        }
+    }
+}
+
+#[test]
+fn a_dangling_link_is_written_through() {
+    let scratch = with_old_output();
+    fs::create_dir(scratch.path("links")).unwrap();
+    symlink("../new.csv", scratch.path("links/out.csv")).unwrap();
+    scratch.refuses(&format!("{DENOISE} -o links/out.csv --summary new.csv"), 2, &["named twice"]);
+    scratch.run(&format!("{DENOISE} -o links/out.csv"));
+    assert!(scratch.path("links/out.csv").is_symlink() && scratch.bytes("new.csv") == scratch.run(DENOISE));
+    symlink("circle", scratch.path("circle")).unwrap();
+    scratch.refuses(&format!("{DENOISE} -o circle"), 1, &["circle"]);
+}
+
+#[test]
+fn a_replaced_file_keeps_its_owner() {
+    let scratch = with_old_output();
+    // Only root can do this; for anyone else, the owner to keep is their own.
+    let _ = chown(scratch.path("out.csv"), Some(1234), Some(5678));
+    let owner = || fs::metadata(scratch.path("out.csv")).map(|found| (found.uid(), found.gid())).unwrap();
+    let before = owner();
+    scratch.run(&format!("{DENOISE} -o out.csv"));
+    assert_eq!(owner(), before);
 }

@@ -3,7 +3,7 @@
 use crate::samples::HALVING;
 use crate::scratch::{Scratch, Table, assert_close, assert_says};
 
-fn halved(input: &[u8], flags: &str) -> Table {
+pub fn halved(input: &[u8], flags: &str) -> Table {
     let scratch = Scratch::with(input);
     scratch.run(&format!("denoise in.csv -o out.tsv {flags} {HALVING}"));
     Table::parse(&scratch.bytes("out.tsv"), b'\t')

@@ -9,11 +9,18 @@ use crate::cli::table::TextHints;
 
 #[derive(Args)]
 pub struct Input {
-    /// Delimited text (plain or gzip), Parquet or .npy; - is standard input
-    #[arg(value_name = "INPUT")]
-    pub path: PathBuf,
+    /// Delimited text (plain, gzip or zstd), Parquet or .npy; - is standard input. Several files with the same
+    /// columns, or a folder of them, are one table
+    #[arg(value_name = "INPUT", required = true)]
+    pub paths: Vec<PathBuf>,
     #[command(flatten)]
     pub columns: ColumnFlags,
     #[command(flatten)]
     pub hints: TextHints,
+    /// The first line is a row, and the columns are named 0, 1, …
+    #[arg(long, help_heading = "Text input")]
+    pub no_header: bool,
+    /// One more spelling of a missing value; a number matches by value. May be repeated
+    #[arg(long, value_name = "WORD", allow_hyphen_values = true, help_heading = "Text input")]
+    pub missing: Vec<String>,
 }

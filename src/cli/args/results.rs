@@ -11,7 +11,7 @@ pub const USUAL_LEVEL: f64 = 0.95;
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
 pub struct Results {
-    /// The table with its results: .csv, .tsv, either with .gz, .parquet or .npy [default: standard output]
+    /// The table with its results: .csv, .tsv, either with .gz or .zst, .parquet or .npy [default: standard output]
     #[arg(long, short, value_name = "OUTPUT")]
     pub output: Option<PathBuf>,
     /// Results to add

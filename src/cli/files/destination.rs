@@ -3,35 +3,35 @@
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result, bail};
 use tempfile::TempPath;
 
-/// Temporary files that a signal must remove, since it runs no destructor.
-static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+use super::interrupt::unfinished;
 
-/// The shell's convention: 128 + SIGINT.
-const INTERRUPTED: i32 = 130;
-
-fn unfinished() -> MutexGuard<'static, Vec<PathBuf>> {
-    UNFINISHED.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-pub fn clean_up_on_interrupt() {
-    // This fails where a signal is being ignored, as under `nohup`, and there it should stay ignored.
-    let _ = ctrlc::try_set_handler(|| {
-        let paths = unfinished();
-        for path in paths.iter() {
-            let _ = fs::remove_file(path);
-        }
-        std::process::exit(INTERRUPTED);
-    });
-}
+/// Each open destination holds a clone, which counts them.
+static OPEN: LazyLock<Arc<()>> = LazyLock::new(Arc::default);
+/// As many links as Linux follows.
+const MOST_LINKS: usize = 40;
 
 /// `None` for standard input or output, which is spelled `-`.
 pub fn file_path(path: Option<&Path>) -> Option<&Path> {
     path.filter(|path| path.as_os_str() != "-")
+}
+
+/// The file that writing to `path` reaches, through any links, even if it is not there yet.
+pub fn final_path(path: &Path) -> io::Result<PathBuf> {
+    let mut path = std::path::absolute(path)?;
+    for _ in 0..MOST_LINKS {
+        let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else { return Ok(path) };
+        let folder = fs::canonicalize(folder).unwrap_or_else(|_| folder.into());
+        match fs::read_link(&path) {
+            Ok(target) => path = folder.join(target),
+            Err(_) => return Ok(fs::canonicalize(&path).unwrap_or_else(|_| folder.join(name))),
+        }
+    }
+    Err(io::Error::other("its links go round in a circle"))
 }
 
 /// An unbuffered writer. A regular file is replaced only by `commit`; anything else is written in place.
@@ -40,13 +40,14 @@ pub struct Destination {
     /// `None` is standard output.
     file: Option<File>,
     rename: Option<(TempPath, PathBuf)>,
+    open: Arc<()>,
 }
 
 impl Destination {
     pub fn create(path: Option<&Path>) -> Result<Self> {
         match file_path(path) {
             Some(path) => Self::open(path).with_context(|| format!("cannot write {}", path.display())),
-            None => Ok(Self { name: "standard output".into(), file: None, rename: None }),
+            None => Ok(Self { name: "standard output".into(), file: None, rename: None, open: OPEN.clone() }),
         }
     }
 
@@ -58,13 +59,13 @@ impl Destination {
             ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|prefix| path.starts_with(prefix));
         if is_descriptor || existing.as_ref().is_some_and(|found| !found.is_file()) {
             let file = OpenOptions::new().write(true).append(is_descriptor).open(path)?;
-            return Ok(Self { name, file: Some(file), rename: None });
+            return Ok(Self { name, file: Some(file), rename: None, open: OPEN.clone() });
         }
         if existing.as_ref().is_some_and(|found| found.permissions().readonly()) {
             bail!("the file is read-only");
         }
         // Replace the file that a link points to, and keep the link.
-        let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        let target = final_path(path)?;
         let folder = target.parent().filter(|folder| folder.is_dir()).context("there is no such folder")?;
 
         let mut paths = unfinished();
@@ -75,14 +76,23 @@ impl Destination {
             .into_parts();
         paths.push(temporary.to_path_buf());
         if let Some(existing) = existing {
+            // Only root may give a file away, but others may still keep its group.
+            #[cfg(unix)]
+            {
+                use std::os::unix::fs::{MetadataExt, fchown};
+                let group = Some(existing.gid());
+                let _ = fchown(&file, Some(existing.uid()), group).or_else(|_| fchown(&file, None, group));
+            }
             file.set_permissions(existing.permissions())?;
         }
-        Ok(Self { name, file: Some(file), rename: Some((temporary, target)) })
+        Ok(Self { name, file: Some(file), rename: Some((temporary, target)), open: OPEN.clone() })
     }
 
     pub fn commit(mut self) -> Result<()> {
         self.flush()?;
-        let Self { name, file: Some(file), rename: Some((temporary, target)) } = self else { return Ok(()) };
+        let Self { name, file: Some(file), rename: Some((temporary, target)), .. } = self else {
+            return Ok(());
+        };
         let finish = || {
             // Some file systems report a full disk only now, and the old file must outlive that.
             if target.exists() {
@@ -94,6 +104,16 @@ impl Destination {
         finish().with_context(|| format!("cannot write {name}"))
     }
 
+    /// A closed pipe ends the run, unless another output is still to be written; then this one's bytes are dropped.
+    fn unless_dropped<T>(&self, outcome: io::Result<T>, dropped: T) -> io::Result<T> {
+        // One count is `OPEN` itself, and one is this destination.
+        let has_company = Arc::strong_count(&self.open) > 2;
+        match outcome {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe && has_company => Ok(dropped),
+            outcome => outcome.map_err(|error| self.named(error)),
+        }
+    }
+
     fn named(&self, error: io::Error) -> io::Error {
         io::Error::new(error.kind(), format!("cannot write {}: {error}", self.name))
     }
@@ -101,17 +121,17 @@ impl Destination {
 
 impl Write for Destination {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        match &mut self.file {
+        let outcome = match &mut self.file {
             Some(file) => file.write(bytes),
             None => io::stdout().write(bytes),
-        }
-        .map_err(|error| self.named(error))
+        };
+        self.unless_dropped(outcome, bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
         match self.file {
             Some(_) => Ok(()),
-            None => io::stdout().flush().map_err(|error| self.named(error)),
+            None => self.unless_dropped(io::stdout().flush(), ()),
         }
     }
 }

@@ -1,4 +1,5 @@
 //! Writing files so that none is lost.
 
 pub mod destination;
+pub mod interrupt;
 pub mod overwrite;

@@ -5,21 +5,22 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::destination::file_path;
+use super::destination::{file_path, final_path};
 use crate::cli::messages::usage::usage;
 
 /// The files that one run names.
 #[derive(Default)]
 pub struct Paths<'a> {
-    input: Option<&'a Path>,
+    /// The files or folders of the table that is read.
+    table: &'a [PathBuf],
     other_inputs: Vec<&'a Path>,
     /// Each with whether it may replace the input.
     outputs: Vec<(&'a Path, bool)>,
 }
 
 impl<'a> Paths<'a> {
-    pub fn with_table(input: &'a Path) -> Self {
-        Self { input: Some(input), ..Self::default() }
+    pub fn with_table(table: &'a [PathBuf]) -> Self {
+        Self { table, ..Self::default() }
     }
 
     pub fn reads(mut self, path: Option<&'a impl AsRef<Path>>) -> Self {
@@ -47,7 +48,19 @@ impl<'a> Paths<'a> {
         for (position, &(output, may_replace_input)) in self.outputs.iter().enumerate() {
             let Some(target) = replaced_file(output) else { continue };
             let earlier = self.outputs[..position].iter().map(|(path, _)| *path);
-            let inputs = self.other_inputs.iter().copied().chain(self.input.filter(|_| !may_replace_input));
+            let table = self.table.iter().map(PathBuf::as_path);
+            let is_within = |input: &&Path| {
+                input.is_dir() && final_path(input).is_ok_and(|input| target.starts_with(input))
+            };
+            if let Some(folder) = table.clone().find(is_within) {
+                return Err(usage(format!(
+                    "{} would become a part of the input {}",
+                    output.display(),
+                    folder.display()
+                )));
+            }
+            let table = table.filter(|_| !may_replace_input || self.table.len() > 1);
+            let inputs = self.other_inputs.iter().copied().chain(table);
             if earlier.chain(inputs).any(|other| replaced_file(other).as_ref() == Some(&target)) {
                 return Err(usage(format!("{} is named twice, and would be overwritten", output.display())));
             }
@@ -60,5 +73,5 @@ impl<'a> Paths<'a> {
 fn replaced_file(path: &Path) -> Option<PathBuf> {
     let path =
         file_path(Some(path)).filter(|path| !fs::metadata(path).is_ok_and(|found| !found.is_file()))?;
-    fs::canonicalize(path).or_else(|_| std::path::absolute(path)).ok()
+    final_path(path).ok()
 }

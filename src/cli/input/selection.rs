@@ -8,10 +8,11 @@ use tweedie::{MAX_DIMENSIONS, Model};
 use super::noise_file;
 use super::noise_source::{NO_NOISE, NoiseSource};
 use crate::cli::args::columns::{ColumnFlags, rejoined};
+use crate::cli::args::input::Input;
 use crate::cli::messages::quoting::{listed, shown};
 use crate::cli::messages::usage::usage;
 use crate::cli::table::names::{self, Finder};
-use crate::cli::table::{Picks, Table, parse_either};
+use crate::cli::table::{Missing, Picks, Table, parse_either};
 
 /// The key under which a model keeps the selection that it was fitted with.
 const METADATA_KEY: &str = "tweedie.command";
@@ -25,19 +26,35 @@ pub struct Selection {
     /// Whether the values are ratios, whose logarithms are denoised.
     #[serde(default)]
     pub log: bool,
+    #[serde(default)]
+    pub no_header: bool,
+    /// The user's own spellings of a missing value.
+    #[serde(default)]
+    missing: Vec<String>,
 }
 
 impl Selection {
     pub fn from_flags(flags: &ColumnFlags) -> Result<Self> {
         let noise = NoiseSource::from_flags(flags)?.ok_or_else(|| usage(NO_NOISE))?;
-        Ok(Self { value: rejoined(&flags.value), noise, by: flags.by.clone(), log: flags.log })
+        Ok(Self {
+            value: rejoined(&flags.value),
+            noise,
+            by: flags.by.clone(),
+            log: flags.log,
+            no_header: false,
+            missing: Vec::new(),
+        })
     }
 
     /// What the flags leave out is as the model was fitted.
     pub fn for_model(flags: &ColumnFlags, model: &Model) -> Result<Self> {
         let saved = model.metadata().get(METADATA_KEY).map(|json| serde_json::from_str(json)).transpose();
-        let (value, noise, by, log) = match saved.context("the model's record of its columns is damaged")? {
-            Some(Self { value, noise, by, log }) => (value, Some(noise), by, log),
+        let saved: Option<Self> = saved.context("the model's record of its columns is damaged")?;
+        // Columns that are named anew may come with a header.
+        let no_header = saved.as_ref().is_some_and(|saved| saved.no_header) && flags.value.is_empty();
+        let missing = saved.as_ref().map(|saved| saved.missing.clone()).unwrap_or_default();
+        let (value, noise, by, log) = match saved {
+            Some(Self { value, noise, by, log, .. }) => (value, Some(noise), by, log),
             None => (Vec::new(), NoiseSource::fitted_to(model), None, false),
         };
         let selection = Self {
@@ -45,6 +62,8 @@ impl Selection {
             noise: NoiseSource::from_flags(flags)?.or(noise).ok_or_else(|| usage(NO_NOISE))?,
             by: flags.by.clone().or(by),
             log: flags.log || log,
+            no_header,
+            missing,
         };
         match (model.is_grouped(), &selection.by) {
             (true, None) => {
@@ -53,6 +72,12 @@ impl Selection {
             (false, Some(_)) => Err(usage("the model was fitted without --by, so it has no groups")),
             _ => Ok(selection),
         }
+    }
+
+    /// Adds what the flags say of how the table is written.
+    pub fn add_spellings(&mut self, input: &Input) {
+        self.no_header |= input.no_header;
+        self.missing.extend_from_slice(&input.missing);
     }
 
     pub fn saved_in(&self, model: Model) -> Result<Model> {
@@ -107,7 +132,12 @@ impl Selection {
         self.noise.ensure_suits(values.len())?;
         // 1e-400 is a p-value, but no `f64`.
         let logarithm = matches!(self.noise, NoiseSource::P(_)).then_some(values.len());
-        table.pick(Picks { numbers: [values, noise].concat(), logarithm, labels })
+        table.pick(Picks {
+            numbers: [values, noise].concat(),
+            logarithm,
+            labels,
+            missing: Missing::new(&self.missing),
+        })
     }
 }
 
@@ -127,7 +157,7 @@ fn default_values(table: &Table, mut free: Vec<usize>) -> Result<Vec<usize>> {
         |column: usize| parse_either(columns[column].name.as_bytes()).is_some_and(|x| !x.is_nan());
     let problem = match free[..] {
         [first, ..] if table.is_text() && free.iter().all(|&column| is_number(column)) => format!(
-            "the first line has the number {} where a name should be; add a header line or, if that is the name, give it to --value",
+            "the first line has the number {} where a name should be; give --no-header or, if that is the name, give it to --value",
             columns[first].name
         ),
         [_] => return Ok(free),

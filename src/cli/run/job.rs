@@ -20,7 +20,7 @@ use crate::cli::files::overwrite::Paths;
 use crate::cli::input::selection::Selection;
 use crate::cli::input::{model, prior};
 use crate::cli::messages::usage::usage;
-use crate::cli::table::{Passes, Table, is_npy};
+use crate::cli::table::{Passes, Table, TextHints, is_npy};
 
 pub fn denoise(args: &Denoise, console: Console) -> Result<()> {
     let selection = Selection::from_flags(&args.input.columns)?;
@@ -29,7 +29,7 @@ pub fn denoise(args: &Denoise, console: Console) -> Result<()> {
         .ensure_apart()?;
     let passes = if args.fitting.prior.is_some() { Passes::One } else { Passes::Two };
     let mut data = open(&args.input, selection, passes, progress(console, &args.results))?;
-    let output = Output::create(&args.results, &data)?;
+    let output = Output::create(&args.results, &mut data)?;
     let mut ending = Ending::create(&args.outcome, &data, args.results.level)?;
     let model = model_of(&args.fitting, &mut data)?;
     // The fit has judged these rows already, unless it was skipped, or has only their pooled figures.
@@ -73,7 +73,7 @@ pub fn apply(args: &Apply, console: Console) -> Result<()> {
     paths(&args.input, &args.outcome, Some(&args.results)).reads(Some(&args.model)).ensure_apart()?;
     let mut data = open(&args.input, selection, Passes::One, progress(console, &args.results))?;
     ensure_suits(&model, &data, "model")?;
-    let output = Output::create(&args.results, &data)?;
+    let output = Output::create(&args.results, &mut data)?;
     let mut ending = Ending::create(&args.outcome, &data, args.results.level)?;
     let (tally, written) = output.write(&mut data, &model, true, ending.report())?;
     let summary = RunSummary::new("apply", &data, &model, Some(&tally));
@@ -82,7 +82,7 @@ pub fn apply(args: &Apply, console: Console) -> Result<()> {
 
 /// The files that all three commands name.
 fn paths<'a>(input: &'a Input, outcome: &'a Outcome, results: Option<&'a Results>) -> Paths<'a> {
-    let paths = Paths::with_table(&input.path).reads(input.columns.noise_cov.as_ref());
+    let paths = Paths::with_table(&input.paths).reads(input.columns.noise_cov.as_ref());
     let others = [&outcome.summary, &outcome.report].into_iter().flatten();
     let paths = others.fold(paths, |paths, path| paths.writes(path));
     match results.map(|results| results.output.as_deref().unwrap_or("-".as_ref())) {
@@ -94,7 +94,12 @@ fn paths<'a>(input: &'a Input, outcome: &'a Outcome, results: Option<&'a Results
 }
 
 fn open(input: &Input, mut selection: Selection, passes: Passes, progress: ProgressBar) -> Result<Data> {
-    let mut table = Table::open(&input.path, &selection.names(), input.hints, passes, progress)?;
+    selection.add_spellings(input);
+    let hints = TextHints { no_header: selection.no_header, ..input.hints };
+    let mut table = Table::open(&input.paths, &selection.names(), hints, passes, progress)?;
+    if input.no_header && !table.is_text() && !table.is_array() {
+        return Err(usage("--no-header is for text; Parquet names its columns"));
+    }
     selection.bind(&mut table, &input.columns)?;
     Ok(Data { table, selection, cautions: Default::default() })
 }

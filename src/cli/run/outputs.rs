@@ -23,13 +23,14 @@ pub struct Output {
 }
 
 impl Output {
-    pub fn create(flags: &Results, data: &Data) -> Result<Self> {
+    pub fn create(flags: &Results, data: &mut Data) -> Result<Self> {
         let results = ResultColumns::new(&flags.emit, &data.selection.quantities(), &flags.prefix);
         let path = flags.output.as_deref();
         if !path.is_some_and(table::is_npy) {
             results.ensure_new(&data.table.layout)?;
         }
-        let (encoder, sink) = table::create(path, &data.table.layout, &results.names)?;
+        let (encoder, sink) =
+            table::create(path, &data.table.layout, &results.names, &mut data.table.warnings)?;
         Ok(Self { results, level: flags.level, encoder, sink })
     }
 
@@ -99,7 +100,7 @@ fn empty_report(data: &Data) -> Report {
     let selection = &data.selection;
     // A page is passed on to others, who have no need of the folders on its maker's machine.
     let title = Path::new(&data.table.layout.name).file_name().unwrap_or_default().to_string_lossy();
-    Report::new(&title, &selection.value)
+    Report::new(&title, &selection.quantities())
         .noise_in_words(&selection.noise.in_words())
         .group_name(selection.by.as_deref().unwrap_or_default())
 }

@@ -137,6 +137,7 @@ impl RunSummary {
             warnings: warnings
                 .map(|warning| warning.to_string())
                 .chain(data.cautions.warnings(&data.selection, &model.warnings()))
+                .chain(data.table.warnings.iter().cloned())
                 .collect(),
             prior: prior.map(|prior| (prior.mean()[0], prior.covariance()[[0, 0]].sqrt())),
             is_pooled_error: model.is_grouped() && applied.is_none(),

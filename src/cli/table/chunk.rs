@@ -1,21 +1,23 @@
 //! A table in memory, a part at a time: blocks as they were read, and the numbers parsed from them.
 
 use anyhow::{Result, anyhow};
-use arrow_array::RecordBatch;
 use rayon::prelude::*;
 use tweedie::ndarray::ArrayView2;
 
 use super::labels::Labels;
+use super::layout::Layout;
 use super::parsed::{Fault, Parsed};
-use super::text::TextBlock;
-use super::{Layout, batch};
+use super::text::parse::TextBlock;
+use super::typed::batch::Batch;
 
 /// What one thread parses, and later formats. Blocks are reused, since fresh pages cost more than parsing.
 #[derive(Default)]
 pub struct Block {
     /// Unused if there is a `batch`.
     pub text: TextBlock,
-    pub batch: Option<RecordBatch>,
+    pub batch: Option<Batch>,
+    /// The position of its first line, if that does not follow from the block before.
+    pub starts_file_at: Option<u64>,
     pub parsed: Parsed,
 }
 
@@ -29,22 +31,20 @@ impl Block {
         self.parsed.lines.clear();
         self.parsed.labels.resize_with(labels.len(), Default::default);
         self.parsed.labels.iter_mut().for_each(|column| column.codes.clear());
-        match (&self.batch, &layout.dialect) {
-            (Some(found), _) => batch::parse(found, layout, labels, &mut self.parsed),
+        match (&self.batch, layout.dialect()) {
+            (Some(batch), _) => batch.parse(&layout.picks, labels, &mut self.parsed),
             (None, Some(dialect)) => self.text.parse(dialect, &layout.picks, labels, &mut self.parsed),
             (None, None) => unreachable!("a block is a batch or text"),
         }
     }
 
-    /// A row's first cell that was not picked, which is usually its id.
     fn name_of(&self, layout: &Layout, row: usize) -> Option<String> {
-        let column = (0..layout.columns.len()).find(|&column| !layout.picks.contains(column))?;
+        let column = layout.id_column?;
         let name = match &self.batch {
-            Some(found) if found.num_columns() < layout.columns.len() => return None,
-            Some(found) => batch::cell(found, row, column)?,
+            Some(batch) => batch.cell(row, column)?,
             None => {
                 let mut scratch = Vec::new();
-                let text = self.text.texts(row, layout.dialect.as_ref()?, &mut scratch).nth(column)?;
+                let text = self.text.texts(row, layout.dialect()?, &mut scratch).nth(column)?;
                 String::from_utf8_lossy(&text).trim().to_owned()
             }
         };
@@ -58,6 +58,7 @@ pub struct Chunk<'a> {
     /// How many rows came before.
     pub first_row: u64,
     numbers: Vec<f64>,
+    /// Each row's position, which the layout can name.
     pub lines: Vec<u64>,
     /// The last row's id, if it has one.
     pub last_name: String,
@@ -68,10 +69,10 @@ pub struct Chunk<'a> {
 }
 
 impl<'a> Chunk<'a> {
-    pub fn new(layout: &'a Layout, first_line: u64) -> Self {
+    pub fn new(layout: &'a Layout) -> Self {
         let (numbers, lines, last_name) = Default::default();
         let (codes, labels) = layout.picks.labels.iter().map(|_| (Vec::new(), Labels::default())).unzip();
-        Self { layout, first_row: 0, numbers, lines, last_name, codes, labels, next_line: first_line }
+        Self { layout, first_row: 0, numbers, lines, last_name, codes, labels, next_line: 0 }
     }
 
     pub fn rows(&self) -> usize {
@@ -101,7 +102,8 @@ impl<'a> Chunk<'a> {
             .with_max_len(1)
             .map(|block| block.parse(self.layout, &self.labels))
             .collect();
-        for (Block { parsed, .. }, outcome) in blocks.iter_mut().zip(outcomes) {
+        for (Block { parsed, starts_file_at, .. }, outcome) in blocks.iter_mut().zip(outcomes) {
+            self.next_line = starts_file_at.unwrap_or(self.next_line);
             outcome.map_err(|Fault { line, column, problem }| {
                 anyhow!("{}: {problem}", self.layout.place(self.next_line + line, column))
             })?;

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 
-use super::Layout;
+use super::layout::Layout;
 use crate::cli::messages::quoting::{listed, shown};
 use crate::cli::messages::usage::usage;
 

@@ -6,12 +6,13 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use arrow_array::types::{self, ArrowPrimitiveType};
-use arrow_array::{ArrayRef, PrimitiveArray, RecordBatch};
-use arrow_schema::{Field, Schema, SchemaRef};
+use arrow_array::{ArrayRef, PrimitiveArray};
+use arrow_schema::DataType;
 use ndarray_npy::npy::header::Header;
 
+use super::limits::MAX_COLUMNS;
 use super::source::read_failure;
-use super::{Batches, MAX_COLUMNS};
+use super::typed::batch::{Batch, Batches};
 
 /// NumPy itself reads no longer header.
 const MAX_HEADER_BYTES: u64 = 10_000;
@@ -21,7 +22,7 @@ type Decode = fn(&[u8], usize, bool) -> ArrayRef;
 
 #[derive(Clone)]
 pub struct NpyFile {
-    pub schema: SchemaRef,
+    pub width: usize,
     pub rows: u64,
     start: u64,
     item_bytes: usize,
@@ -66,11 +67,8 @@ impl NpyFile {
             "the file is cut off or damaged: it has {length} bytes, and its shape needs {stated}"
         );
 
-        let data_type = decode(&[], item_bytes, false).data_type().clone();
-        let fields: Vec<_> =
-            (0..width).map(|index| Field::new(index.to_string(), data_type.clone(), false)).collect();
         Ok(Self {
-            schema: Arc::new(Schema::new(fields)),
+            width,
             rows,
             start,
             item_bytes,
@@ -80,19 +78,23 @@ impl NpyFile {
         })
     }
 
+    pub fn data_type(&self) -> DataType {
+        (self.decode)(&[], self.item_bytes, false).data_type().clone()
+    }
+
     /// Batches of at most `rows` rows.
     pub fn batches(&self, mut file: File, rows: usize) -> Batches {
         const BATCH_BYTES: usize = 1 << 20;
         let (array, mut bytes) = (self.clone(), Vec::new());
-        let rows = rows.min(BATCH_BYTES.div_ceil(self.item_bytes * self.schema.fields().len()));
+        let rows = rows.min(BATCH_BYTES.div_ceil(self.item_bytes * self.width));
         Box::new((0..self.rows).step_by(rows).map(move |first| {
             let count = (array.rows - first).min(rows as u64) as usize;
             array.read(&mut file, first, count, &mut bytes)
         }))
     }
 
-    fn read(&self, file: &mut File, first: u64, rows: usize, bytes: &mut Vec<u8>) -> Result<RecordBatch> {
-        let (width, size) = (self.schema.fields().len(), self.item_bytes);
+    fn read(&self, file: &mut File, first: u64, rows: usize, bytes: &mut Vec<u8>) -> Result<Batch> {
+        let (width, size) = (self.width, self.item_bytes);
         let mut fetch = |item: u64, items: usize, bytes: &mut Vec<u8>| {
             bytes.resize(items * size, 0);
             file.seek(SeekFrom::Start(self.start + item * size as u64))?;
@@ -110,7 +112,7 @@ impl NpyFile {
                 (0..width).map(|at| (self.decode)(&bytes[at * size..], width * size, self.is_big_endian)),
             );
         }
-        Ok(RecordBatch::try_new(self.schema.clone(), columns)?)
+        Ok(Batch::of(rows, columns))
     }
 }
 

@@ -1,17 +1,21 @@
 //! Writing a table of simulated numbers.
 
+use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
-use arrow_array::{ArrayRef, Int64Array, RecordBatch};
-use arrow_schema::{DataType, Field, Schema};
+use arrow_array::Int64Array;
+use arrow_schema::DataType;
 use rayon::prelude::*;
 use tweedie::ndarray::{ArrayView1, s};
 
 use super::chunk::Block;
+use super::columns::{Column, Picks};
+use super::layout::{Form, Layout};
+use super::limits::BLOCK_ROWS;
+use super::typed::batch::Batch;
 use super::write::{Encoded, Encoder, Sink, create};
-use super::{BLOCK_ROWS, Layout, batch};
 
 /// Writes a table that has no input: a column `id` that counts from 1, and then numbers.
 pub struct NumberWriter {
@@ -24,10 +28,13 @@ pub struct NumberWriter {
 
 impl NumberWriter {
     pub fn create(path: Option<&Path>, names: &[String]) -> Result<Self> {
-        let schema = Schema::new(vec![Field::new("id", DataType::Int64, false)]);
-        let layout =
-            Layout { columns: batch::columns(&schema), schema: Some(schema.into()), ..Layout::default() };
-        let (encoder, sink) = create(path, &layout, names)?;
+        let (name, files, mut warnings) = (String::new(), Vec::new(), Vec::new());
+        let (form, columns) = (Form::Array(DataType::Int64), vec![Column::new("id", true)]);
+        let layout = Layout { name, files, form, columns, picks: Picks::default(), id_column: None };
+        let (encoder, sink) = create(path, &layout, names, &mut warnings)?;
+        for warning in warnings {
+            let _ = writeln!(io::stderr(), "warning: {warning}");
+        }
         Ok(Self { layout, encoder, sink, encoded: Vec::new(), rows: 0 })
     }
 
@@ -37,7 +44,7 @@ impl NumberWriter {
         self.encoded.par_iter_mut().enumerate().try_for_each(|(index, out)| {
             let part = index * BLOCK_ROWS..rows.min((index + 1) * BLOCK_ROWS);
             let ids = Int64Array::from_iter_values(part.clone().map(|row| (self.rows + row + 1) as i64));
-            let ids = RecordBatch::try_from_iter([("id", Arc::new(ids) as ArrayRef)])?;
+            let ids = Batch::of(part.len(), vec![Arc::new(ids)]);
             let results: Vec<_> = columns.iter().map(|column| column.slice(s![part.clone()])).collect();
             let block = Block { batch: Some(ids), ..Block::default() };
             self.encoder.encode_block(&self.layout, &block, &[], &results, out)

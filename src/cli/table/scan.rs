@@ -4,9 +4,12 @@ use anyhow::{Context, Result, ensure};
 use indicatif::ProgressBar;
 
 use super::chunk::{Block, Chunk};
-use super::text::BlockReader;
+use super::layout::{Layout, position};
+use super::limits::BLOCK_ROWS;
+use super::open::{Format, Part, Table};
+use super::text::blocks::BlockReader;
+use super::typed::batch::Batches;
 use super::write::{Encoded, Sink};
-use super::{BLOCK_ROWS, Batches, Format, Table};
 
 /// Blocks in a chunk: enough to keep many cores busy.
 const CHUNK_BLOCKS: usize = 32;
@@ -18,36 +21,84 @@ const BLOCK_NUMBERS: usize = 1 << 15;
 const SUMMARY_ROWS: usize = 1 << 17;
 const SUMMARY_NUMBERS: usize = 1 << 22;
 
-enum Reader {
+enum FileReader {
     Text(BlockReader),
-    Batches(Batches),
+    Typed(Batches),
 }
 
-impl Reader {
-    /// Refills `blocks` with about `rows` rows, and leaves it empty at the end.
-    fn read(&mut self, blocks: &mut Vec<Block>, rows: usize, progress: &ProgressBar) -> Result<()> {
+/// Reads a table's files one after another.
+struct Reader<'a> {
+    parts: &'a mut [Part],
+    layout: &'a Layout,
+    progress: &'a ProgressBar,
+    /// The columns that are needed.
+    mask: Vec<bool>,
+    block_rows: usize,
+    /// The file that is being read, or is next.
+    index: usize,
+    file: Option<FileReader>,
+}
+
+impl Reader<'_> {
+    /// Refills `blocks` with a chunk's rows, and leaves it empty at the end.
+    fn read(&mut self, blocks: &mut Vec<Block>) -> Result<()> {
         let (mut count, mut rows_read, mut bytes_read) = (0, 0, 0);
-        while rows_read < rows && bytes_read < CHUNK_BYTES {
+        while rows_read < self.block_rows * CHUNK_BLOCKS
+            && bytes_read < CHUNK_BYTES
+            && self.index < self.parts.len()
+        {
             if count == blocks.len() {
                 blocks.push(Block::default());
             }
-            let block = &mut blocks[count];
-            let size = match self {
-                Self::Text(reader) => {
-                    reader.read(&mut block.text.bytes)?.map(|rows| (rows, block.text.bytes.len()))
+            match self
+                .read_block(&mut blocks[count])
+                .with_context(|| self.layout.files[self.index].clone())?
+            {
+                Some((rows, bytes)) => {
+                    (count, rows_read, bytes_read) = (count + 1, rows_read + rows, bytes_read + bytes)
                 }
-                Self::Batches(batches) => {
-                    block.batch = batches.next().transpose()?;
-                    let size =
-                        block.batch.as_ref().map(|batch| (batch.num_rows(), batch.get_array_memory_size()));
-                    size.inspect(|(rows, _)| progress.inc(*rows as u64))
-                }
-            };
-            let Some((rows, bytes)) = size else { break };
-            (count, rows_read, bytes_read) = (count + 1, rows_read + rows, bytes_read + bytes);
+                None => (self.index, self.file) = (self.index + 1, None),
+            }
         }
         blocks.truncate(count);
         Ok(())
+    }
+
+    /// About how many rows and bytes the block holds; `None` at the file's end.
+    fn read_block(&mut self, block: &mut Block) -> Result<Option<(usize, usize)>> {
+        block.starts_file_at = None;
+        let file = match &mut self.file {
+            Some(file) => file,
+            None => {
+                let (file, line) = self.open()?;
+                block.starts_file_at = Some(position(self.index, line));
+                self.file.insert(file)
+            }
+        };
+        Ok(match file {
+            FileReader::Text(text) => {
+                text.read(&mut block.text.bytes)?.map(|rows| (rows, block.text.bytes.len()))
+            }
+            FileReader::Typed(batches) => {
+                block.batch = batches.next().transpose()?;
+                let size = block.batch.as_ref().map(|batch| (batch.rows, batch.bytes()));
+                size.inspect(|(rows, _)| self.progress.inc(*rows as u64))
+            }
+        })
+    }
+
+    /// A reader at the file's first row, and that row's line.
+    fn open(&mut self) -> Result<(FileReader, u64)> {
+        let Part { source, format } = &mut self.parts[self.index];
+        Ok(match format {
+            Format::Text(text) => (FileReader::Text(text.blocks(source, self.block_rows)?), text.first_line),
+            Format::Parquet(file) => {
+                (FileReader::Typed(file.clone().batches(&self.mask, self.block_rows)?), 1)
+            }
+            Format::Npy(npy) => {
+                (FileReader::Typed(npy.batches(source.handle()?.open()?, self.block_rows)), 1)
+            }
+        })
     }
 }
 
@@ -58,7 +109,7 @@ impl Table {
         self.scan(Some(least_rows), 0, None, |chunk, _, _| visit(chunk))
     }
 
-    /// Shows `visit` every row with all its columns. What it encodes, with `results` more columns, goes to `sink`.
+    /// Shows `visit` every row, with its blocks. What it encodes, with `results` more columns, goes to `sink`.
     pub fn scan_rows(
         &mut self,
         results: usize,
@@ -77,13 +128,18 @@ impl Table {
         mut visit: impl FnMut(&Chunk, &[Block], &mut Vec<Encoded>) -> Result<()> + Send,
     ) -> Result<()> {
         let block_rows = (BLOCK_NUMBERS / (self.layout.picks.numbers.len() + results)).clamp(8, BLOCK_ROWS);
-        let name = self.layout.name.clone();
-        let (mut reader, first_line) = self.reader(least_rows.is_some(), block_rows).context(name.clone())?;
-        let mut read = |blocks: &mut Vec<Block>| {
-            reader.read(blocks, block_rows * CHUNK_BLOCKS, &self.progress).context(name.clone())
-        };
+        let mut mask = self.layout.picks.mask(self.layout.columns.len());
+        if sink.as_ref().is_some_and(|sink| sink.needs_all_columns()) {
+            mask.fill(true);
+        } else if let (None, Some(column)) = (least_rows, self.layout.id_column) {
+            mask[column] = true;
+        }
+        self.restart_progress();
+        let Self { parts, layout, progress, .. } = self;
+        let mut reader = Reader { parts, layout, progress, mask, block_rows, index: 0, file: None };
+        let mut read = |blocks: &mut Vec<Block>| reader.read(blocks);
         let mut write = |encoded: &mut [Encoded]| sink.as_mut().map_or(Ok(()), |sink| sink.write(encoded));
-        let mut chunk = Chunk::new(&self.layout, first_line);
+        let mut chunk = Chunk::new(layout);
 
         let mut run = || {
             let (mut blocks, mut next_blocks) = (Vec::new(), Vec::new());
@@ -112,29 +168,26 @@ impl Table {
         };
         let outcome = run();
         // A change explains any other fault, so it comes first.
-        self.source.ensure_unchanged().context(name.clone())?;
+        for (part, file) in parts.iter().zip(&layout.files) {
+            part.source.ensure_unchanged().with_context(|| file.clone())?;
+        }
         outcome?;
-        let rows = chunk.first_row;
+        let (rows, name) = (chunk.first_row, &layout.name);
         ensure!(rows > 0, "{name}: the table has no rows");
         ensure!(*self.rows.get_or_insert(rows) == rows, "{name}: the file changed while it was being read");
         Ok(())
     }
 
-    /// A reader at the first row, and that row's line.
-    fn reader(&mut self, only_picked: bool, block_rows: usize) -> Result<(Reader, u64)> {
-        let (batches, rows) = match &mut self.format {
-            Format::Text(text) => {
-                let blocks = text.blocks(&mut self.source, block_rows, &self.progress)?;
-                return Ok((Reader::Text(blocks), text.first_line()));
-            }
-            Format::Parquet(parquet) => {
-                let columns = only_picked.then(|| self.layout.picks.sorted());
-                (parquet.batches(self.source.file()?, columns, block_rows)?, parquet.rows())
-            }
-            Format::Npy(npy) => (npy.batches(self.source.file()?, block_rows), npy.rows),
+    /// Text is counted in bytes, and the other formats in rows.
+    fn restart_progress(&self) {
+        let length = |part: &Part| match &part.format {
+            Format::Text(_) => part.source.length(),
+            Format::Parquet(file) => Some(file.rows()),
+            Format::Npy(file) => Some(file.rows),
         };
         self.progress.reset();
-        self.progress.set_length(rows);
-        Ok((Reader::Batches(batches), 1))
+        if let Some(total) = self.parts.iter().try_fold(0, |sum: u64, part| sum.checked_add(length(part)?)) {
+            self.progress.set_length(total);
+        }
     }
 }

@@ -1,16 +1,26 @@
 //! The input's bytes: a file or a pipe, perhaps compressed.
 
-use std::fs::File;
-use std::io::{self, Cursor, IsTerminal, Read, Seek};
-use std::path::Path;
+use std::fs::{self, File, Metadata};
+use std::io::{self, BufReader, Cursor, IsTerminal, Read, Seek};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail, ensure};
-use flate2::read::MultiGzDecoder;
 use indicatif::ProgressBar;
 
-use super::Passes;
+use super::compression::GzipMembers;
 use crate::cli::files::destination::file_path;
+
+/// Compressed bytes that are read at a time.
+const BUFFER_BYTES: usize = 1 << 16;
+
+/// How often the input will be read. A pipe that is read twice is first copied to disk.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Passes {
+    One,
+    Two,
+}
 
 pub type Bytes = Box<dyn Read + Send>;
 
@@ -19,6 +29,7 @@ pub enum Kind {
     Text,
     Gzip,
     Bgzip,
+    Zstd,
     Parquet,
     Npy,
 }
@@ -29,15 +40,17 @@ impl Kind {
         Ok(match start {
             [0x1f, 0x8b, _, 4, _, _, _, _, _, _, _, _, b'B', b'C', ..] => Self::Bgzip,
             [0x1f, 0x8b, ..] => Self::Gzip,
+            // The second is a skippable frame, with which pzstd starts.
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50, 0x2a, 0x4d, 0x18, ..] => Self::Zstd,
             // A text header may start with these letters too.
             [b'P', b'A', b'R', b'1', 0x15, ..] => Self::Parquet,
             [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => Self::Npy,
             [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => {
                 bail!("this is a workbook or a zip archive; save the sheet as CSV, or unpack the archive")
             }
-            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0xfd, b'7', b'z', ..] | [b'B', b'Z', b'h', _, b'1', b'A', ..] => {
+            [0xfd, b'7', b'z', ..] | [b'B', b'Z', b'h', _, b'1', b'A', ..] => {
                 bail!(
-                    "of compressed text, only gzip is read; decompress this into a pipe, and give - as input"
+                    "of compressed text, only gzip and zstd are read; decompress this into a pipe, and give - as input"
                 )
             }
             _ => Self::Text,
@@ -45,30 +58,57 @@ impl Kind {
     }
 }
 
-enum Content {
-    File { file: File, stamp: Stamp },
-    Pipe(Option<Bytes>),
+/// A file that can be read again.
+#[derive(Clone)]
+pub enum Handle {
+    Open(Arc<File>),
+    /// A table may have more files than a process may hold open.
+    Closed(PathBuf),
+}
+
+impl Handle {
+    /// The file, from its start. Those of one `Open` handle share their position.
+    pub fn open(&self) -> io::Result<File> {
+        let mut file = match self {
+            Self::Open(file) => file.try_clone()?,
+            Self::Closed(path) => File::open(path)?,
+        };
+        file.rewind().map(|()| file)
+    }
+
+    fn stamp(&self) -> io::Result<Stamp> {
+        let found: Metadata = match self {
+            Self::Open(file) => file.metadata()?,
+            Self::Closed(path) => fs::metadata(path)?,
+        };
+        Ok((found.len(), found.modified().ok()))
+    }
 }
 
 /// Size and time of the last change.
 type Stamp = (u64, Option<SystemTime>);
 
-fn stamp(file: &File) -> io::Result<Stamp> {
-    file.metadata().map(|found| (found.len(), found.modified().ok()))
+enum Content {
+    File(Handle, Stamp),
+    Pipe(Option<Bytes>),
 }
 
 pub struct Source {
     pub kind: Kind,
     content: Content,
+    /// Counts the bytes that are read.
+    progress: ProgressBar,
 }
 
 impl Source {
-    pub fn open(path: &Path, passes: Passes, progress: &ProgressBar) -> Result<Self> {
+    pub fn open(path: &Path, passes: Passes, keep_open: bool, progress: &ProgressBar) -> Result<Self> {
         let pipe: Bytes = match file_path(Some(path)) {
             Some(path) => {
                 let file = File::open(path)?;
                 if file.metadata()?.is_file() {
-                    return Self::from_file(file);
+                    let handle =
+                        if keep_open { Handle::Open(file.into()) } else { Handle::Closed(path.into()) };
+                    return Self::from_file(handle, progress);
                 }
                 Box::new(file)
             }
@@ -78,52 +118,53 @@ impl Source {
         let (start, pipe) = peek(pipe)?;
         let kind = Kind::of(&start)?;
         if passes == Passes::One && !matches!(kind, Kind::Parquet | Kind::Npy) {
-            return Ok(Self { kind, content: Content::Pipe(Some(pipe)) });
+            return Ok(Self { kind, content: Content::Pipe(Some(pipe)), progress: progress.clone() });
         }
         let spool = || {
             let mut file = tempfile::tempfile()?;
             io::copy(&mut progress.wrap_read(pipe), &mut file).map(|_| file)
         };
-        Self::from_file(spool().with_context(|| {
+        let file = spool().with_context(|| {
             format!("cannot keep a copy in {} (TMPDIR names another folder)", std::env::temp_dir().display())
-        })?)
+        })?;
+        Self::from_file(Handle::Open(file.into()), progress)
     }
 
-    fn from_file(mut file: File) -> Result<Self> {
-        file.rewind()?;
-        let kind = Kind::of(&peek(Box::new(file.try_clone()?))?.0)?;
-        Ok(Self { kind, content: Content::File { stamp: stamp(&file)?, file } })
+    fn from_file(handle: Handle, progress: &ProgressBar) -> Result<Self> {
+        let (kind, stamp) = (Kind::of(&peek(Box::new(handle.open()?))?.0)?, handle.stamp()?);
+        Ok(Self { kind, content: Content::File(handle, stamp), progress: progress.clone() })
     }
 
-    /// The file, from its start.
-    pub fn file(&self) -> Result<File> {
-        let Content::File { file, .. } = &self.content else { bail!("a pipe cannot be read twice") };
-        let mut file = file.try_clone()?;
-        file.rewind()?;
-        Ok(file)
+    pub fn handle(&self) -> Result<&Handle> {
+        let Content::File(handle, _) = &self.content else { bail!("a pipe cannot be read twice") };
+        Ok(handle)
+    }
+
+    /// In bytes; `None` for a pipe.
+    pub fn length(&self) -> Option<u64> {
+        let Content::File(_, (length, _)) = self.content else { return None };
+        Some(length)
     }
 
     /// The decompressed bytes, from their start.
-    pub fn bytes(&mut self, progress: &ProgressBar) -> Result<Bytes> {
-        let raw = match &mut self.content {
+    pub fn bytes(&mut self) -> Result<Bytes> {
+        let raw = self.progress.wrap_read(match &mut self.content {
             Content::Pipe(pipe) => pipe.take().context("a pipe cannot be read twice")?,
-            Content::File { stamp: (length, _), .. } => {
-                progress.set_length(*length);
-                Box::new(self.file()?)
-            }
-        };
-        progress.reset();
-        let raw = progress.wrap_read(raw);
+            Content::File(handle, _) => Box::new(handle.open()?),
+        });
         Ok(match self.kind {
-            Kind::Gzip => Box::new(MultiGzDecoder::new(raw)),
-            Kind::Bgzip => Box::new(MultiGzDecoder::new(BgzipEnd { raw, tail: Vec::new() })),
+            Kind::Gzip | Kind::Bgzip => Box::new(GzipMembers::new(
+                BufReader::with_capacity(BUFFER_BYTES, raw),
+                self.kind == Kind::Bgzip,
+            )),
+            Kind::Zstd => Box::new(zstd::Decoder::new(raw)?),
             _ => Box::new(raw),
         })
     }
 
     pub fn ensure_unchanged(&self) -> Result<()> {
-        if let Content::File { file, stamp: before } = &self.content {
-            ensure!(stamp(file)? == *before, "the file changed while it was being read");
+        if let Content::File(handle, before) = &self.content {
+            ensure!(handle.stamp()? == *before, "the file changed while it was being read");
         }
         Ok(())
     }
@@ -142,25 +183,5 @@ pub fn read_failure(error: io::Error) -> anyhow::Error {
             anyhow::Error::new(error).context("the file is cut off or damaged")
         }
         _ => error.into(),
-    }
-}
-
-/// A bgzip file that is cut between two blocks is still valid gzip. Only its lack of an empty last block tells.
-struct BgzipEnd<R> {
-    raw: R,
-    tail: Vec<u8>,
-}
-
-impl<R: Read> Read for BgzipEnd<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        // A gzip member ends with its checksum and its size, both 0 if it is empty.
-        const EMPTY_BLOCK_END: [u8; 8] = [0; 8];
-        let count = self.raw.read(buffer)?;
-        if count == 0 && !buffer.is_empty() && self.tail != EMPTY_BLOCK_END {
-            return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "bgzip's end marker is missing"));
-        }
-        self.tail.extend_from_slice(&buffer[count.saturating_sub(EMPTY_BLOCK_END.len())..count]);
-        self.tail.drain(..self.tail.len().saturating_sub(EMPTY_BLOCK_END.len()));
-        Ok(count)
     }
 }

@@ -2,36 +2,37 @@
 
 use std::io::{Seek, Write};
 use std::path::Path;
-use std::sync::Arc;
 
 use anyhow::Result;
-use arrow_array::RecordBatch;
-use arrow_schema::{DataType, Field, Schema, SchemaRef};
-use flate2::Compression;
-use flate2::write::GzEncoder;
-use parquet::arrow::ArrowWriter;
 use rayon::prelude::*;
 use tweedie::ndarray::{ArrayView1, s};
 
 use super::chunk::{Block, Chunk};
-use super::text::{Decimal, Separator, TextStyle};
-use super::{Layout, batch, npy};
+use super::compression::Compression;
+use super::layout::Layout;
+use super::npy;
+use super::output_name::Named;
+use super::parquet::cells::Cells;
+use super::parquet::write::ParquetWriter;
+use super::text::number::Decimal;
+use super::text::split::Separator;
+use super::text::write::TextStyle;
 use crate::cli::files::destination::Destination;
-
-/// On digits, the usual level 6 takes twice as long for a file a few percent smaller.
-const GZIP_LEVEL: u32 = 2;
 
 /// One block of output.
 #[derive(Default)]
 pub struct Encoded {
     rows: usize,
     bytes: Vec<u8>,
-    batch: Option<RecordBatch>,
+    /// For Parquet: the input's cells, and the results' columns end to end.
+    cells: Cells,
+    results: Vec<f64>,
 }
 
 pub enum Encoder {
-    Text { style: TextStyle, is_compressed: bool },
-    Parquet(SchemaRef),
+    Text(TextStyle, Compression),
+    /// With the slots of the input's picks.
+    Parquet(Vec<Option<usize>>),
     Npy,
 }
 
@@ -40,8 +41,9 @@ pub enum Sink {
     Text {
         destination: Destination,
         header: Vec<u8>,
+        end: &'static [u8],
     },
-    Parquet(Box<ArrowWriter<Destination>>),
+    Parquet(Box<ParquetWriter>),
     Npy {
         destination: Destination,
         rows: u64,
@@ -49,60 +51,57 @@ pub enum Sink {
     },
 }
 
-pub fn is_npy(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npy"))
-}
-
 /// Starts a table of the input's columns and then `results`, in the format that the path's extension names.
-pub fn create(path: Option<&Path>, input: &Layout, results: &[String]) -> Result<(Encoder, Sink)> {
+pub fn create(
+    path: Option<&Path>,
+    input: &Layout,
+    results: &[String],
+    warnings: &mut Vec<String>,
+) -> Result<(Encoder, Sink)> {
     let mut destination = Destination::create(path)?;
-    if path.is_some_and(is_npy) {
-        // A pipe is refused now, and not when the header is to be rewritten.
-        destination.rewind()?;
-        destination.write_all(&npy::header(0, results.len()))?;
-        return Ok((Encoder::Npy, Sink::Npy { destination, rows: 0, width: results.len() }));
-    }
-    let name = path.map(|path| path.to_string_lossy().to_lowercase()).unwrap_or_default();
-    if name.ends_with(".parquet") {
-        let schema = input.schema.as_deref().cloned().unwrap_or_else(|| batch::schema_of_text(input));
-        let added = results.iter().map(|name| Arc::new(Field::new(name, DataType::Float64, true)));
-        // The writer lists categories as it meets them, so their order must not claim to mean anything.
-        let kept =
-            schema.fields().iter().map(|field| Arc::new(Field::clone(field).with_dict_is_ordered(false)));
-        let fields: Vec<_> = kept.chain(added).collect();
-        let schema = Arc::new(Schema::new_with_metadata(fields, schema.metadata));
-        let writer = super::parquet::writer(destination, schema.clone())?;
-        return Ok((Encoder::Parquet(schema), Sink::Parquet(Box::new(writer))));
-    }
-
-    let plain_name = name.strip_suffix(".gz").or(name.strip_suffix(".bgz")).unwrap_or(&name);
-    let (is_compressed, is_csv) = (plain_name != name, plain_name.ends_with(".csv"));
-    let style = match &input.dialect {
-        _ if plain_name.ends_with(".tsv") => TextStyle { separator: Separator::Tab, decimal: Decimal::Point },
-        Some(dialect) if !is_csv || dialect.separator == Separator::Semicolon => {
-            TextStyle { separator: dialect.separator, decimal: dialect.decimal }
+    let (separator, compression) = match Named::of(path.unwrap_or("-".as_ref())) {
+        Named::Npy => {
+            // A pipe is refused now, and not when the header is to be rewritten.
+            destination.rewind()?;
+            destination.write_all(&npy::header(0, results.len()))?;
+            return Ok((Encoder::Npy, Sink::Npy { destination, rows: 0, width: results.len() }));
         }
-        _ => TextStyle { separator: Separator::Comma, decimal: Decimal::Point },
+        Named::Parquet => {
+            let writer = ParquetWriter::create(destination, input, results, warnings)?;
+            return Ok((
+                Encoder::Parquet(input.picks.slots(input.columns.len())),
+                Sink::Parquet(writer.into()),
+            ));
+        }
+        Named::Text { separator, compression, foreign } => {
+            warnings.extend(foreign.map(|extension| {
+                format!(
+                    "the output is delimited text, though its name says .{extension}; the formats are .csv and .tsv, \
+                     either with .gz or .zst, .parquet and .npy"
+                )
+            }));
+            (separator, compression)
+        }
+    };
+
+    let (is_csv, dialect) = (separator == Some(Separator::Comma), input.dialect());
+    let style = match dialect {
+        // Where Excel writes semicolons, it also expects them.
+        Some(dialect)
+            if separator.is_none() || (is_csv && dialect.syntax.separator == Separator::Semicolon) =>
+        {
+            TextStyle { separator: dialect.syntax.separator, decimal: dialect.decimal }
+        }
+        _ => TextStyle { separator: separator.unwrap_or(Separator::Comma), decimal: Decimal::Point },
     };
     // Excel reads a .csv as UTF-8 only if it has the mark.
-    let has_mark = is_csv && input.dialect.is_some_and(|dialect| dialect.has_byte_order_mark);
+    let has_mark = is_csv && dialect.is_some_and(|dialect| dialect.has_byte_order_mark);
     let mut header = Vec::from(if has_mark { "\u{feff}" } else { "" });
     let names =
         input.columns.iter().map(|column| &column.typed[..]).chain(results.iter().map(String::as_bytes));
     style.header(names, &mut header);
-    if is_compressed {
-        compress(&mut header)?;
-    }
-    Ok((Encoder::Text { style, is_compressed }, Sink::Text { destination, header }))
-}
-
-/// Makes the bytes one gzip member. A gzip file may be any number of them, end to end.
-fn compress(bytes: &mut Vec<u8>) -> Result<()> {
-    let mut encoder = GzEncoder::new(Vec::with_capacity(bytes.len() / 2), Compression::new(GZIP_LEVEL));
-    encoder.write_all(bytes)?;
-    bytes.clear();
-    bytes.extend_from_slice(&encoder.finish()?);
-    Ok(())
+    compression.apply(&mut header)?;
+    Ok((Encoder::Text(style, compression), Sink::Text { destination, header, end: compression.end() }))
 }
 
 impl Encoder {
@@ -138,26 +137,21 @@ impl Encoder {
     ) -> Result<()> {
         out.rows = results.first().map_or(0, ArrayView1::len);
         out.bytes.clear();
-        let dialect = || layout.dialect.as_ref().expect("a block that is no batch is text");
         match self {
-            Self::Text { style, is_compressed } => {
-                match &block.batch {
-                    Some(found) => batch::to_text(found, *style, results, &mut out.bytes)?,
-                    None => {
-                        style.rows(&block.text, dialect(), &layout.picks.numbers, results, &mut out.bytes)
+            Self::Text(style, compression) => {
+                match (&block.batch, layout.dialect()) {
+                    (Some(batch), _) => batch.to_text(&layout.columns, *style, results, &mut out.bytes)?,
+                    (None, Some(dialect)) => {
+                        style.rows(&block.text, dialect, &layout.picks.numbers, results, &mut out.bytes)
                     }
+                    (None, None) => unreachable!("a block is a batch or text"),
                 }
-                if *is_compressed {
-                    compress(&mut out.bytes)?;
-                }
+                compression.apply(&mut out.bytes)?;
             }
-            Self::Parquet(schema) => {
-                let mut columns = match &block.batch {
-                    Some(found) => found.columns().to_vec(),
-                    None => batch::from_text(&block.text, &block.parsed, lines, layout, dialect())?,
-                };
-                columns.extend(results.iter().map(|column| batch::number_array(column.iter())));
-                out.batch = Some(RecordBatch::try_new(schema.clone(), columns)?);
+            Self::Parquet(slots) => {
+                out.cells = Cells::of(block, lines, layout, slots)?;
+                out.results.clear();
+                results.iter().for_each(|column| out.results.extend(column.iter()));
             }
             Self::Npy => {
                 for row in 0..out.rows {
@@ -170,17 +164,23 @@ impl Encoder {
 }
 
 impl Sink {
+    pub fn needs_all_columns(&self) -> bool {
+        match self {
+            Self::Text { .. } => true,
+            Self::Parquet(writer) => !writer.is_copying(),
+            Self::Npy { .. } => false,
+        }
+    }
+
     /// Writes the blocks and leaves them empty.
     pub fn write(&mut self, blocks: &mut [Encoded]) -> Result<()> {
         for block in blocks.iter_mut().filter(|block| block.rows > 0) {
             match self {
-                Self::Text { destination, header } => {
+                Self::Text { destination, header, .. } => {
                     destination.write_all(&std::mem::take(header))?;
                     destination.write_all(&block.bytes)?;
                 }
-                Self::Parquet(writer) => {
-                    block.batch.take().iter().try_for_each(|batch| writer.write(batch))?
-                }
+                Self::Parquet(writer) => writer.write(std::mem::take(&mut block.cells), &block.results)?,
                 Self::Npy { destination, rows, .. } => {
                     destination.write_all(&block.bytes)?;
                     *rows += block.rows as u64;
@@ -194,11 +194,11 @@ impl Sink {
     /// Ends the table. It takes its place when the destination is committed.
     pub fn finish(self) -> Result<Destination> {
         match self {
-            Self::Text { mut destination, header } => {
-                destination.write_all(&header)?;
+            Self::Text { mut destination, header, end } => {
+                destination.write_all(&[&header, end].concat())?;
                 Ok(destination)
             }
-            Self::Parquet(writer) => Ok(writer.into_inner()?),
+            Self::Parquet(writer) => writer.finish(),
             Self::Npy { mut destination, rows, width } => {
                 destination.rewind()?;
                 destination.write_all(&npy::header(rows, width))?;

@@ -5,8 +5,8 @@ use std::io::Read;
 use anyhow::Result;
 use memchr::{memchr_iter, memchr2};
 
-use super::split::{Separator, after_line_end, whole_records};
-use crate::cli::table::MAX_LINE_BYTES;
+use super::split::{Syntax, after_line_end, whole_records};
+use crate::cli::table::limits::MAX_LINE_BYTES;
 use crate::cli::table::source::{Bytes, read_failure};
 
 /// A block's size follows the rows' length, within these bounds. The upper one keeps it in a core's cache.
@@ -22,7 +22,7 @@ pub fn too_long() -> String {
 
 pub struct BlockReader {
     bytes: Bytes,
-    separator: Separator,
+    syntax: Syntax,
     has_one_column: bool,
     rows: usize,
     step: usize,
@@ -33,11 +33,11 @@ pub struct BlockReader {
 
 impl BlockReader {
     /// Aims at `rows` rows a block.
-    pub fn new(bytes: Bytes, separator: Separator, width: usize, rows: usize) -> Self {
+    pub fn new(bytes: Bytes, syntax: Syntax, width: usize, rows: usize) -> Self {
         let has_one_column = width == 1;
         Self {
             bytes,
-            separator,
+            syntax,
             has_one_column,
             rows,
             step: LEAST_BYTES,
@@ -60,7 +60,7 @@ impl BlockReader {
                 block.truncate(self.without_blank_end(block));
                 break;
             }
-            let (whole, is_full) = (whole_records(block, self.separator), block.len() > MAX_LINE_BYTES);
+            let (whole, is_full) = (whole_records(block, self.syntax), block.len() > MAX_LINE_BYTES);
             let length = if is_full { whole } else { self.without_blank_end(&block[..whole]) };
             if length > 0 {
                 self.carried.extend_from_slice(&block[length..]);

@@ -4,15 +4,16 @@ use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::ops::Range;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
 use memchr::memchr2;
 
+use super::dialect::TextHints;
 use super::number::{is_grouped_number, parse_either};
-use super::split::{self, Malformed, Separator, bare, is_blank, is_comment, unquoted};
+use super::split::{self, Malformed, Separator, Syntax, bare, is_blank, is_comment, unquoted};
 use crate::cli::table::names::{folded, matches};
 
-/// The header must be among this many first lines.
+/// The header must be among this many first lines, not counting comments and blank ones.
 pub const HEADER_LINES: usize = 1000;
 /// The rows, and the cells in all, by which a table's form is judged.
 pub const SAMPLE_ROWS: usize = 1000;
@@ -26,7 +27,7 @@ pub struct SampleRow {
 }
 
 pub struct Header {
-    pub separator: Separator,
+    pub syntax: Syntax,
     /// Unquoted; one for each cell of a row.
     pub names: Vec<Vec<u8>>,
     /// The offset and the line number at which the rows start.
@@ -38,46 +39,64 @@ pub struct Header {
     fitting_rows: usize,
     /// Whether the rows below bear out this reading of the line.
     is_borne_out: bool,
+    /// Whether the next row has a number under a wanted name, though most rows may be those of a second table.
+    starts_table: bool,
 }
 
 /// The first line that holds all `wanted` names; with none wanted, the first that is no comment. If no line
 /// holds them, this is the likeliest header, so that the caller can list its names.
-pub fn find(head: &[u8], wanted: &[String], separator: Option<Separator>) -> Result<Header> {
-    let separators = separator.as_ref().map_or(Separator::value_variants(), std::slice::from_ref);
+pub fn find(head: &[u8], wanted: &[String], hints: TextHints) -> Result<Header> {
+    let separators = hints.separator.as_ref().map_or(Separator::value_variants(), std::slice::from_ref);
     let wanted: Vec<String> = wanted.iter().map(|name| folded(name)).collect();
-    let best_reading = |place: (usize, u64), wanted: &[String]| -> Result<Option<Header>> {
+    let readings = |place: (usize, u64), wanted: &[String]| -> Result<Vec<Header>> {
         let mut readings = Vec::new();
         for &separator in separators {
-            match Header::read(head, place, separator, wanted) {
+            let syntax = Syntax { separator, has_quotes: hints.quotes != Some(false) };
+            match Header::read(head, place, syntax, wanted) {
                 Ok(reading) => readings.extend(reading),
                 Err(Malformed::OpenQuote) => {}
                 Err(error) => bail!("line {}: {error}", place.1),
             }
         }
-        Ok(readings.into_iter().min_by_key(|header| Reverse(header.merit())))
+        Ok(readings)
     };
-    let is_remark = |(start, _): &(usize, u64)| {
-        let line = &head[*start..];
-        ["#", "\"#", "sep="].iter().any(|mark| line.trim_ascii_start().starts_with(mark.as_bytes()))
+    let best_reading = |place, wanted: &[String]| -> Result<Option<Header>> {
+        Ok(readings(place, wanted)?.into_iter().min_by_key(|header| Reverse(header.merit())))
     };
+    let is_remark = |(start, _): &(usize, u64)| is_remark(&head[*start..]);
+    let places = candidates(head);
 
-    let mut holders = Vec::new();
-    for place in lines(head).filter(|place| !(wanted.is_empty() && is_remark(place))) {
+    if hints.no_header {
+        let Some(&place) = places.iter().find(|place| !is_remark(place)) else {
+            bail!("the file has no rows")
+        };
+        let best = readings(place, &[])?.into_iter().min_by_key(|header| Reverse(header.merit_as_row()));
+        return Ok(best
+            .with_context(|| format!("line {}: {}", place.1, Malformed::OpenQuote))?
+            .numbered(head, place));
+    }
+
+    let (mut holders, mut attempts) = (Vec::new(), 0);
+    for &place in places.iter().filter(|place| !(wanted.is_empty() && is_remark(place))) {
         match best_reading(place, &wanted)? {
-            Some(header) if header.is_borne_out || wanted.is_empty() => return Ok(header),
-            Some(header) => holders.push(header),
-            None => {}
+            Some(header) if header.is_borne_out || header.starts_table || wanted.is_empty() => {
+                return Ok(header);
+            }
+            Some(header) => holders.push((is_remark(&place), header)),
+            None => continue,
         }
-        if holders.len() == ATTEMPTS {
+        attempts += usize::from(!is_remark(&place));
+        if attempts == ATTEMPTS || holders.len() == 4 * ATTEMPTS {
             break;
         }
     }
     // A title or a comment can hold the names as words.
-    if let Some(header) = holders.into_iter().min_by_key(|header| header.separator == Separator::Space) {
+    let doubts =
+        |(is_remark, header): &(bool, Header)| (header.syntax.separator == Separator::Space, *is_remark);
+    if let Some((_, header)) = holders.into_iter().min_by_key(doubts) {
         return Ok(header);
     }
 
-    let places: Vec<_> = lines(head).collect();
     let remarks = places.iter().take_while(|place| is_remark(place)).count();
     let mut guesses = Vec::new();
     for &place in places.iter().skip(remarks.saturating_sub(1)).take(ATTEMPTS) {
@@ -91,7 +110,27 @@ pub fn find(head: &[u8], wanted: &[String], separator: Option<Separator>) -> Res
     }
 }
 
-/// The offset and number of each line that could be the header: those with more than separators in them.
+fn is_remark(line: &[u8]) -> bool {
+    ["#", "\"#", "sep="].iter().any(|mark| line.trim_ascii_start().starts_with(mark.as_bytes()))
+}
+
+/// The lines that could be the header. Of a long run of comments, only those near its ends could.
+fn candidates(head: &[u8]) -> Vec<(usize, u64)> {
+    let (mut places, mut run, mut others) = (Vec::new(), 0, 0);
+    for place in lines(head) {
+        (run, others) = if is_remark(&head[place.0..]) { (run + 1, others) } else { (0, others + 1) };
+        if others > HEADER_LINES {
+            break;
+        }
+        if run > 2 * ATTEMPTS {
+            places.remove(places.len() - ATTEMPTS);
+        }
+        places.push(place);
+    }
+    places
+}
+
+/// The offset and number of each line that has more than separators in it.
 fn lines(head: &[u8]) -> impl Iterator<Item = (usize, u64)> {
     let end_of =
         |start: usize| memchr2(b'\n', b'\r', &head[start..]).map_or(head.len(), |found| start + found);
@@ -99,7 +138,6 @@ fn lines(head: &[u8]) -> impl Iterator<Item = (usize, u64)> {
         (start < head.len()).then(|| split::after_line_end(head, end_of(start)))
     })
     .zip(1..)
-    .take(HEADER_LINES)
     .filter(move |&(start, _)| head[start..end_of(start)].iter().any(|byte| !b",;| \t\"".contains(byte)))
 }
 
@@ -108,15 +146,16 @@ impl Header {
     fn read(
         head: &[u8],
         (start, line): (usize, u64),
-        separator: Separator,
+        syntax: Syntax,
         wanted: &[String],
     ) -> Result<Option<Self>, Malformed> {
         let mut cells = Vec::new();
-        let record = split::record(head, start, separator, &mut cells)?;
+        let record = split::record(head, start, syntax, &mut cells)?;
         let is_marked = is_comment(head, &cells);
         // NumPy writes its header as "# a b".
-        let mark =
-            usize::from(separator == Separator::Space && cells.len() > 1 && &head[cells[0].clone()] == b"#");
+        let mark = usize::from(
+            syntax.separator == Separator::Space && cells.len() > 1 && &head[cells[0].clone()] == b"#",
+        );
         let names: Vec<Vec<u8>> =
             cells[mark..].iter().map(|cell| unquoted(&head[cell.clone()]).into()).collect();
         let held: HashSet<String> = names.iter().map(|name| folded(&String::from_utf8_lossy(name))).collect();
@@ -126,13 +165,14 @@ impl Header {
         }
 
         let mut header = Self {
-            separator,
+            syntax,
             typed_names: names.len(),
             names,
             body: (record.next, line + record.lines),
             sample: Vec::new(),
             fitting_rows: 0,
             is_borne_out: false,
+            starts_table: false,
         };
         header.take_sample(head);
         header.match_width(head);
@@ -145,20 +185,45 @@ impl Header {
         // A comment that stands above the true header is followed by a row that does not fit.
         let is_above_header = is_marked && header.sample.first().filter(fits).is_none();
         header.is_borne_out = 2 * fitting_rows > header.sample.len() && !is_above_header;
+        let has_wanted_number = |row: &SampleRow| {
+            let is_wanted = |name: &[u8]| wanted.contains(&folded(&String::from_utf8_lossy(name)));
+            let mut cells = header.names.iter().zip(&row.cells);
+            cells.any(|(name, cell)| {
+                is_wanted(name) && parse_either(&head[cell.clone()]).is_some_and(|x| !x.is_nan())
+            })
+        };
+        header.starts_table = !is_marked && header.sample.first().filter(fits).is_some_and(has_wanted_number);
         header.fitting_rows = fitting_rows;
         Ok(Some(header))
     }
 
     fn merit(&self) -> impl Ord + use<> {
-        let is_delimited = self.typed_names > 1 && self.separator != Separator::Space;
-        (self.is_borne_out, is_delimited, self.typed_names, self.fitting_rows)
+        let is_delimited = self.typed_names > 1 && self.syntax.separator != Separator::Space;
+        (self.is_borne_out, self.starts_table, is_delimited, self.typed_names, self.fitting_rows)
+    }
+
+    /// This reading of a line that is a row, with the columns named by their positions.
+    fn numbered(mut self, head: &[u8], place: (usize, u64)) -> Self {
+        self.names = (0..self.typed_names).map(|index| index.to_string().into()).collect();
+        self.body = place;
+        self.sample.clear();
+        self.take_sample(head);
+        self
+    }
+
+    /// For a file with no header: a wrong separator leaves words, or rows of several widths.
+    fn merit_as_row(&self) -> impl Ord + use<> {
+        let is_even = 2 * self.sample.iter().filter(|row| row.cells.len() == self.typed_names).count()
+            >= self.sample.len();
+        let words = self.names.iter().filter(|cell| parse_either(cell).is_none()).count();
+        (is_even, words < self.names.len(), self.typed_names > 1, Reverse(words))
     }
 
     fn take_sample(&mut self, head: &[u8]) {
         let (mut at, mut line) = self.body;
         let (mut cells, mut taken) = (Vec::new(), 0);
         while at < head.len() && self.sample.len() < SAMPLE_ROWS && taken < SAMPLE_CELLS {
-            let Ok(record) = split::record(head, at, self.separator, &mut cells) else { break };
+            let Ok(record) = split::record(head, at, self.syntax, &mut cells) else { break };
             let is_remark = is_comment(head, &cells) && cells.len() != self.names.len();
             if self.ends_header(head, &cells) {
                 self.sample.clear();
@@ -195,7 +260,7 @@ impl Header {
             self.names.truncate(width);
         } else if width == self.names.len() + 1 {
             let has_row_names = rows.iter().map(|row| row[0]).collect::<HashSet<_>>().len() == rows.len();
-            let could_be_split_number = self.separator == Separator::Comma
+            let could_be_split_number = self.syntax.separator == Separator::Comma
                 && rows.iter().all(|row| row.windows(2).any(|pair| is_split_number(pair[0], pair[1])));
             let has_other_separator = self.names.iter().flatten().any(|byte| b";\t|".contains(byte));
             if rows.iter().all(|row| row[width - 1].trim_ascii().is_empty()) {

@@ -43,12 +43,25 @@ impl Decimal {
             Some(digits) => (-1.0, digits),
             None => (1.0, cell),
         };
-        let number: Option<f64> = match self {
-            Self::Point => fast_float2::parse(digits).ok(),
+        let plain = |digits: &[u8]| match self {
+            Self::Point => fast_float2::parse::<f64, _>(digits).ok(),
             Self::Comma => with_marks_swapped(digits),
         };
-        let is_missing = || MISSING.iter().any(|spelling| cell.eq_ignore_ascii_case(spelling.as_bytes()));
-        number.map(|number| sign * number).or_else(|| is_missing().then_some(f64::NAN))
+        // Fortran's 1.5D+03. With neither a mark nor a sign, as in 1D3, it is more likely a name.
+        let fortran = || {
+            let at = digits.iter().position(|byte| b"dD".contains(byte))?;
+            let is_evident = digits.contains(&self.byte()) || matches!(digits.get(at + 1), Some(b'+' | b'-'));
+            is_evident.then(|| plain(&[&digits[..at], b"e", &digits[at + 1..]].concat()))?
+        };
+        // Stata has .a to .z, and SAS .A to .Z and ._
+        let is_missing = || {
+            matches!(cell, [b'.', b'a'..=b'z' | b'A'..=b'Z' | b'_'])
+                || MISSING.iter().any(|spelling| cell.eq_ignore_ascii_case(spelling.as_bytes()))
+        };
+        plain(digits)
+            .or_else(fortran)
+            .map(|number| sign * number)
+            .or_else(|| is_missing().then_some(f64::NAN))
     }
 
     /// The log₁₀ of the `number` that `cell` was parsed to. If that has underflowed, the cell still tells.
@@ -79,7 +92,7 @@ impl Decimal {
         } else if is_grouped_number(cell) {
             "; save the file without thousands separators"
         } else {
-            "; write a missing value as an empty cell or NA"
+            "; if it marks a missing value, name it with --missing"
         };
         format!("{} is not a number{advice}", shown(&text))
     }
@@ -106,6 +119,33 @@ impl Decimal {
         if self == Self::Comma {
             swap_marks(&mut out[start..]);
         }
+    }
+}
+
+/// More spellings of a missing value.
+#[derive(Default)]
+pub struct Missing {
+    words: Vec<String>,
+    numbers: Vec<f64>,
+}
+
+impl Missing {
+    pub fn new(words: &[String]) -> Self {
+        let numbers = words.iter().filter_map(|word| parse_either(word.as_bytes()));
+        // A column of 32-bit floats holds −999.9 rounded so.
+        let numbers = numbers.flat_map(|number| {
+            [number, Some(number as f32).filter(|x| x.is_normal()).map_or(number, f64::from)]
+        });
+        Self { numbers: numbers.collect(), words: words.iter().map(|word| word.trim().into()).collect() }
+    }
+
+    pub fn has_word(&self, cell: &[u8]) -> bool {
+        self.words.iter().any(|word| bare(cell).eq_ignore_ascii_case(word.as_bytes()))
+    }
+
+    #[inline]
+    pub fn has_number(&self, number: f64) -> bool {
+        !self.numbers.is_empty() && self.numbers.contains(&number)
     }
 }
 

@@ -3,12 +3,14 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::Dialect;
 use super::blocks::too_long;
-use super::split::{self, Separator, bare, is_blank, is_comment, unquoted};
+use super::dialect::Dialect;
+use super::faults::{self, swallowed_rows, wrong_width};
+use super::split::{self, bare, is_blank, is_comment};
+use crate::cli::table::columns::Picks;
 use crate::cli::table::labels::Labels;
+use crate::cli::table::limits::MAX_LINE_BYTES;
 use crate::cli::table::parsed::{Fault, Parsed};
-use crate::cli::table::{MAX_LINE_BYTES, Picks};
 
 #[derive(Default)]
 pub struct TextBlock {
@@ -32,12 +34,17 @@ impl TextBlock {
         while next < bytes.len() {
             let (start, line) = (next, next_line);
             let fault = |column, problem| Fault { line, column, problem };
-            let record = split::record(bytes, start, dialect.separator, &mut cells).map_err(|error| {
+            let record = split::record(bytes, start, dialect.syntax, &mut cells).map_err(|error| {
                 fault(None, if bytes.len() - start > MAX_LINE_BYTES { too_long() } else { error.to_string() })
             })?;
             (next, next_line) = (record.next, line + record.lines);
             if next - start > MAX_LINE_BYTES {
                 return Err(fault(None, too_long()));
+            }
+            if record.lines > 1
+                && let Some(problem) = swallowed_rows(&bytes[start..next], dialect, picks)
+            {
+                return Err(fault(None, problem));
             }
             if dialect.width > 1 && is_blank(bytes, &cells) {
                 continue;
@@ -51,22 +58,18 @@ impl TextBlock {
                 continue;
             }
             if cells.len() != dialect.width {
-                return Err(fault(None, wrong_width(cells.len(), dialect)));
+                return Err(fault(None, wrong_width(&bytes[start..], cells.len(), dialect)));
             }
-            for &column in &picks.numbers {
-                let cell = &bytes[cells[column].clone()];
-                match dialect.decimal.parse(cell) {
-                    Some(number) => out.numbers.push(number),
-                    None => return Err(fault(Some(column), dialect.decimal.complaint(cell))),
+            for (slot, &column) in picks.numbers.iter().enumerate() {
+                match picks.parse(slot, dialect.decimal, &bytes[cells[column].clone()]) {
+                    Ok(number) => out.numbers.push(number),
+                    Err(problem) => {
+                        return Err(fault(Some(column), faults::no_number(problem, bytes, &cells)));
+                    }
                 }
             }
-            if let Some(slot) = picks.logarithm {
-                let (column, at) = (picks.numbers[slot], out.numbers.len() - picks.numbers.len() + slot);
-                let log10 = dialect.decimal.log10(out.numbers[at], &bytes[cells[column].clone()]);
-                out.numbers[at] = log10.map_err(|problem| fault(Some(column), problem))?;
-            }
             for ((&column, labels), codes) in picks.labels.iter().zip(labels).zip(&mut out.labels) {
-                codes.push(labels, &unquoted(&bytes[cells[column].clone()]));
+                codes.push(labels, &dialect.text(&bytes[cells[column].clone()]));
             }
             out.lines.push(line);
             self.rows.push(start..cells[dialect.width - 1].end);
@@ -82,7 +85,7 @@ impl TextBlock {
         dialect: &Dialect,
         scratch: &'a mut Vec<Range<usize>>,
     ) -> impl Iterator<Item = &'a [u8]> + use<'a> {
-        split::record(&self.bytes, self.rows[row].start, dialect.separator, scratch)
+        split::record(&self.bytes, self.rows[row].start, dialect.syntax, scratch)
             .expect("the row has been split");
         scratch.iter().map(|cell| &self.bytes[cell.clone()])
     }
@@ -94,20 +97,7 @@ impl TextBlock {
         dialect: &Dialect,
         scratch: &'a mut Vec<Range<usize>>,
     ) -> impl Iterator<Item = Cow<'a, [u8]>> + use<'a> {
-        self.cells(row, dialect, scratch).map(unquoted)
+        let dialect = *dialect;
+        self.cells(row, &dialect, scratch).map(move |cell| dialect.text(cell))
     }
-}
-
-fn wrong_width(found: usize, dialect: &Dialect) -> String {
-    let advice = match dialect.separator {
-        _ if found < dialect.width => {
-            "the file may be cut off, or this line may be a note, which must start with #"
-        }
-        Separator::Comma => {
-            "a cell with a comma in it, such as 1,5, must be in quotes, and every column needs a name"
-        }
-        _ => "a cell with the separator in it must be in quotes (see also --separator)",
-    };
-    let cells = if found == 1 { "cell" } else { "cells" };
-    format!("the line has {found} {cells} where the header has {}; {advice}", dialect.width)
 }

@@ -8,9 +8,9 @@ use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
 
-use memchr::{memchr, memchr_iter, memchr2_iter, memrchr2};
+use memchr::{memchr, memchr_iter, memchr2, memchr2_iter, memrchr2};
 
-use crate::cli::table::MAX_COLUMNS;
+use crate::cli::table::limits::MAX_COLUMNS;
 
 /// In order of preference, where several would do.
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
@@ -40,6 +40,13 @@ impl Separator {
     }
 }
 
+/// All that it takes to find the cells.
+#[derive(Clone, Copy)]
+pub struct Syntax {
+    pub separator: Separator,
+    pub has_quotes: bool,
+}
+
 #[inline]
 pub fn is_line_end(byte: u8) -> bool {
     byte == b'\n' || byte == b'\r'
@@ -61,7 +68,10 @@ pub enum Malformed {
 impl fmt::Display for Malformed {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::OpenQuote => write!(f, "a quote opens here and is not closed; the file may be cut off"),
+            Self::OpenQuote => write!(
+                f,
+                "a quote opens here and is not closed; the file may be cut off or, if it does not quote its cells, give --quotes off"
+            ),
             Self::TooWide => write!(f, "there are more columns than the limit of {MAX_COLUMNS}"),
         }
     }
@@ -72,7 +82,7 @@ impl fmt::Display for Malformed {
 pub fn record(
     bytes: &[u8],
     mut at: usize,
-    separator: Separator,
+    Syntax { separator, has_quotes }: Syntax,
     cells: &mut Vec<Range<usize>>,
 ) -> Result<Record, Malformed> {
     cells.clear();
@@ -89,7 +99,7 @@ pub fn record(
             }
             start = at;
         }
-        if bytes.get(at) == Some(&b'"') {
+        if bytes.get(at) == Some(&b'"') && has_quotes {
             at = skip_quoted(bytes, at, separator, &mut lines)?;
         }
         at = cell_end(bytes, at, separator);
@@ -118,21 +128,47 @@ pub fn after_line_end(bytes: &[u8], at: usize) -> usize {
 }
 
 fn skip_quoted(bytes: &[u8], open: usize, separator: Separator, lines: &mut u64) -> Result<usize, Malformed> {
-    let end = closing_quote(bytes, open).ok_or(Malformed::OpenQuote)? + 1;
+    let end = closing_quote(bytes, open, separator).ok_or(Malformed::OpenQuote)? + 1;
     let inside = &bytes[open..end];
     let breaks = memchr2_iter(b'\n', b'\r', inside).filter(|&at| !inside[at..].starts_with(b"\r\n")).count();
     // Two stray quotes on different lines would otherwise swallow the rows between them.
-    if breaks > 0 && !bytes[end..cell_end(bytes, end, separator)].trim_ascii().is_empty() {
+    if breaks > 0 && !is_cell_over(bytes, end, separator) {
         return Err(Malformed::OpenQuote);
     }
     *lines += breaks as u64;
     Ok(end)
 }
 
-fn closing_quote(bytes: &[u8], open: usize) -> Option<usize> {
-    let mut at = open + 1;
+fn is_cell_over(bytes: &[u8], at: usize, separator: Separator) -> bool {
+    bytes[at..].iter().take_while(|&&byte| !separator.ends_cell(byte)).all(u8::is_ascii_whitespace)
+}
+
+/// A quote within quotes is doubled. R writes `\"` instead, but a path may end with a backslash, so that is
+/// believed only where it ends the cell on this line, and doubling does not.
+#[inline]
+fn closing_quote(bytes: &[u8], open: usize, separator: Separator) -> Option<usize> {
+    let first = open + 1 + memchr(b'"', &bytes[open + 1..])?;
+    let undoubled = undoubled_quote(bytes, first);
+    if bytes[first - 1] != b'\\' {
+        return undoubled;
+    }
+    let ends_cell = |&close: &usize| {
+        memchr2(b'\n', b'\r', &bytes[open..close]).is_none() && is_cell_over(bytes, close + 1, separator)
+    };
+    undoubled.filter(ends_cell).or_else(|| unescaped_quote(bytes, first).filter(ends_cell)).or(undoubled)
+}
+
+/// The first quote from `at` on that has no backslash before it.
+fn unescaped_quote(bytes: &[u8], at: usize) -> Option<usize> {
+    memchr_iter(b'"', &bytes[at..]).map(|found| at + found).find(|&quote| bytes[quote - 1] != b'\\')
+}
+
+/// The first quote from `at` on that is not one of a pair.
+fn undoubled_quote(bytes: &[u8], mut at: usize) -> Option<usize> {
     loop {
-        at += memchr(b'"', &bytes[at..])?;
+        if *bytes.get(at)? != b'"' {
+            at += memchr(b'"', &bytes[at..])?;
+        }
         if bytes.get(at + 1) != Some(&b'"') {
             return Some(at);
         }
@@ -162,9 +198,12 @@ fn cell_end(bytes: &[u8], mut at: usize, separator: Separator) -> usize {
 }
 
 /// The length of the longest start of `bytes` that holds whole records only, whatever follows it.
-pub fn whole_records(bytes: &[u8], separator: Separator) -> usize {
+pub fn whole_records(bytes: &[u8], Syntax { separator, has_quotes }: Syntax) -> usize {
     // A line feed may be about to follow.
     let bytes = bytes.strip_suffix(b"\r").unwrap_or(bytes);
+    if !has_quotes {
+        return memrchr2(b'\n', b'\r', bytes).map_or(0, |last| last + 1);
+    }
     let starts_cell = |at: usize| {
         let mut before = bytes[..at].iter().rev();
         before
@@ -177,7 +216,7 @@ pub fn whole_records(bytes: &[u8], separator: Separator) -> usize {
         if let Some(found) = memrchr2(b'\n', b'\r', &bytes[at..open.unwrap_or(bytes.len())]) {
             length = at + found + 1;
         }
-        match open.and_then(|open| closing_quote(bytes, open)) {
+        match open.and_then(|open| closing_quote(bytes, open, separator)) {
             Some(close) => at = close + 1,
             None => return length,
         }
@@ -187,14 +226,14 @@ pub fn whole_records(bytes: &[u8], separator: Separator) -> usize {
 /// What lies between a cell's quotes, if it is quoted from end to end.
 pub fn inside_quotes(cell: &[u8]) -> Option<&[u8]> {
     let cell = cell.trim_ascii();
-    (cell.first() == Some(&b'"') && closing_quote(cell, 0) == Some(cell.len() - 1))
+    (cell.first() == Some(&b'"') && undoubled_quote(cell, 1) == Some(cell.len() - 1))
         .then(|| &cell[1..cell.len() - 1])
 }
 
 /// A cell's text, without its quoting.
 pub fn unquoted(cell: &[u8]) -> Cow<'_, [u8]> {
     match inside_quotes(cell) {
-        None => cell.into(),
+        None => unescaped(cell.trim_ascii()).map_or(cell.into(), Cow::Owned),
         Some(inside) if !inside.contains(&b'"') => inside.into(),
         Some(inside) => {
             let mut keep = false;
@@ -205,6 +244,13 @@ pub fn unquoted(cell: &[u8]) -> Cow<'_, [u8]> {
             undoubled.collect()
         }
     }
+}
+
+/// The text of a cell that is quoted from end to end in R's way.
+fn unescaped(cell: &[u8]) -> Option<Vec<u8>> {
+    let [b'"', inside @ .., b'"'] = cell else { return None };
+    let kept = (0..inside.len()).filter(|&at| !inside[at..].starts_with(b"\\\""));
+    (unescaped_quote(cell, 1) == Some(cell.len() - 1)).then(|| kept.map(|at| inside[at]).collect())
 }
 
 /// A cell without its quotes and the spaces around it: enough for a number, or to tell that it is empty.
@@ -235,7 +281,7 @@ mod tests {
     fn records(bytes: &[u8], separator: Separator) -> Vec<(usize, Vec<Vec<u8>>)> {
         let (mut found, mut cells, mut at) = (Vec::new(), Vec::new(), 0);
         while at < bytes.len() {
-            at = record(bytes, at, separator, &mut cells).unwrap().next;
+            at = record(bytes, at, Syntax { separator, has_quotes: true }, &mut cells).unwrap().next;
             found.push((at, cells.iter().map(|cell| unquoted(&bytes[cell.clone()]).into_owned()).collect()));
         }
         found
@@ -263,8 +309,21 @@ mod tests {
             assert_eq!(cells, table);
             for length in 0..=bytes.len() {
                 let last_end = ends.iter().copied().rfind(|&end| end <= length).unwrap_or(0);
-                assert_eq!(whole_records(&bytes[..length], separator), last_end);
+                assert_eq!(whole_records(&bytes[..length], Syntax { separator, has_quotes: true }), last_end);
             }
+        }
+    }
+
+    #[test]
+    fn a_backslash_escapes_a_quote_only_where_doubling_cannot() {
+        for (line, texts) in [
+            (r#""disk 5\"","x""#, [r#"disk 5""#, "x"]),
+            (r#""say \"a\", then",1"#, [r#"say "a", then"#, "1"]),
+            (r#""C:\dir\","x""#, [r"C:\dir\", "x"]),
+            (r#""a\""b",1"#, [r#"a\"b"#, "1"]),
+        ] {
+            let found = records(format!("{line}\n\"next\",2\n").as_bytes(), Separator::Comma);
+            assert_eq!(found[0].1, texts.map(str::as_bytes), "{line}");
         }
     }
 

@@ -2,9 +2,10 @@
 
 use tweedie::ndarray::ArrayView1;
 
+use super::dialect::Dialect;
 use super::number::{Decimal, swap_marks};
+use super::parse::TextBlock;
 use super::split::{Separator, inside_quotes};
-use super::{Dialect, TextBlock};
 
 #[derive(Clone, Copy)]
 pub struct TextStyle {
@@ -30,7 +31,7 @@ impl TextStyle {
         results: &[ArrayView1<f64>],
         out: &mut Vec<u8>,
     ) {
-        let is_unchanged = self.separator == dialect.separator && self.decimal == dialect.decimal;
+        let is_unchanged = self.separator == dialect.syntax.separator && self.decimal == dialect.decimal;
         let mut scratch = Vec::new();
         for (row, typed) in block.rows.iter().enumerate() {
             if is_unchanged
@@ -42,10 +43,10 @@ impl TextStyle {
                 for (column, cell) in block.cells(row, dialect, &mut scratch).enumerate() {
                     let start = out.len();
                     let is_number = self.decimal != dialect.decimal && numbers.contains(&column);
-                    match inside_quotes(cell) {
+                    match inside_quotes(cell).filter(|_| dialect.syntax.has_quotes) {
                         Some(_) => out.extend_from_slice(cell.trim_ascii()),
                         None if is_number => out.extend_from_slice(cell.trim_ascii()),
-                        None => self.push_text(cell, out),
+                        None => self.push_text(&dialect.text(cell), out),
                     }
                     if is_number && out[start..].contains(&b',') {
                         swap_marks(&mut out[start..]);

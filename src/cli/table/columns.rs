@@ -1,0 +1,70 @@
+//! A table's columns, and which of them are read.
+
+use super::text::number::{Decimal, Missing};
+
+pub struct Column {
+    pub name: String,
+    /// The name's bytes in the file.
+    pub typed: Vec<u8>,
+    /// By its type or, in text, by most of its first cells.
+    pub is_numeric: bool,
+}
+
+impl Column {
+    pub fn new(name: &str, is_numeric: bool) -> Self {
+        Self { name: name.into(), typed: name.into(), is_numeric }
+    }
+}
+
+/// The columns to read, by position.
+#[derive(Default)]
+pub struct Picks {
+    pub numbers: Vec<usize>,
+    /// The one of `numbers`, by its place there, that is read as its log₁₀, which keeps it from underflow.
+    pub logarithm: Option<usize>,
+    pub labels: Vec<usize>,
+    /// The user's own spellings of a missing number.
+    pub missing: Missing,
+}
+
+impl Picks {
+    /// For each of a table's columns, the place among `numbers` that holds it as it was written.
+    pub fn slots(&self, columns: usize) -> Vec<Option<usize>> {
+        let mut slots = vec![None; columns];
+        for (slot, &column) in
+            self.numbers.iter().enumerate().filter(|(slot, _)| self.logarithm != Some(*slot))
+        {
+            slots[column] = Some(slot);
+        }
+        slots
+    }
+
+    /// Whether each of a table's columns is picked.
+    pub fn mask(&self, columns: usize) -> Vec<bool> {
+        let mut mask = vec![false; columns];
+        self.numbers.iter().chain(&self.labels).for_each(|&column| mask[column] = true);
+        mask
+    }
+
+    /// What a cell of text gives for the column in this slot of `numbers`.
+    #[inline]
+    pub fn parse(&self, slot: usize, decimal: Decimal, cell: &[u8]) -> Result<f64, String> {
+        match decimal.parse(cell) {
+            Some(number) => self.convert(slot, number, decimal, cell),
+            None if self.missing.has_word(cell) => Ok(f64::NAN),
+            None => Err(decimal.complaint(cell)),
+        }
+    }
+
+    /// The same for a number, whose `cell` is empty unless it was text.
+    #[inline]
+    pub fn convert(&self, slot: usize, number: f64, decimal: Decimal, cell: &[u8]) -> Result<f64, String> {
+        if self.missing.has_number(number) {
+            Ok(f64::NAN)
+        } else if self.logarithm == Some(slot) {
+            decimal.log10(number, cell)
+        } else {
+            Ok(number)
+        }
+    }
+}

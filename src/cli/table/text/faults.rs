@@ -1,0 +1,84 @@
+//! The likely cause of a line that cannot be a row.
+
+use std::ops::Range;
+
+use super::dialect::Dialect;
+use super::number::parse_either;
+use super::split::{self, Separator, Syntax, bare, is_blank};
+use crate::cli::table::columns::Picks;
+
+/// The lines of title that may stand above a second table's header.
+const TITLE_LINES: usize = 3;
+
+const TWO_TABLES: &str = "a second table seems to start here; save each table in a file of its own";
+
+/// The cells of each record, until one is malformed.
+fn records(bytes: &[u8], syntax: Syntax) -> impl Iterator<Item = Vec<Range<usize>>> {
+    let mut at = 0;
+    std::iter::from_fn(move || {
+        let mut cells = Vec::new();
+        at = (at < bytes.len()).then(|| split::record(bytes, at, syntax, &mut cells).ok())??.next;
+        Some(cells)
+    })
+}
+
+fn has_number(bytes: &[u8], cells: &[Range<usize>]) -> bool {
+    cells.iter().any(|cell| parse_either(&bytes[cell.clone()]).is_some_and(|number| !number.is_nan()))
+}
+
+fn is_header(bytes: &[u8], cells: &[Range<usize>]) -> bool {
+    cells.iter().filter(|&cell| !bare(&bytes[cell.clone()]).is_empty()).count() > 1
+        && !has_number(bytes, cells)
+}
+
+/// In a file that does not quote, two stray quotes make one cell of all between them. The sign is that the
+/// record's first line, and another, are rows as they stand.
+pub fn swallowed_rows(record: &[u8], dialect: &Dialect, picks: &Picks) -> Option<String> {
+    let is_row = |cells: Vec<Range<usize>>| {
+        let is_number = |(slot, &column): (usize, &usize)| {
+            picks.parse(slot, dialect.decimal, &record[cells[column].clone()]).is_ok()
+        };
+        cells.len() == dialect.width && picks.numbers.iter().enumerate().all(is_number)
+    };
+    let mut lines = records(record, Syntax { has_quotes: false, ..dialect.syntax }).map(is_row);
+    (!dialect.are_quotes_certain && lines.next()? && lines.any(|is_row| is_row)).then(|| {
+        "a quote opens here and would swallow the rows below it; if this file does not quote its cells, give \
+         --quotes off, and if the cell does span lines, --quotes on"
+            .into()
+    })
+}
+
+/// `rest` starts with the line, which has `found` cells.
+pub fn wrong_width(rest: &[u8], found: usize, dialect: &Dialect) -> String {
+    let next: Vec<_> =
+        records(rest, dialect.syntax).filter(|cells| !is_blank(rest, cells)).take(TITLE_LINES + 2).collect();
+    let heads_rows = |pair: &[Vec<Range<usize>>]| {
+        is_header(rest, &pair[0]) && pair[0].len() == pair[1].len() && has_number(rest, &pair[1])
+    };
+    let advice = match dialect.syntax.separator {
+        _ if next.windows(2).any(heads_rows) => TWO_TABLES,
+        _ if next[0].iter().any(|cell| rest[cell.clone()].contains(&b'\n')) => {
+            "a quote on it runs over several lines, so if this file does not quote its cells, give --quotes off"
+        }
+        _ if found < dialect.width => {
+            "the file may be cut off, or this line may be a note, which must start with #"
+        }
+        Separator::Comma => {
+            "a cell with a comma in it, such as 1,5, must be in quotes, and every column needs a name"
+        }
+        _ => "a cell with the separator in it must be in quotes (see also --separator)",
+    };
+    let cells = if found == 1 { "cell" } else { "cells" };
+    format!("the line has {found} {cells} where the header has {}; {advice}", dialect.width)
+}
+
+/// Adds to the `problem` of a cell that is not a number, if no other cell of its line is one.
+pub fn no_number(problem: String, bytes: &[u8], cells: &[Range<usize>]) -> String {
+    if !is_header(bytes, cells) {
+        return problem;
+    }
+    format!(
+        "{problem}. The line has no number at all: if it gives units, remove it, and if it is the header of a second \
+         table, give each table as a file of its own"
+    )
+}

@@ -1,0 +1,4 @@
+//! Typed columns, as Parquet and `.npy` give them.
+
+pub mod batch;
+pub mod print;
