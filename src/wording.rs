@@ -74,6 +74,30 @@ fn exponent(value: f64) -> i32 {
     (value.abs().log10() + 1e-9).floor() as i32
 }
 
+/// The false sign rate at which summaries and reports count discoveries.
+pub const DISCOVERY_RATE: f64 = 0.05;
+
+/// From each column's name and count; `None` if there are no columns. `name` says how to show a name.
+pub fn discoveries(counts: &[(&str, u64)], name: impl Fn(&str) -> String) -> Option<String> {
+    const NAMED_COLUMNS: usize = 6;
+    let at_rate = format!("at a {}% false sign rate", 100.0 * DISCOVERY_RATE);
+    Some(match counts {
+        [] => return None,
+        [(_, 1)] => format!("1 row is a discovery {at_rate}"),
+        [(_, rows)] => format!("{} rows are discoveries {at_rate}", count(*rows)),
+        _ => {
+            let (named, others) = counts.split_at(counts.len().min(NAMED_COLUMNS));
+            let mut parts: Vec<_> =
+                named.iter().map(|(column, rows)| format!("{} in {}", count(*rows), name(column))).collect();
+            if !others.is_empty() {
+                let rows = count(others.iter().map(|other| other.1).sum());
+                parts.push(format!("and {rows} in {}", counted(others.len() as u64, "more column")));
+            }
+            format!("the discoveries {at_rate} number {}", parts.join(", "))
+        }
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

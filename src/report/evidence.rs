@@ -23,6 +23,8 @@ pub struct Description {
     pub level: f64,
     pub are_rows_fresh: bool,
     pub warnings: Vec<String>,
+    /// Each column or contrast, with its count.
+    pub discoveries: Vec<(String, u64)>,
 }
 
 /// A row, seen through one of its columns.

@@ -58,6 +58,7 @@ impl Report {
             level: 0.95,
             are_rows_fresh: false,
             warnings: Vec::new(),
+            discoveries: Vec::new(),
         };
         Self { description, collector: Collector::new() }
     }
@@ -93,6 +94,12 @@ impl Report {
     /// Adds a warning of the caller's to those of the model and the rows.
     pub fn warn(&mut self, warning: &str) {
         self.description.warnings.push(warning.into());
+    }
+
+    /// Says how many rows of a column or contrast have an s-value of at most 0.05, as
+    /// [`SignRates::discoveries`](crate::SignRates::discoveries) counts them.
+    pub fn add_discoveries(&mut self, column: &str, rows: u64) {
+        self.description.discoveries.push((column.into(), rows));
     }
 
     /// Takes the next chunk of rows. `name` is asked for the names of a few, by their place in the chunk.

@@ -3,7 +3,7 @@
 use tweedie_kde::Method;
 
 use super::evidence::{Evidence, NAME_LENGTH};
-use crate::wording::{counted, left_out, percent, rounded, shortened, stein_estimate};
+use crate::wording::{counted, discoveries, left_out, percent, rounded, shortened, stein_estimate};
 
 /// Columns past these are counted and not named.
 const NAMED_COLUMNS: usize = 6;
@@ -15,8 +15,16 @@ pub fn paragraphs(evidence: &Evidence) -> Vec<String> {
     let paragraphs = [
         [job(evidence), method(evidence), special_rows(evidence)].join(" "),
         [error(evidence), typical_row(evidence)].join(" "),
+        signs(evidence),
     ];
     paragraphs.into_iter().filter(|paragraph| !paragraph.trim().is_empty()).collect()
+}
+
+fn signs(evidence: &Evidence) -> String {
+    let counts: Vec<_> =
+        evidence.description.discoveries.iter().map(|(column, rows)| (column.as_str(), *rows)).collect();
+    let sentence = discoveries(&counts, |column| shortened(column, NAME_LENGTH));
+    sentence.map(|found| format!("By their s-values, {found}.")).unwrap_or_default()
 }
 
 fn job(evidence: &Evidence) -> String {

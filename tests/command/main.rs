@@ -3,6 +3,7 @@
 
 mod compatibility;
 mod damage;
+mod decisions;
 mod formats;
 mod groups;
 mod help;

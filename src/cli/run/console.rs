@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use tweedie::wording::{count, counted, left_out, percent, rounded, stein_estimate, with_unit};
+use tweedie::wording::{count, counted, discoveries, left_out, percent, rounded, stein_estimate, with_unit};
 use tweedie::{Method, NoiseTrend};
 
 use super::summary::RunSummary;
@@ -75,6 +75,10 @@ fn lines(summary: &RunSummary) -> Vec<(&'static str, String)> {
             format!("mean squared error {before} raw, about {after} denoised{fit}: {removed} removed"),
         ));
         lines.push(("", stein_estimate(error.stein_estimate)));
+    }
+    if let Some(found) = &summary.discoveries {
+        let counts: Vec<_> = found.iter().map(|found| (found.column.as_str(), found.rows)).collect();
+        lines.extend(discoveries(&counts, shown).map(|text| ("Signs", text)));
     }
     lines
 }

@@ -4,12 +4,12 @@ use std::io::{self, IsTerminal, Write};
 
 use anyhow::{Context, Result};
 use indicatif::ProgressBar;
-use tweedie::{Estimator, Method, Model, Request};
+use tweedie::{Estimator, Method, Model};
 
+use super::computation::Computation;
 use super::console::Console;
 use super::outputs::{Ending, Output};
 use super::passes::Data;
-use super::result_columns::ResultColumns;
 use super::summary::RunSummary;
 use crate::cli::args::fitting::{Fitting, Trend};
 use crate::cli::args::input::Input;
@@ -27,9 +27,10 @@ pub fn denoise(args: &Denoise, console: Console) -> Result<()> {
     paths(&args.input, &args.outcome, Some(&args.results))
         .reads(args.fitting.prior.as_ref())
         .ensure_apart()?;
-    let passes = if args.fitting.prior.is_some() { Passes::One } else { Passes::Two };
+    let passes =
+        if args.fitting.prior.is_some() && !args.results.ranks_rows() { Passes::One } else { Passes::Two };
     let mut data = open(&args.input, selection, passes, progress(console, &args.results))?;
-    let output = Output::create(&args.results, &mut data)?;
+    let output = Output::create(&args.results, &args.outcome, &mut data)?;
     let mut ending = Ending::create(&args.outcome, &data, args.results.level)?;
     let model = model_of(&args.fitting, &mut data)?;
     // The fit has judged these rows already, unless it was skipped, or has only their pooled figures.
@@ -55,8 +56,8 @@ pub fn fit(args: &Fit, console: Console) -> Result<()> {
     // A known prior has not seen the rows, which are still to be checked and counted.
     let tally = (is_known || has_report)
         .then(|| {
-            let request = Request::new(&[]).assess(is_known || model.is_grouped());
-            data.apply(&model, (&request, &ResultColumns::default()), None, ending.report())
+            let computation = Computation::without_results(&data.selection, args.outcome.is_wanted())?;
+            data.apply(&model, (computation, is_known || model.is_grouped()), None, ending.report())
         })
         .transpose()?;
     saved.write_all(model.to_json()?.as_bytes())?;
@@ -71,9 +72,10 @@ pub fn apply(args: &Apply, console: Console) -> Result<()> {
     let model = model::read(&args.model).context(name.clone())?;
     let selection = Selection::for_model(&args.input.columns, &model).context(name)?;
     paths(&args.input, &args.outcome, Some(&args.results)).reads(Some(&args.model)).ensure_apart()?;
-    let mut data = open(&args.input, selection, Passes::One, progress(console, &args.results))?;
+    let passes = if args.results.ranks_rows() { Passes::Two } else { Passes::One };
+    let mut data = open(&args.input, selection, passes, progress(console, &args.results))?;
     ensure_suits(&model, &data, "model")?;
-    let output = Output::create(&args.results, &mut data)?;
+    let output = Output::create(&args.results, &args.outcome, &mut data)?;
     let mut ending = Ending::create(&args.outcome, &data, args.results.level)?;
     let (tally, written) = output.write(&mut data, &model, true, ending.report())?;
     let summary = RunSummary::new("apply", &data, &model, Some(&tally));
@@ -101,7 +103,7 @@ fn open(input: &Input, mut selection: Selection, passes: Passes, progress: Progr
         return Err(usage("--no-header is for text; Parquet names its columns"));
     }
     selection.bind(&mut table, &input.columns)?;
-    Ok(Data { table, selection, cautions: Default::default() })
+    Ok(Data { table, selection, cautions: Default::default(), discoveries: None })
 }
 
 /// A bar would be drawn over a table that goes to the same terminal.

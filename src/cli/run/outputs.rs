@@ -5,10 +5,10 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use tweedie::{Model, Report, Request, Tally};
+use tweedie::{Model, Report, Tally};
 
+use super::computation::Computation;
 use super::passes::Data;
-use super::result_columns::ResultColumns;
 use super::summary::RunSummary;
 use crate::cli::args::results::{Outcome, Results};
 use crate::cli::files::destination::Destination;
@@ -16,22 +16,22 @@ use crate::cli::table::{self, Encoder, Sink};
 
 /// The table that is being written.
 pub struct Output {
-    results: ResultColumns,
-    level: f64,
+    computation: Computation,
     encoder: Encoder,
     sink: Sink,
 }
 
 impl Output {
-    pub fn create(flags: &Results, data: &mut Data) -> Result<Self> {
-        let results = ResultColumns::new(&flags.emit, &data.selection.quantities(), &flags.prefix);
+    pub fn create(flags: &Results, outcome: &Outcome, data: &mut Data) -> Result<Self> {
+        let computation = Computation::new(flags, &data.selection, outcome.is_wanted())?;
+        let results = &computation.columns;
         let path = flags.output.as_deref();
         if !path.is_some_and(table::is_npy) {
             results.ensure_new(&data.table.layout)?;
         }
         let (encoder, sink) =
             table::create(path, &data.table.layout, &results.names, &mut data.table.warnings)?;
-        Ok(Self { results, level: flags.level, encoder, sink })
+        Ok(Self { computation, encoder, sink })
     }
 
     pub fn write(
@@ -41,9 +41,8 @@ impl Output {
         assess: bool,
         report: Option<&mut Report>,
     ) -> Result<(Tally, Destination)> {
-        let request = Request::new(&self.results.quantities).level(self.level).assess(assess);
         let output = Some((&self.encoder, &mut self.sink));
-        let tally = data.apply(model, (&request, &self.results), output, report)?;
+        let tally = data.apply(model, (self.computation, assess), output, report)?;
         Ok((tally, self.sink.finish()?))
     }
 }
@@ -85,6 +84,9 @@ impl Ending {
             data.table.progress.set_message("drawing");
             let cautions = data.cautions.warnings(&data.selection, &model.warnings());
             cautions.iter().for_each(|warning| report.warn(warning));
+            for found in data.discoveries.iter().flatten() {
+                report.add_discoveries(&found.column, found.rows);
+            }
             let page = report.fresh_rows(summary.command == "apply").into_html(model, tally)?;
             file.write_all(page.as_bytes())?;
             files.push(file);

@@ -1,4 +1,4 @@
-//! `--emit`: which results to compute, and the names and order of their columns.
+//! `--emit`: the names and order of the results' columns.
 
 use std::collections::HashSet;
 
@@ -11,41 +11,25 @@ use crate::cli::messages::quoting::shown;
 use crate::cli::messages::usage::usage;
 use crate::cli::table::Layout;
 
-/// How a quantity's columns are named.
-enum Naming {
-    Suffix(&'static str),
-    Pairs(&'static str),
-    Alone(&'static str),
-}
-
 impl Emit {
-    fn parts(self) -> &'static [(Quantity, Naming)] {
-        use Naming::{Alone, Pairs, Suffix};
+    fn quantities(self) -> &'static [Quantity] {
         match self {
-            Self::Mean => &[(Quantity::Mean, Suffix("post_mean"))],
-            Self::Sd => &[(Quantity::Sd, Suffix("post_sd"))],
-            Self::Interval => &[(Quantity::Lower, Suffix("lower")), (Quantity::Upper, Suffix("upper"))],
-            Self::Lfsr => &[(Quantity::Lfsr, Suffix("lfsr"))],
-            Self::Median => &[(Quantity::Median, Suffix("post_median"))],
-            Self::Mode => &[(Quantity::Mode, Suffix("post_mode"))],
-            Self::Cov => &[(Quantity::Cov, Pairs("post_cov"))],
-            Self::Mmse => &[(Quantity::Mmse, Alone("mmse"))],
-            Self::Noise => &[(Quantity::Noise, Suffix("noise"))],
-            Self::LogDensity => &[(Quantity::LogDensity, Alone("log_density"))],
-            Self::Score => &[(Quantity::Score, Suffix("score"))],
-            Self::Hessian => &[(Quantity::Hessian, Pairs("hessian"))],
-        }
-    }
-}
-
-impl Naming {
-    fn names(&self, values: &[String]) -> Vec<String> {
-        match self {
-            Self::Suffix(suffix) => values.iter().map(|a| format!("{a}_{suffix}")).collect(),
-            Self::Pairs(stem) => (values.iter().enumerate())
-                .flat_map(|(first, a)| values[first..].iter().map(move |b| format!("{stem}_{a}_{b}")))
-                .collect(),
-            Self::Alone(name) => vec![name.to_string()],
+            Self::Mean => &[Quantity::Mean],
+            Self::Sd => &[Quantity::Sd],
+            Self::Interval => &[Quantity::Lower, Quantity::Upper],
+            Self::Lfsr => &[Quantity::Lfsr],
+            Self::Svalue => &[Quantity::Svalue],
+            Self::Exceedance => &[Quantity::Exceedance],
+            Self::Loss => &[Quantity::Loss],
+            Self::Percentile => &[Quantity::Percentile],
+            Self::Median => &[Quantity::Median],
+            Self::Mode => &[Quantity::Mode],
+            Self::Cov => &[Quantity::Cov],
+            Self::Mmse => &[Quantity::Mmse],
+            Self::Noise => &[Quantity::Noise],
+            Self::LogDensity => &[Quantity::LogDensity],
+            Self::Score => &[Quantity::Score],
+            Self::Hessian => &[Quantity::Hessian],
         }
     }
 }
@@ -54,29 +38,29 @@ impl Naming {
 #[derive(Default)]
 pub struct ResultColumns {
     pub names: Vec<String>,
-    pub quantities: Vec<Quantity>,
     widths: Vec<usize>,
     /// For each name: its quantity's position, and its column in that quantity's array.
     sources: Vec<(usize, usize)>,
 }
 
 impl ResultColumns {
-    pub fn new(emits: &[Emit], values: &[String], prefix: &str) -> Self {
-        let (mut columns, mut seen) = (Self::default(), HashSet::new());
+    /// Adds the results of these values, and returns the quantity of each new array.
+    pub fn add(&mut self, emits: &[Emit], values: &[String], prefix: &str) -> Vec<Quantity> {
+        let (mut quantities, mut seen) = (Vec::new(), HashSet::new());
         for emit in emits.iter().filter(|&emit| seen.insert(emit)) {
-            let names: Vec<Vec<String>> =
-                emit.parts().iter().map(|(_, naming)| naming.names(values)).collect();
+            let names: Vec<_> =
+                emit.quantities().iter().map(|quantity| quantity.column_names(values)).collect();
             // An interval's ends stand side by side.
             for column in 0..names[0].len() {
                 for (part, names) in names.iter().enumerate() {
-                    columns.names.push(format!("{prefix}{}", names[column]));
-                    columns.sources.push((columns.quantities.len() + part, column));
+                    self.names.push(format!("{prefix}{}", names[column]));
+                    self.sources.push((self.widths.len() + part, column));
                 }
             }
-            columns.quantities.extend(emit.parts().iter().map(|(quantity, _)| quantity));
-            columns.widths.extend(names.iter().map(Vec::len));
+            self.widths.extend(names.iter().map(Vec::len));
+            quantities.extend(emit.quantities());
         }
-        columns
+        quantities
     }
 
     pub fn ensure_new(&self, input: &Layout) -> Result<()> {

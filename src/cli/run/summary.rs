@@ -4,6 +4,7 @@
 use serde::Serialize;
 use tweedie::{Assessment, FitInfo, Method, Model, NoiseTrend, Tally};
 
+use super::computation::Discoveries;
 use super::passes::Data;
 
 #[derive(Serialize)]
@@ -25,6 +26,7 @@ pub struct RunSummary {
     /// The mean over the rows used.
     pub log_likelihood: Option<f64>,
     pub squared_error: Option<SquaredError>,
+    pub discoveries: Option<Vec<Discoveries>>,
     pub groups: Vec<GroupSummary>,
     pub warnings: Vec<String>,
     /// The mean and sd of the prior of one column without groups, at the median noise.
@@ -133,6 +135,7 @@ impl RunSummary {
             noise_trend: info.noise_trend,
             log_likelihood: assessment.map(|found| found.log_likelihood),
             squared_error: assessment.map(Into::into),
+            discoveries: data.discoveries.clone(),
             groups: model.groups().map(GroupSummary::new).collect(),
             warnings: warnings
                 .map(|warning| warning.to_string())

@@ -1,4 +1,4 @@
-//! Responsibilities rows among threads, in a tree whose shape depends on the rows alone.
+//! Divides rows among threads, in a tree whose shape depends on the rows alone.
 
 use std::ops::Range;
 
