@@ -64,7 +64,7 @@ impl Kde {
     pub fn block_rows(&self) -> usize {
         const MOST_OPERATIONS: usize = 1 << 34;
         WIDEST_PANEL
-            * (MOST_OPERATIONS / (WIDEST_PANEL * self.centres.len() * self.noise.size())).clamp(1, 10)
+            * (MOST_OPERATIONS / (WIDEST_PANEL * self.centres.len() * self.noise.size())).clamp(1, 16)
     }
 
     /// Checks all that evaluating a KDE relies on.

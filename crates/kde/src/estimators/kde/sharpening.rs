@@ -9,7 +9,7 @@ use crate::estimators::tuning::kde::LIGHTEST_KERNEL;
 use crate::numeric::simd::Level;
 
 /// Rows for one task: where they are many, and where few.
-const TASK_ROWS: [usize; 2] = [20 * WIDEST_PANEL, WIDEST_PANEL];
+const TASK_ROWS: [usize; 2] = [32 * WIDEST_PANEL, WIDEST_PANEL];
 
 /// Rows or kernels in the subspace.
 #[derive(Clone)]

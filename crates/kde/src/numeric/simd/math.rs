@@ -24,6 +24,13 @@ const EXP_SERIES: [f64; 12] = {
     terms
 };
 
+/// The Chebyshev interpolant of 2ˣ on ±1/2. Its relative error is under 6·10⁻¹¹.
+#[rustfmt::skip]
+const EXP2_POLYNOMIAL: [f64; 8] = [
+    1.5303699001378845e-05, 0.00015469729140704658, 0.0013333478480888061, 0.009618025613598036,
+    0.055504109063177154, 0.24022651213495422, 0.6931471805568341, 0.9999999999595622,
+];
+
 /// 2/19, 2/17, …, 2: the series of ln((1 + s)/(1 − s))/s in s².
 const LN_SERIES: [f64; 10] =
     [2. / 19., 2. / 17., 2. / 15., 2. / 13., 2. / 11., 2. / 9., 2. / 7., 2. / 5., 2. / 3., 2.];
@@ -68,6 +75,28 @@ impl<S: Simd> Lanes<S> {
         let twos = biased - (ROUNDER + EXPONENT_BIAS);
         let rest = clamped.sub_product(twos, LN_2).sub_product(twos, LN_2_REST);
         self.below(EXP_UNDERFLOW).select(0.0, rest.polynomial(&EXP_SERIES) * biased.shifted(MANTISSA_BITS, 0))
+    }
+
+    /// [`exp`](Self::exp) to 10⁻¹⁰, and never below about 10⁻²⁸⁷, of several vectors. Their steps
+    /// alternate, since one alone would wait for each of its own.
+    #[inline(always)]
+    pub fn rough_exps<const N: usize>(mut all: [Self; N]) -> [Self; N] {
+        let (mut powers, mut sums) = (all, [all[0].constant(EXP2_POLYNOMIAL[0]); N]);
+        for i in 0..N {
+            let twos = all[i].max(EXP_UNDERFLOW) * LOG2_E;
+            let biased = twos + (ROUNDER + EXPONENT_BIAS);
+            (all[i], powers[i]) =
+                (twos - (biased - (ROUNDER + EXPONENT_BIAS)), biased.shifted(MANTISSA_BITS, 0));
+        }
+        for &coefficient in &EXP2_POLYNOMIAL[1..] {
+            for i in 0..N {
+                sums[i] = sums[i].mul_add(all[i], coefficient);
+            }
+        }
+        for i in 0..N {
+            sums[i] = sums[i] * powers[i];
+        }
+        sums
     }
 
     /// 1/√x for a positive, normal x, to the last bit or two. It spares the divider, which on some

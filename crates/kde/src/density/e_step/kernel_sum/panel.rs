@@ -7,8 +7,8 @@ use super::Order;
 use super::tree::{Quad, TILE, Tile};
 use crate::numeric::simd::{Lanes, Simd, WIDEST};
 
-/// Vectors in a panel. Four by three sums, three operands and one broadcast fill AVX2's 16 registers.
-const VECTORS: usize = 3;
+/// Vectors in a panel. Four by two sums keep the multipliers busy; with four by three, AVX2 spills registers.
+const VECTORS: usize = 2;
 /// A multiple of this many rows fills whole panels on every processor.
 pub const WIDEST_PANEL: usize = VECTORS * WIDEST;
 
@@ -94,7 +94,10 @@ impl<S: Simd> Panel<S> {
             for lines in heights.as_chunks_mut::<4>().0 {
                 let mut four = [peak; 4];
                 for k in 0..4 {
-                    four[k] = (lines[k][v] - peak).exp();
+                    four[k] = lines[k][v] - peak;
+                }
+                let four = Lanes::rough_exps(four);
+                for k in 0..4 {
                     lines[k][v] = four[k];
                 }
                 mass += (four[0] + four[1]) + (four[2] + four[3]);

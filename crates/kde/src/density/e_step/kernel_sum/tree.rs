@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 /// The most kernels in a tile. Their heights at one panel of rows then fit the first-level cache.
-pub const TILE: usize = 192;
+pub const TILE: usize = 256;
 /// The most that a tile spans in a coordinate, in kernel sds. Offsets from its centre are squared and
 /// subtracted, which then loses under 10⁻¹² of a kernel's variance.
 const WIDEST_TILE: f64 = 128.0;
