@@ -100,6 +100,25 @@ fn the_look_up_table_equals_the_exact_loop_within_it_and_beyond() {
     }
 }
 
+/// A cubic's small error is how a table shows from outside. A model of few rows has no table.
+#[test]
+fn the_look_up_table_is_what_serves_a_model_of_many_rows() {
+    let places = Array2::from_shape_fn((4000, 1), |(i, _)| i as f64 * 0.001_999 - 4.0);
+    let ones = Array2::ones(places.dim());
+    for (rows, expected) in [(60_000, 0.8..=1.0), (6000, 0.0..=0.0)] {
+        let model =
+            Estimator::default().fit(&unit_rows(&with_unit_noise(&sparse(1), rows, 5).observed)).unwrap();
+        let exact = one(&model, &Rows::new(places.view(), Noise::se(ones.view())), Quantity::Mean);
+        for means in [
+            model.denoise(&unit_rows(&places)).unwrap().mean,
+            one(&model, &unit_rows(&places), Quantity::Mean),
+        ] {
+            let interpolated = (means - &exact).mapv(|error| f64::from(error.abs() > 1e-13)).mean().unwrap();
+            assert!(expected.contains(&interpolated), "{interpolated} of the rows, in a model of {rows}");
+        }
+    }
+}
+
 #[test]
 fn a_narrow_kernel_cannot_hide_between_the_nodes_of_a_table() {
     let model =

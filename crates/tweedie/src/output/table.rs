@@ -51,6 +51,8 @@ impl Cubic {
 struct Interval([[f64; 2]; 4]);
 
 impl Interval {
+    const FAILED: Self = Self([[f64::NAN; 2]; 4]);
+
     #[inline(always)]
     fn at(&self, t: f64) -> [f64; 2] {
         let [constant, linear, square, cube] = &self.0;
@@ -65,6 +67,7 @@ pub struct Table {
     start: f64,
     /// Intervals in one unit of y.
     density: f64,
+    /// The last is a failed one, which stands for all that is outside.
     moments: Vec<Interval>,
     log_densities: Vec<Cubic>,
 }
@@ -105,9 +108,10 @@ impl Table {
                 cubic
             });
             let pairs = std::array::from_fn(|power| [mean.0[power], sd.0[power]]);
-            table.moments.push(Interval(if holds { pairs } else { [[f64::NAN; 2]; 4] }));
+            table.moments.push(if holds { Interval(pairs) } else { Interval::FAILED });
             table.log_densities.push(log_density);
         }
+        table.moments.push(Interval::FAILED);
         table
     }
 
@@ -122,25 +126,20 @@ impl Table {
     #[inline(always)]
     fn moments(&self, y: f64) -> [f64; 2] {
         let (interval, t) = self.locate(y);
-        self.moments.get(interval).map_or([f64::NAN; 2], |interval| interval.at(t))
+        self.moments[interval.min(self.moments.len() - 1)].at(t)
     }
 
     /// Fills `means` and `sds`, and returns the rows that it could not.
     pub fn look_up(&self, values: &[f64], means: &mut [f64], sds: &mut [f64]) -> Vec<usize> {
-        // In short loops of one step each, which the compiler turns into vector code.
-        const RUN: usize = 32;
-        let (mut missed, mut intervals, mut places, mut pairs) =
-            (Vec::new(), [0; RUN], [0.0; RUN], [[0.0; 2]; RUN]);
-        let outside = Interval([[f64::NAN; 2]; 4]);
+        // A run's look-ups overlap, and its results are stored as vectors. Longer runs and gathers were slower.
+        const RUN: usize = 8;
+        let mut missed = Vec::new();
         let outputs = means.as_chunks_mut::<RUN>().0.iter_mut().zip(sds.as_chunks_mut::<RUN>().0);
         for (run, (values, (means, sds))) in values.as_chunks::<RUN>().0.iter().zip(outputs).enumerate() {
+            let (mut pairs, mut any_missed) = ([[0.0; 2]; RUN], false);
             for i in 0..RUN {
-                (intervals[i], places[i]) = self.locate(values[i]);
+                pairs[i] = self.moments(values[i]);
             }
-            for i in 0..RUN {
-                pairs[i] = self.moments.get(intervals[i]).unwrap_or(&outside).at(places[i]);
-            }
-            let mut any_missed = false;
             for i in 0..RUN {
                 [means[i], sds[i]] = pairs[i];
                 any_missed |= means[i].is_nan();

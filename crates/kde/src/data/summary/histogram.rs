@@ -19,6 +19,8 @@ const BAND_WINDOW: usize = 768;
 /// The bands that get a window, around the usual one.
 const BANDS: usize = 256;
 const FEWEST_FOR_WINDOWS: usize = 4096;
+/// Rows whose places are found together.
+const RUN: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Grid {
@@ -104,15 +106,42 @@ impl Window {
         Self { ticks_per_unit, first, cells: vec![[0; 3]; cells] }
     }
 
+    /// The ticks from its start to the value. The number is huge if the value lies before it.
+    #[inline(always)]
+    fn offset(&self, value: f64) -> u64 {
+        nearest_integer(value * self.ticks_per_unit).wrapping_sub(self.first << TICK_BITS) as u64
+    }
+
     /// If the value lies within, counts it and gives the sum of its cell's noise.
     #[inline(always)]
     fn add(&mut self, value: f64) -> Option<&mut u64> {
-        let offset =
-            nearest_integer(value * self.ticks_per_unit).wrapping_sub(self.first << TICK_BITS) as u64;
+        let offset = self.offset(value);
+        self.cells.get_mut((offset >> TICK_BITS) as usize).map(|cell| Self::count(cell, offset))
+    }
+
+    /// Counts the values if all lie within a [`SHARED_WINDOW`]. One test serves them all.
+    #[inline(always)]
+    fn add_run(&mut self, values: &[f64; RUN]) -> bool {
+        let (mut offsets, mut all_bits) = ([0; RUN], 0);
+        for i in 0..RUN {
+            offsets[i] = self.offset(values[i]);
+            all_bits |= offsets[i];
+        }
+        let is_within = all_bits >> TICK_BITS < SHARED_WINDOW as u64;
+        let Some(cells) = self.cells.first_chunk_mut::<SHARED_WINDOW>().filter(|_| is_within) else {
+            return false;
+        };
+        for offset in offsets {
+            Self::count(&mut cells[(offset >> TICK_BITS) as usize % SHARED_WINDOW], offset);
+        }
+        true
+    }
+
+    #[inline(always)]
+    fn count([packed, squares, noise]: &mut [u64; 3], offset: u64) -> &mut u64 {
         let ticks = offset & ((1 << TICK_BITS) - 1);
-        let [packed, squares, noise] = self.cells.get_mut((offset >> TICK_BITS) as usize)?;
         (*packed, *squares) = (*packed + (1 << 32) + ticks, *squares + ticks * ticks);
-        Some(noise)
+        noise
     }
 }
 
@@ -158,12 +187,23 @@ impl Histogram {
 
     fn add_shared(&mut self, values: &[f64]) {
         let mut window = Window::around(middle(values), self.grid.ticks_per_unit(0), SHARED_WINDOW);
+        let (runs, rest) = values.as_chunks::<RUN>();
+        for run in runs {
+            if !window.add_run(run) {
+                self.add_singly(run, &mut window);
+            }
+        }
+        self.add_singly(rest, &mut window);
+        self.absorb(0, &window);
+    }
+
+    #[cold]
+    fn add_singly(&mut self, values: &[f64], window: &mut Window) {
         for &value in values {
             if window.add(value).is_none() {
                 self.add(value, 0.0);
             }
         }
-        self.absorb(0, &window);
     }
 
     fn add_banded(&mut self, values: &[f64], se: &[f64]) {
