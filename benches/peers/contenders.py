@@ -26,6 +26,8 @@ KDE_TILE = (256, 512)
 class Outcome:
     mean: Floats | None = None
     sd: Floats | None = None
+    # The posterior's chance that a call on a value is wrong.
+    doubt: Floats | None = None
     log_density: Callable[[Floats, Floats], Floats] | None = None
     kernels: int | None = None
     # From a contender that runs elsewhere and keeps its own time.
@@ -41,7 +43,27 @@ def tweedie(y: Floats, se: Floats, **settings: Any) -> Timed:
     def timed() -> Outcome:
         post = tw.denoise(y, sigma=se, **settings)
         kernels = post.model.summary()["kernels"]
-        return Outcome(post.mean, post.sd, lambda y, se: post.model.log_density(y, sigma=se), kernels)
+        return Outcome(post.mean, post.sd, None, lambda y, se: post.model.log_density(y, sigma=se), kernels)
+
+    return timed
+
+
+def tweedie_with_signs(y: Floats, se: Floats, **settings: Any) -> Timed:
+    import tweedie_eb as tw
+
+    def timed() -> Outcome:
+        post = tw.denoise(y, sigma=se, **settings)
+        return Outcome(post.mean, post.sd, post.lfsr)
+
+    return timed
+
+
+def tweedie_poisson(y: Floats, exposure: Floats, threshold: float) -> Timed:
+    import tweedie_eb as tw
+
+    def timed() -> Outcome:
+        post = tw.denoise(y[:, 0], exposure=exposure[:, 0])
+        return Outcome(post.mean, post.sd, 1 - post.exceedance(threshold))
 
     return timed
 
@@ -83,18 +105,65 @@ def pygmmis(y: Floats, se: Floats, components: int, tol: float) -> Timed:
         pygmmis.fit(gmm, y, covar=noise if len(se) > 1 else noise[0], init_method="kmeans", w=floor, tol=tol)
         prior = Mixture(gmm.amp, gmm.mean, gmm.covar)
         mean, sd, _ = prior.posterior(y, se)
-        return Outcome(mean, sd, lambda y, se: prior.posterior(y, se)[2])
+        return Outcome(mean, sd, log_density=lambda y, se: prior.posterior(y, se)[2])
 
     return timed
 
 
-def ashr(y: Floats, se: Floats, rscript: str) -> Timed:
-    np.concatenate([y, se]).tofile("ashr-input.bin")
+def gaussian_mixture(y: Floats, se: Floats, components: int) -> Timed:
+    """scikit-learn's mixture of the noisy rows. NumPy adds the posterior, clipping variances at 0."""
+    from sklearn.mixture import GaussianMixture
 
     def timed() -> Outcome:
-        subprocess.run([rscript, Path(__file__).with_name("ashr.R"), str(len(y))], check=True)
-        output = np.fromfile("ashr-output.bin")
-        return Outcome(*output[1:].reshape(2, -1), seconds=output[0])
+        z = y / se
+        mixture = GaussianMixture(components, random_state=0).fit(z)
+        mean, square = np.zeros_like(z), np.zeros_like(z)
+        for share, centre, covariance in zip(
+            mixture.predict_proba(z).T, mixture.means_, mixture.covariances_, strict=True
+        ):
+            variances, axes = np.linalg.eigh(covariance)
+            gain, rows = axes * (1 - 1 / np.maximum(variances, 1)) @ axes.T, share > 1e-6
+            own = centre + (z[rows] - centre) @ gain
+            mean[rows] += share[rows, None] * own
+            square[rows] += share[rows, None] * (own**2 + gain.diagonal())
+        return Outcome(mean * se, np.sqrt(np.maximum(square - mean**2, 0)) * se)
+
+    return timed
+
+
+def call_r(rscript: str, method: str, y: Floats, se: Floats, number: float) -> tuple[float, Floats]:
+    """The seconds that a method of peers.R took, and its results, each shaped like `y`."""
+    np.concatenate([y, se]).tofile("r-input.bin")
+    script = Path(__file__).with_name("peers.R")
+    subprocess.run([rscript, script, method, *map(str, [*y.shape, number])], check=True)
+    output = np.fromfile("r-output.bin")
+    return output[0], output[1:].reshape(-1, *y.shape)
+
+
+def in_r(y: Floats, se: Floats, rscript: str, method: str, number: float = 0) -> Timed:
+    def timed() -> Outcome:
+        seconds, results = call_r(rscript, method, y, se, number)
+        return Outcome(*results, seconds=seconds)
+
+    return timed
+
+
+def limma_then_ashr(y: Floats, se: Floats, rscripts: dict[str, str], df: float) -> Timed:
+    def timed() -> Outcome:
+        first, (moderated, pooled_df) = call_r(rscripts["limma"], "limma", y, se, df)
+        second, results = call_r(rscripts["ashr"], "ashr_t", y, moderated, pooled_df[0, 0])
+        return Outcome(*results, seconds=first + second)
+
+    return timed
+
+
+def matrix_product(size: int) -> Timed:
+    left = np.random.default_rng(0).random((size, size))
+    product = np.empty_like(left)
+
+    def timed() -> Outcome:
+        np.matmul(left, left, out=product)
+        return Outcome()
 
     return timed
 

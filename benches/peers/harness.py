@@ -64,6 +64,7 @@ class Result:
     peak_bytes: float = nan
     mean: Floats | None = None
     sd: Floats | None = None
+    doubt: Floats | None = None
     log_likelihood: float = nan
     kernels: int = 0
     failure: str = ""

@@ -19,8 +19,10 @@ import numpy as np
 import polars as pl
 from scipy.special import softmax
 
+import problems
 from harness import COSTS, ERRORS, JUDGED_ROWS, Bench, Data, Result, figure, table
 from mixtures import Floats
+from problems import VERDICTS, Problem
 
 Rows = Iterator[list[str]]
 # A label, a function of contenders.py, and its settings.
@@ -30,6 +32,8 @@ Peer = tuple[str, str, dict[str, Any]]
 KDE_BANDWIDTH = 1.2
 EXACT_KDE = {"method": "kde", "bandwidth": KDE_BANDWIDTH}
 CONTEST = ["Prior", "Contender", *COSTS, *ERRORS]
+JUDGED = ["Problem", "Contender", *COSTS, *VERDICTS]
+HONEST = "faster, with no more error, and under 5% of calls false."
 METHODS = ["deconv", "kde", "npmle", "gaussian"]
 
 LEGEND = f"""\
@@ -55,7 +59,7 @@ class Jobs:
         return ["sparse"] if self.options.quick else ["sparse", "bimodal", "heavy-tailed"]
 
     def ashr(self) -> Peer:
-        return "ashr", "ashr", {"rscript": self.options.rscript}
+        return "ashr", "in_r", {"rscript": self.options.rscripts.get("ashr"), "method": "ashr"}
 
     def beside(self, peers: list[Peer], arrays: dict[str, Floats]) -> Iterator[tuple[str, Result]]:
         for label, contender, settings in [] if self.options.no_peers else peers:
@@ -72,6 +76,51 @@ class Jobs:
                     yield [prior, label, *result.costs(ours), *data.errors(result)]
 
         table(f"{title}, {rows:,} rows", target, CONTEST, lines())
+
+    def judged(self, name: str, problem: Problem, ours: Peer, peers: list[Peer]) -> Rows:
+        label, contender, settings = ours
+        own = self.bench.measure(contender, problem.arrays(), **settings)
+        for who, result in [(label, own), *self.beside(peers, problem.arrays())]:
+            yield [name, who, *result.costs(own), *problem.verdicts(result)]
+
+    def patches(self) -> None:
+        problem = problems.patches(self.rows(60_000))
+        peers = [("GaussianMixture, K = 16", "gaussian_mixture", {"components": 16})]
+        lines = self.judged("64-D", problem, ("Tweedie", "tweedie", {}), peers)
+        table(f"Image patches, {len(problem.y):,} rows", "faster, with less error.", JUDGED, lines)
+
+    def tissues(self) -> None:
+        problem = problems.tissues(self.rows(5_000))
+        peers = [("mashr", "in_r", {"rscript": self.options.rscripts.get("mashr"), "method": "mashr"})]
+        lines = self.judged("16-D", problem, ("Tweedie", "tweedie_with_signs", {}), peers)
+        table(f"Effects across tissues, {len(problem.y):,} rows", HONEST, JUDGED, lines)
+
+    def estimated_se(self) -> None:
+        rows, df = self.rows(20_000), 4
+        ours = ("Tweedie", "tweedie_with_signs", {"df": df})
+        peers = [("limma, then ashr", "limma_then_ashr", {"rscripts": self.options.rscripts, "df": df})]
+
+        def lines() -> Rows:
+            for prior in [*self.priors(), "null"]:
+                yield from self.judged(prior, problems.estimated_se(prior, rows, df), ours, peers)
+
+        table(f"Standard errors on {df} degrees of freedom, {rows:,} rows", HONEST, JUDGED, lines())
+
+    def counts(self) -> None:
+        rows, ashr = (
+            self.rows(20_000),
+            {"rscript": self.options.rscripts.get("ashr"), "method": "ashr_poisson"},
+        )
+
+        def lines() -> Rows:
+            for prior in ["log-normal", "two kinds"]:
+                problem = problems.counts(prior, rows)
+                ours = ("Tweedie", "tweedie_poisson", {"threshold": problem.threshold})
+                yield from self.judged(
+                    prior, problem, ours, [("ashr", "in_r", ashr | {"number": problem.threshold})]
+                )
+
+        table(f"Poisson counts, {rows:,} rows", HONEST, JUDGED, lines())
 
     def shared(self) -> None:
         peers = [("KDEpy", "kdepy", {})]
@@ -190,9 +239,10 @@ class Jobs:
 
 
 def main(options: SimpleNamespace) -> None:
-    versions = [f"{name} {version(name)}" for name in ["tweedie-eb", "numpy", "KDEpy", "pygmmis", "polars"]]
-    if options.rscript:
-        ask = [options.rscript, "-e", 'cat("ashr", format(packageVersion("ashr")))']
+    packages = ["tweedie-eb", "numpy", "KDEpy", "pygmmis", "polars", "scikit-learn"]
+    versions = [f"{name} {version(name)}" for name in packages]
+    for name, rscript in options.rscripts.items():
+        ask = [rscript, "-e", f'cat("{name}", format(packageVersion("{name}")))']
         versions.append(subprocess.check_output(ask, text=True))
     machine = f"{os.cpu_count()} cores, {platform.machine()} {platform.system()}"
     print(f"# Beside the peers\n\n{machine}; {', '.join(versions)}.\n\n{LEGEND}", flush=True)

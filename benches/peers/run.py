@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """Runs Tweedie beside its peers on the same data, and prints time, peak memory and error as Markdown.
 
-It builds this checkout and installs the peers under target/peers: KDEpy, pygmmis and Polars with
-pip, and ashr with micromamba, mamba or conda unless an Rscript that has it is at hand.
+It builds this checkout and installs the peers under target/peers: those for Python with pip, and ashr
+and mashr with micromamba, mamba or conda unless an Rscript that has them is at hand. limma must be
+installed already (Debian's r-bioc-limma, or from Bioconductor).
 Run it on a quiet machine, under Linux or macOS.
 """
 
@@ -22,14 +23,25 @@ JOBS = {
     "by-row": "1-D, se by row, beside ashr and pygmmis",
     "ring": "a 2-D ring, beside pygmmis",
     "apogee": "3-D, se by row, real data, beside pygmmis; only with --apogee",
+    "patches": "64-D image patches, beside scikit-learn's GaussianMixture",
+    "tissues": "effects across 16 tissues, beside mashr",
+    "estimated-se": "standard errors on 4 degrees of freedom, beside limma followed by ashr",
+    "counts": "Poisson counts, beside ashr",
     "exact-kde": "the direct KDE sum in 8-D, beside blocked NumPy",
     "csv": "the command from CSV to CSV, beside Polars",
     "small": "1,000 rows, beside ashr",
     "threads": "2 threads against 1",
     "scaling": "ten times the rows, for each method in 1, 3 and 16 dimensions",
 }
-JOBS_WITH_ASHR = {"by-row", "small"}
-PEERS = ["KDEpy", "pygmmis", "polars", "scipy", "threadpoolctl"]
+R_PACKAGES = {
+    "by-row": ["ashr"],
+    "small": ["ashr"],
+    "counts": ["ashr"],
+    "estimated-se": ["ashr", "limma"],
+    "tissues": ["mashr"],
+}
+ON_CONDA_FORGE = ["ashr", "mashr"]
+PEERS = ["KDEpy", "pillow", "pygmmis", "polars", "scikit-learn", "scipy", "threadpoolctl"]
 
 # Where these are set, they pin OpenBLAS to an older kernel, which would slow the peers.
 HANDICAPS = ["OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"]
@@ -38,7 +50,7 @@ HANDICAPS = ["OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"]
 def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__,
-        epilog="jobs:\n" + "\n".join(f"  {job:11}{what}" for job, what in JOBS.items()),
+        epilog="jobs:\n" + "\n".join(f"  {job:14}{what}" for job, what in JOBS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("jobs", nargs="*", metavar="JOB", help="the jobs to run (default: all)")
@@ -51,7 +63,7 @@ def arguments() -> argparse.Namespace:
         help="APOGEE abundances: a header, then three values and their three standard errors on each line",
     )
     parser.add_argument("--python", metavar="EXE", help="install into and use this Python's environment")
-    parser.add_argument("--rscript", metavar="EXE", help="an Rscript that has ashr")
+    parser.add_argument("--rscript", metavar="EXE", help="the Rscript in which to look first for the peers")
     parser.add_argument(
         "--no-install", action="store_true", help="build and install nothing: time what is there"
     )
@@ -86,17 +98,16 @@ def install(options: argparse.Namespace) -> None:
         call("cargo", "build", "--release", "--quiet", "--manifest-path", ROOT / "Cargo.toml")
 
 
-def rscript_with_ashr(may_install: bool) -> str:
+def rscript_with(package: str, options: argparse.Namespace) -> str:
     own = HOME / "r" / "bin" / "Rscript"
-    for rscript in filter(None, map(shutil.which, [own, "Rscript"])):
-        if subprocess.run([rscript, "-e", "library(ashr)"], capture_output=True).returncode == 0:
+    for rscript in filter(None, map(shutil.which, [options.rscript or own, own, "Rscript"])):
+        if subprocess.run([rscript, "-e", f"library({package})"], capture_output=True).returncode == 0:
             return rscript
     conda = next(filter(None, map(shutil.which, ["micromamba", "mamba", "conda"])), None)
-    if not (conda and may_install):
-        sys.exit(
-            "ashr is not installed: install it (Debian's r-cran-ashr), or name an Rscript with --rscript"
-        )
-    call(conda, "create", "--yes", "--quiet", "--prefix", HOME / "r", "--channel", "conda-forge", "r-ashr")
+    if not conda or options.no_install or package not in ON_CONDA_FORGE:
+        sys.exit(f"R's {package} is not installed: install it, or name an Rscript that has it with --rscript")
+    packages = [f"r-{name}" for name in ON_CONDA_FORGE]
+    call(conda, "create", "--yes", "--quiet", "--prefix", HOME / "r", "--channel", "conda-forge", *packages)
     return str(own)
 
 
@@ -106,8 +117,8 @@ def main() -> None:
         os.environ.pop(name, None)
     if not options.no_install:
         install(options)
-    if JOBS_WITH_ASHR & set(options.jobs) and not options.no_peers:
-        options.rscript = options.rscript or rscript_with_ashr(may_install=not options.no_install)
+    needed = {package for job in options.jobs for package in R_PACKAGES.get(job, []) if not options.no_peers}
+    options.rscripts = {package: rscript_with(package, options) for package in sorted(needed)}
     options.scratch, options.command = HOME, ROOT / "target" / "release" / "tweedie"
     HOME.mkdir(parents=True, exist_ok=True)
     jobs = str(Path(__file__).with_name("jobs.py"))
