@@ -74,8 +74,12 @@ impl<'a> Evidence<'a> {
         tally: &'a Tally,
         kept: &'a Kept,
     ) -> Result<Self> {
-        let request = Request::new(&[Quantity::Mean, Quantity::Sd, Quantity::PredictiveQuantile]);
-        let [means, sds, predictive_quantiles] = compute(model, kept, &kept.sample, &request)?;
+        let [means, sds] =
+            compute(model, kept, &kept.sample, &Request::new(&[Quantity::Mean, Quantity::Sd]))?;
+        let [predictive_quantiles] = match model.count_family() {
+            Some(_) => [means.mapv(|_| f64::NAN)],
+            None => compute(model, kept, &kept.sample, &Request::new(&[Quantity::PredictiveQuantile]))?,
+        };
         let mut evidence =
             Self { description, model, tally, kept, means, sds, predictive_quantiles, columns: Vec::new() };
         let column =
@@ -191,6 +195,9 @@ impl<'a> Column<'a> {
 
 /// The mean and sd of column `j`'s prior at this standard error; NaN for a model without a prior.
 pub fn prior_moments(model: &Model, j: usize, se: Option<f64>) -> (f64, f64) {
+    if let Ok(prior) = model.count_prior() {
+        return (prior.mean(), prior.sd());
+    }
     let Ok(prior) = model.prior(se).map(|prior| prior.marginal(j)) else { return (f64::NAN, f64::NAN) };
     (prior.mean()[0], prior.covariance()[[0, 0]].sqrt())
 }

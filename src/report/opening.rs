@@ -90,18 +90,18 @@ fn error(evidence: &Evidence) -> String {
     };
     let optimism =
         if evidence.are_own_rows() { ", and flatter a fit that is judged on its own rows" } else { "" };
-    format!(
-        "{headline}: its mean over the rows goes from {} to {}. {}. Both trust the stated noise{optimism}.",
-        rounded(error.error_before),
-        rounded(error.posterior_variance),
-        stein_estimate(error.stein_estimate),
-    )
+    let check = match evidence.model.count_family() {
+        Some(_) => "Both figures trust the model".into(),
+        None => format!("{}. Both trust the stated noise", stein_estimate(error.stein_estimate)),
+    };
+    let (before, after) = (rounded(error.error_before), rounded(error.posterior_variance));
+    format!("{headline}: its mean over the rows goes from {before} to {after}. {check}{optimism}.")
 }
 
 /// The noisiest rows dominate a mean of squares, so the gain of the median row can be quite another.
 fn typical_row(evidence: &Evidence) -> String {
     match &evidence.columns[..] {
-        [column] if column.noise_varies() => {
+        [column] if column.noise_varies() && evidence.model.count_family().is_none() => {
             let left = column.sorted(|m| (m.sd / m.se).powi(2)).quantile(0.5);
             format!(
                 "The noisiest rows count most in a mean; the median row has {} removed.",

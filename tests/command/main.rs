@@ -16,6 +16,7 @@ mod refusals;
 mod results;
 mod safety;
 mod samples;
+mod sampling;
 mod scratch;
 mod statistics;
 mod summary;

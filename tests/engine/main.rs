@@ -2,7 +2,9 @@
 
 mod accuracy;
 mod batches;
+mod counts;
 mod decisions;
+mod estimated_errors;
 mod formulas;
 mod hard_numbers;
 mod kde;

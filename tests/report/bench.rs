@@ -88,3 +88,19 @@ fn a_survey_lists_the_problems_that_go_badly() {
     assert!(table.contains("\nnull  ") && table.contains("\n  covers 0."), "{table}");
     Scratch::empty().refuses("bench --survey --export 1", 2, &["one kind"]);
 }
+
+#[test]
+fn counts_and_estimated_errors_are_scored_against_their_exact_posterior() {
+    for (flags, most_regret) in
+        [("--exposure 1,50", 0.5), ("--trials 5,200", 0.5), ("--df 4 --sigma 0.4", 1.5)]
+    {
+        let outcome = bench(&format!("--prior normal:-1,0.5 --method deconv --level 0.9 {flags}"));
+        let figure = |row: usize, key: &str| outcome["results"][row][key].as_f64().unwrap();
+        assert!(
+            figure(1, "regret_percent") < most_regret && figure(2, "error") < 0.8 * figure(0, "error"),
+            "{outcome}"
+        );
+        assert_near(figure(1, "coverage"), 0.9, 0.015);
+        assert_near(figure(2, "coverage"), 0.9, 0.015);
+    }
+}

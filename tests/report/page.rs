@@ -209,3 +209,28 @@ fn a_report_that_cannot_be_written_fails_before_the_table_is() {
         &["absent"],
     );
 }
+
+/// Rates that are exponential with mean 1 make the counts geometric: a half are 0, a quarter 1, and so on.
+#[test]
+fn the_expected_counts_are_those_of_the_geometric_law() {
+    let scratch = simulated("--prior normal:0,1 --exposure 1,1 --rows 20000");
+    let page = report(&scratch, "denoise --value y --exposure exposure");
+    let (rows, counts) =
+        (table(&page, "Observed against expected counts"), column(&scratch.read("data.csv"), "y"));
+    for (count, row) in rows.iter().take(4).enumerate() {
+        assert_eq!(
+            number(&row[1].replace(',', "")),
+            counts.iter().filter(|&&y| y == count as f64).count() as f64
+        );
+        assert_near(number(row[2]) / 20_000.0, 0.5f64.powi(count as i32 + 1), 0.01);
+    }
+    assert!(plots(&page, "counts").len() == 1 && !page.contains("Stein"));
+}
+
+#[test]
+fn trials_and_estimated_errors_get_a_page() {
+    let page = report(&simulated("--trials 1,1000000 --rows 500"), "denoise --value y --trials trials");
+    assert_eq!(plots(&page, "shrinkage").len(), 1);
+    let page = report(&simulated("--df 3 --rows 500"), "denoise --value y --se se --df df");
+    assert!(page.contains("degrees of freedom") && page.contains("Does the model fit?"));
+}

@@ -7,6 +7,7 @@ use rand::RngExt;
 use rand::distr::weighted::WeightedIndex;
 use rand_distr::StandardNormal;
 use tweedie_formula::posterior::cholesky::factorise;
+use tweedie_kde::data::points::NoiseForm;
 use tweedie_kde::error::{Error, Result};
 use tweedie_kde::numeric::random;
 use tweedie_kde::numeric::simd::triangle::{at, size};
@@ -37,6 +38,9 @@ pub fn simulate(prior: &Prior, rows: usize, noise: &Noise<'_>, seed: u64) -> Res
     let zeros = Rows::new(zero.broadcast((rows, d)).ok_or_else(too_many)?, noise.clone());
     Vec::<[f64; 2]>::new().try_reserve_exact(rows * d).map_err(|_| too_many())?;
     let reader = Reader::new(&zeros)?;
+    if matches!(reader.form, NoiseForm::Estimated | NoiseForm::Counts(_)) {
+        return Err(Error::Invalid(format!("simulate adds known Gaussian noise, and does not take {noise}")));
+    }
     let choice =
         WeightedIndex::new(kernels.iter().map(|kernel| kernel.weight)).expect("a prior's weights are sound");
     let mut roots: Vec<_> = kernels.iter().map(|kernel| kernel.covariance.dense().to_triangle()).collect();

@@ -97,6 +97,12 @@ pub enum Field {
     Correlation,
     /// The covariances of their noise.
     Covariance,
+    /// The exposures of Poisson counts.
+    Exposure,
+    /// The trials of binomial counts.
+    Trials,
+    /// The degrees of freedom of the standard errors.
+    Df,
 }
 
 impl fmt::Display for Field {
@@ -106,6 +112,9 @@ impl fmt::Display for Field {
             Self::Se => "standard error",
             Self::Correlation => "correlation",
             Self::Covariance => "noise covariance",
+            Self::Exposure => "exposure",
+            Self::Trials => "number of trials",
+            Self::Df => "number of degrees of freedom",
         })
     }
 }

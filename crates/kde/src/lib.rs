@@ -28,6 +28,7 @@ pub mod warning;
 #[doc(inline)]
 pub use {
     data::MAX_DIMENSIONS,
+    data::counts::CountFamily,
     density::interface::{Density, Derivatives},
     error::{Error, ErrorKind, Field, Result},
     estimators::settings::Method,

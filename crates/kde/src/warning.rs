@@ -64,6 +64,12 @@ pub enum Warning {
         /// Its first warning.
         first: Box<Warning>,
     },
+    /// Counts vary less than they would if every row had the same rate.
+    #[non_exhaustive]
+    Underdispersed {
+        /// Their sd over the one that chance alone would give.
+        ratio: f64,
+    },
 }
 
 impl Warning {
@@ -101,6 +107,11 @@ impl fmt::Display for Warning {
                 "the values are all positive and scatter about 1, as odds or hazard ratios do; if the standard \
                  errors are those of their logarithms, denoise the logarithms (in the command, give --log), and in \
                  any case note that signs are judged against 0, not 1",
+            ),
+            Self::Underdispersed { ratio } => write!(
+                f,
+                "the counts vary less than chance alone would make them ({ratio:.2} times as much), so rows are \
+                 pulled almost to one rate; check that they are raw counts, neither scaled nor smoothed"
             ),
             Self::NotConverged => f.write_str(
                 "the fit did not converge within its limit of work, so results may be less accurate than they \

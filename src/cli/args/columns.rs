@@ -43,6 +43,15 @@ pub struct ColumnFlags {
     /// The level of --ci, such as 0.95
     #[arg(long, value_name = "L", requires = "ci", value_parser = level)]
     pub ci_level: Option<f64>,
+    /// Degrees of freedom on which the standard errors were estimated; --z, --p and --ci then refer to Student's t
+    #[arg(long, value_name = "N|COL", conflicts_with_all = ["sigma", "noise_cov", "exposure", "trials"])]
+    pub df: Option<String>,
+    /// The value is a Poisson count in this exposure; results are rates for each unit of it
+    #[arg(long, group = "noise", value_name = "N|COL", conflicts_with = "log")]
+    pub exposure: Option<String>,
+    /// The value is a number of successes out of these trials; results are probabilities
+    #[arg(long, group = "noise", value_name = "N|COL", conflicts_with = "log")]
+    pub trials: Option<String>,
     /// The values, and the ends of --ci, are ratios, and the noise is that of their logarithm; so are the results
     #[arg(long)]
     pub log: bool,

@@ -97,6 +97,6 @@ impl Cautions {
 /// One sd for all rows is the user's own figure, so "HR" is then more likely a heart rate.
 fn is_named_as_ratio(selection: &Selection) -> bool {
     !selection.log
-        && !selection.noise.columns().is_empty()
+        && selection.noise.has_standard_errors()
         && RATIO_NAMES.contains(&folded(&selection.value[0]).as_str())
 }

@@ -1,5 +1,6 @@
 //! From flags and a table to the library's rows, priors and models.
 
+pub mod amount;
 pub mod cautions;
 pub mod model;
 mod noise_file;

@@ -6,6 +6,7 @@ use tweedie::ndarray::Array2;
 use tweedie::wording::counted;
 use tweedie::{Model, Noise};
 
+use super::amount::Amount;
 use crate::cli::args::columns::{ColumnFlags, rejoined};
 use crate::cli::messages::quoting::{ABRIDGED, abridged, shown};
 use crate::cli::messages::usage::usage;
@@ -13,7 +14,7 @@ use crate::cli::table::names::Finder;
 
 pub const NO_NOISE: &str = "say how noisy the values are, since that cannot be told from the data: --sigma S for one sd in \
                         all rows, --se COL for a column of standard errors, or one of --variance, --z, --p, \
-                            --log10p, --ci and --noise-cov";
+                            --log10p, --ci and --noise-cov; for counts, --exposure or --trials";
 
 const TWO_ENDS: &str = "--ci takes two columns: LO,HI";
 
@@ -29,6 +30,8 @@ pub enum NoiseSource {
     P(String),
     Log10P(String),
     Ci { lower: String, upper: String, level: f64 },
+    Exposure(Amount),
+    Trials(Amount),
 }
 
 impl NoiseSource {
@@ -58,6 +61,8 @@ impl NoiseSource {
             flags.noise_cov.as_ref().map(|_| Self::NoiseCov(Vec::new())),
             listed(&flags.se).map(|columns| Self::Se { columns, corr: corr.clone() }),
             listed(&flags.variance).map(|columns| Self::Variance { columns, corr }),
+            flags.exposure.as_deref().map(Amount::new).map(Self::Exposure),
+            flags.trials.as_deref().map(Amount::new).map(Self::Trials),
             flags.z.clone().map(Self::Z),
             flags.p.clone().map(Self::P),
             flags.log10p.clone().map(Self::Log10P),
@@ -94,6 +99,16 @@ impl NoiseSource {
         }
     }
 
+    /// The exposure or the trials, if the values are counts.
+    pub fn size(&self) -> Option<&Amount> {
+        if let Self::Exposure(size) | Self::Trials(size) = self { Some(size) } else { None }
+    }
+
+    /// Whether each row has a standard error of its own, which may have been estimated.
+    pub fn has_standard_errors(&self) -> bool {
+        self.size().is_none() && !self.columns().is_empty()
+    }
+
     /// In the order in which they follow the values in a chunk.
     pub fn columns(&self) -> Vec<&String> {
         match self {
@@ -103,6 +118,7 @@ impl NoiseSource {
             }
             Self::Z(column) | Self::P(column) | Self::Log10P(column) => vec![column],
             Self::Ci { lower, upper, .. } => vec![lower, upper],
+            Self::Exposure(size) | Self::Trials(size) => size.column().into_iter().collect(),
         }
     }
 
@@ -149,6 +165,9 @@ impl NoiseSource {
             Self::Z(_) | Self::P(_) | Self::Log10P(_) | Self::Ci { .. } if dimensions > 1 => {
                 "--z, --p, --log10p and --ci are for one only; use --se".into()
             }
+            Self::Exposure(_) | Self::Trials(_) if dimensions > 1 => {
+                "--exposure and --trials are for one only".into()
+            }
             _ => return Ok(()),
         };
         Err(usage(format!("with {}, {problem}", counted(dimensions as u64, "value column"))))
@@ -162,6 +181,8 @@ impl NoiseSource {
         match self {
             Self::Se { columns, corr } => with_correlations("standard errors", columns, corr),
             Self::Variance { columns, corr } => with_correlations("variances", columns, corr),
+            Self::Exposure(size) => format!("Poisson counts, with exposures {size}"),
+            Self::Trials(size) => format!("successes, out of trials {size}"),
             Self::P(p) => format!("standard errors from the p-values in {}", shown(p)),
             Self::Log10P(p) => format!("standard errors from −log₁₀ p in {}", shown(p)),
             Self::Z(z) => format!("standard errors from the z statistics in {}", shown(z)),

@@ -3,9 +3,13 @@
 use std::ops::Range;
 
 use anyhow::{Result, anyhow};
-use tweedie::ndarray::{Array2, ArrayView2, Axis, CowArray, Ix2, s};
-use tweedie::{Error, Field, Noise, Rows, se_from_interval, se_from_log10_p, se_from_z};
+use tweedie::ndarray::{Array1, Array2, ArrayView2, Axis, CowArray, Ix1, Ix2, s};
+use tweedie::{
+    CountFamily, Error, Field, Noise, Rows, se_from_interval, se_from_interval_with_df, se_from_log10_p,
+    se_from_log10_p_with_df, se_from_z,
+};
 
+use super::amount::Amount;
 use super::noise_source::NoiseSource;
 use super::selection::Selection;
 use crate::cli::table::Chunk;
@@ -13,10 +17,12 @@ use crate::cli::table::Chunk;
 pub struct Observations<'a> {
     pub first_row: u64,
     pub values: CowArray<'a, f64, Ix2>,
-    /// There is either this, or `se`.
+    /// There is either this, or `se`, or `sizes`.
     pub shared_noise: Option<Noise<'static>>,
     pub se: Option<CowArray<'a, f64, Ix2>>,
     pub correlations: Option<ArrayView2<'a, f64>>,
+    df: Option<CowArray<'a, f64, Ix1>>,
+    sizes: Option<(CountFamily, CowArray<'a, f64, Ix1>)>,
     pub groups: Option<(&'a [String], &'a [u32])>,
 }
 
@@ -27,22 +33,37 @@ impl<'a> Observations<'a> {
         let values =
             if selection.log { logarithms(chunk, 0..dimensions, |x| x > 0.0)?.into() } else { values.into() };
         let correlations = match selection.noise {
-            NoiseSource::Se { .. } | NoiseSource::Variance { .. } if noise.ncols() > dimensions => {
+            NoiseSource::Se { .. } | NoiseSource::Variance { .. }
+                if dimensions > 1 && noise.ncols() > dimensions =>
+            {
                 Some(noise.split_at(Axis(1), dimensions).1)
             }
             _ => None,
         };
-        let se = standard_errors(chunk, selection, &values)?;
+        let by_row = |amount: &Amount| match amount.number() {
+            Some(number) => Array1::from_elem(chunk.rows(), number).into(),
+            None => CowArray::from(chunk.numbers().index_axis_move(Axis(1), selection.amount_slot())),
+        };
+        let df = selection.df.as_ref().map(by_row);
+        let sizes = match &selection.noise {
+            NoiseSource::Exposure(exposure) => Some((CountFamily::Poisson, by_row(exposure))),
+            NoiseSource::Trials(trials) => Some((CountFamily::Binomial, by_row(trials))),
+            _ => None,
+        };
+        let se = standard_errors(chunk, selection, &values, df.as_ref())?;
         let groups = selection.by.as_ref().map(|_| chunk.labels(0));
         let (first_row, shared_noise) = (chunk.first_row, selection.noise.shared());
-        Ok(Self { first_row, values, shared_noise, se, correlations, groups })
+        Ok(Self { first_row, values, shared_noise, se, correlations, df, sizes, groups })
     }
 
     pub fn rows(&self) -> Rows<'_> {
-        let noise = match (&self.se, &self.correlations) {
-            (Some(se), Some(correlations)) => Noise::se_with_correlations(se.view(), correlations.view()),
-            (Some(se), None) => Noise::se(se.view()),
-            (None, _) => self.shared_noise.clone().expect("the noise is by row or shared"),
+        let noise = match (&self.se, &self.correlations, &self.df, &self.sizes) {
+            (.., Some((CountFamily::Poisson, exposure))) => Noise::exposure(exposure.view()),
+            (.., Some((_, trials))) => Noise::trials(trials.view()),
+            (Some(se), _, Some(df), _) => Noise::se_with_df(se.view(), df.view()),
+            (Some(se), Some(correlations), ..) => Noise::se_with_correlations(se.view(), correlations.view()),
+            (Some(se), ..) => Noise::se(se.view()),
+            (None, ..) => self.shared_noise.clone().expect("the noise is by row or shared"),
         };
         let rows = Rows::new(self.values.view(), noise).starting_at(self.first_row);
         match self.groups {
@@ -52,15 +73,23 @@ impl<'a> Observations<'a> {
     }
 }
 
-/// `None` if all rows share their noise.
+/// `None` if all rows share their noise, or are counts.
 fn standard_errors<'a>(
     chunk: &'a Chunk,
     selection: &Selection,
     values: &CowArray<f64, Ix2>,
+    df: Option<&CowArray<f64, Ix1>>,
 ) -> Result<Option<CowArray<'a, f64, Ix2>>> {
     let dimensions = values.ncols();
     let stated = dimensions..2 * dimensions;
+    // The library refuses too few degrees of freedom later, with their place.
+    let df = |row: usize| df.map(|df| df[row].clamp(1.0, f64::INFINITY));
+    let from_p = |row: usize, minus_log10_p: f64| match df(row) {
+        Some(df) => se_from_log10_p_with_df(values[[row, 0]], minus_log10_p, df),
+        None => se_from_log10_p(values[[row, 0]], minus_log10_p),
+    };
     let se = match selection.noise {
+        NoiseSource::Exposure(_) | NoiseSource::Trials(_) => return Ok(None),
         NoiseSource::Sigma(_) | NoiseSource::NoiseCov(_) => return Ok(None),
         NoiseSource::Se { .. } => return Ok(Some(chunk.numbers().slice_move(s![.., stated]).into())),
         NoiseSource::Variance { .. } => converted(chunk, stated, |_, variance| {
@@ -73,12 +102,12 @@ fn standard_errors<'a>(
         NoiseSource::Z(_) => converted(chunk, stated, |row, z| Ok(se_from_z(values[[row, 0]], z)))?,
         // The table has read the p-value's logarithm.
         NoiseSource::P(_) => converted(chunk, stated, |row, log10_p| {
-            se_from_log10_p(values[[row, 0]], -log10_p).map_err(|_| {
+            from_p(row, -log10_p).map_err(|_| {
                 format!("the p-value {} is above 1; for −log₁₀ p, use --log10p", 10_f64.powf(log10_p) as f32)
             })
         })?,
         NoiseSource::Log10P(_) => converted(chunk, stated, |row, minus_log10_p| {
-            se_from_log10_p(values[[row, 0]], minus_log10_p).map_err(|error| error.to_string())
+            from_p(row, minus_log10_p).map_err(|error| error.to_string())
         })?,
         NoiseSource::Ci { level, .. } => {
             // A ratio's interval may reach down to 0, and then the row says nothing.
@@ -86,8 +115,15 @@ fn standard_errors<'a>(
                 true => logarithms(chunk, 1..3, |end| end >= 0.0)?.into(),
                 false => chunk.numbers().slice_move(s![.., 1..3]).into(),
             };
-            let per_width = se_from_interval(0.0, 1.0, level)?;
-            converted(chunk, stated, |row, _| Ok((ends[[row, 1]] - ends[[row, 0]]) * per_width))?
+            // Neighbouring rows mostly share their degrees of freedom, and so their quantile.
+            let mut latest = (None, se_from_interval(0.0, 1.0, level)?);
+            converted(chunk, stated, |row, _| {
+                if let Some(df) = df(row).filter(|&df| Some(df) != latest.0) {
+                    let per_width = se_from_interval_with_df(0.0, 1.0, level, df);
+                    latest = (Some(df), per_width.map_err(|error| error.to_string())?);
+                }
+                Ok((ends[[row, 1]] - ends[[row, 0]]) * latest.1)
+            })?
         }
     };
     Ok(Some(se.into()))
@@ -110,7 +146,7 @@ fn logarithms(chunk: &Chunk, slots: Range<usize>, is_ratio: impl Fn(f64) -> bool
 fn converted(
     chunk: &Chunk,
     slots: Range<usize>,
-    convert: impl Fn(usize, f64) -> Result<f64, String>,
+    mut convert: impl FnMut(usize, f64) -> Result<f64, String>,
 ) -> Result<Array2<f64>> {
     let mut cells = chunk.numbers().slice(s![.., slots.clone()]).as_standard_layout().into_owned();
     for ((row, column), cell) in cells.indexed_iter_mut() {
@@ -126,6 +162,9 @@ pub fn locate(error: Error, chunk: &Chunk, selection: &Selection) -> anyhow::Err
     let (dimensions, row) = (selection.value.len(), (row - chunk.first_row) as usize);
     let (slot, complaint) = match (field, &selection.noise) {
         (Field::Value, _) => (column, format!("the value {value:?} {problem}")),
+        (Field::Df | Field::Exposure | Field::Trials, _) => {
+            (selection.amount_slot(), format!("the {field} {value:?} {problem}"))
+        }
         (Field::Se, NoiseSource::Se { .. }) => {
             (dimensions + column, format!("the standard error {value:?} {problem}"))
         }

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use tweedie::wording::counted;
 use tweedie::{MAX_DIMENSIONS, Model};
 
+use super::amount::Amount;
 use super::noise_file;
 use super::noise_source::{NO_NOISE, NoiseSource};
 use crate::cli::args::columns::{ColumnFlags, rejoined};
@@ -12,7 +13,7 @@ use crate::cli::args::input::Input;
 use crate::cli::messages::quoting::{listed, shown};
 use crate::cli::messages::usage::usage;
 use crate::cli::table::names::{self, Finder};
-use crate::cli::table::{Missing, Picks, Table, parse_either};
+use crate::cli::table::{Layout, Missing, Picks, Table, parse_either};
 
 /// The key under which a model keeps the selection that it was fitted with.
 const METADATA_KEY: &str = "tweedie.command";
@@ -31,6 +32,9 @@ pub struct Selection {
     /// The user's own spellings of a missing value.
     #[serde(default)]
     missing: Vec<String>,
+    /// The degrees of freedom of the standard errors.
+    #[serde(default)]
+    pub df: Option<Amount>,
 }
 
 impl Selection {
@@ -43,6 +47,7 @@ impl Selection {
             log: flags.log,
             no_header: false,
             missing: Vec::new(),
+            df: flags.df.as_deref().map(Amount::new),
         })
     }
 
@@ -53,13 +58,15 @@ impl Selection {
         // Columns that are named anew may come with a header.
         let no_header = saved.as_ref().is_some_and(|saved| saved.no_header) && flags.value.is_empty();
         let missing = saved.as_ref().map(|saved| saved.missing.clone()).unwrap_or_default();
-        let (value, noise, by, log) = match saved {
-            Some(Self { value, noise, by, log, .. }) => (value, Some(noise), by, log),
-            None => (Vec::new(), NoiseSource::fitted_to(model), None, false),
+        let (value, noise, by, log, df) = match saved {
+            Some(Self { value, noise, by, log, df, .. }) => (value, Some(noise), by, log, df),
+            None => (Vec::new(), NoiseSource::fitted_to(model), None, false, None),
         };
+        let noise = NoiseSource::from_flags(flags)?.or(noise).ok_or_else(|| usage(NO_NOISE))?;
         let selection = Self {
             value: if flags.value.is_empty() { value } else { rejoined(&flags.value) },
-            noise: NoiseSource::from_flags(flags)?.or(noise).ok_or_else(|| usage(NO_NOISE))?,
+            df: flags.df.as_deref().map(Amount::new).or(df.filter(|_| noise.has_standard_errors())),
+            noise,
             by: flags.by.clone().or(by),
             log: flags.log || log,
             no_header,
@@ -89,26 +96,69 @@ impl Selection {
         self.value.iter().map(|name| if self.log { format!("log_{name}") } else { name.clone() }).collect()
     }
 
+    pub fn noise_in_words(&self) -> String {
+        let df = self.df.as_ref().map(|df| format!(", with degrees of freedom {df}"));
+        self.noise.in_words() + &df.unwrap_or_default()
+    }
+
+    /// In the order in which they follow the values in a chunk.
+    fn noise_columns(&self) -> Vec<&String> {
+        self.noise.columns().into_iter().chain(self.df.as_ref().and_then(Amount::column)).collect()
+    }
+
+    /// The place in a chunk of the column of exposures, trials or degrees of freedom, if there is one.
+    pub fn amount_slot(&self) -> usize {
+        self.value.len() + self.noise_columns().len() - 1
+    }
+
+    /// Settles whether each `N|COL` that was typed is a number, and checks what goes with it.
+    fn bind_amounts(&mut self, layout: &Layout, flags: &ColumnFlags) -> Result<()> {
+        if let (NoiseSource::Exposure(size) | NoiseSource::Trials(size), Some(_)) =
+            (&mut self.noise, flags.exposure.as_ref().or(flags.trials.as_ref()))
+        {
+            size.prefer_column(layout);
+        }
+        self.df.iter_mut().filter(|_| flags.df.is_some()).for_each(|df| df.prefer_column(layout));
+        let size = self.noise.size().and_then(Amount::number).unwrap_or(1.0);
+        Err(usage(match self.noise {
+            _ if self.df.is_some() && !self.noise.has_standard_errors() => {
+                "--df needs a standard error for each row"
+            }
+            _ if self.df.as_ref().and_then(Amount::number).is_some_and(|df| df.is_nan() || df < 1.0) => {
+                "--df is at least 1"
+            }
+            _ if self.log && self.noise.size().is_some() => "--log is not for counts",
+            NoiseSource::Exposure(_) if !(1e-60..=1e60).contains(&size) => {
+                "--exposure is a positive number, from 1e-60 to 1e60"
+            }
+            NoiseSource::Trials(_) if !(1.0..=1e15).contains(&size) || size.fract() != 0.0 => {
+                "--trials is a whole number, from 1 to 1e15"
+            }
+            _ => return Ok(()),
+        }))
+    }
+
     /// Every column that is named.
     pub fn names(&self) -> Vec<String> {
-        self.value.iter().chain(self.noise.columns()).chain(&self.by).cloned().collect()
+        self.value.iter().chain(self.noise_columns()).chain(&self.by).cloned().collect()
     }
 
     /// Finds the columns in `table` and picks them: the values, then the noise's.
     pub fn bind(&mut self, table: &mut Table, flags: &ColumnFlags) -> Result<()> {
         let layout = &table.layout;
+        self.bind_amounts(layout, flags)?;
         let finder = Finder::new(layout);
         let labels = finder.find_all(&self.by)?;
         let patterns = (self.value.clone(), self.noise.paired_columns().cloned());
         self.noise.expand(&finder)?;
-        let taken = [finder.find_all(self.noise.columns())?, labels.clone()].concat();
+        let taken = [finder.find_all(self.noise_columns())?, labels.clone()].concat();
         self.value = finder.expand(&self.value, &taken)?;
         if let (([value], Some([noise])), Some(columns)) =
             ((&patterns.0[..], patterns.1.as_deref()), self.noise.paired_columns())
         {
             names::pair_up((value, &self.value), (noise, columns))?;
         }
-        let (mut values, noise) = (finder.find_all(&self.value)?, finder.find_all(self.noise.columns())?);
+        let (mut values, noise) = (finder.find_all(&self.value)?, finder.find_all(self.noise_columns())?);
         if values.is_empty() {
             let free = (0..layout.columns.len()).filter(|column| !taken.contains(column));
             values = default_values(table, free.collect()).with_context(|| layout.name.clone())?;
@@ -130,6 +180,9 @@ impl Selection {
             self.noise = NoiseSource::NoiseCov(matrix);
         }
         self.noise.ensure_suits(values.len())?;
+        if self.df.is_some() && values.len() > 1 {
+            return Err(usage("--df is for one value column only"));
+        }
         // 1e-400 is a p-value, but no `f64`.
         let logarithm = matches!(self.noise, NoiseSource::P(_)).then_some(values.len());
         table.pick(Picks {

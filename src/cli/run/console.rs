@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use tweedie::wording::{count, counted, discoveries, left_out, percent, rounded, stein_estimate, with_unit};
-use tweedie::{Method, NoiseTrend};
+use tweedie::{CountFamily, Method, NoiseTrend};
 
 use super::summary::RunSummary;
 use crate::cli::messages::quoting::{abridged, shown};
@@ -74,7 +74,7 @@ fn lines(summary: &RunSummary) -> Vec<(&'static str, String)> {
             "Error",
             format!("mean squared error {before} raw, about {after} denoised{fit}: {removed} removed"),
         ));
-        lines.push(("", stein_estimate(error.stein_estimate)));
+        lines.extend(summary.count_family.is_none().then(|| ("", stein_estimate(error.stein_estimate))));
     }
     if let Some(found) = &summary.discoveries {
         let counts: Vec<_> = found.iter().map(|found| (found.column.as_str(), found.rows)).collect();
@@ -101,7 +101,11 @@ fn method(summary: &RunSummary) -> String {
         (method, _, Some(gap)) => {
             format!("{method}, with {} and an optimality gap of {gap:.3}", kernels("atom"))
         }
-        (method, ..) => format!("{method}, with {}", kernels("Gaussian kernel")),
+        (method, ..) => match summary.count_family {
+            Some(CountFamily::Poisson) => format!("{method}, with {}", kernels("gamma kernel")),
+            Some(_) => format!("{method}, with {}", kernels("beta kernel")),
+            None => format!("{method}, with {}", kernels("Gaussian kernel")),
+        },
     }
 }
 

@@ -103,6 +103,6 @@ fn empty_report(data: &Data) -> Report {
     // A page is passed on to others, who have no need of the folders on its maker's machine.
     let title = Path::new(&data.table.layout.name).file_name().unwrap_or_default().to_string_lossy();
     Report::new(&title, &selection.quantities())
-        .noise_in_words(&selection.noise.in_words())
+        .noise_in_words(&selection.noise_in_words())
         .group_name(selection.by.as_deref().unwrap_or_default())
 }

@@ -2,7 +2,7 @@
 //! keys may only be added to.
 
 use serde::Serialize;
-use tweedie::{Assessment, FitInfo, Method, Model, NoiseTrend, Tally};
+use tweedie::{Assessment, CountFamily, FitInfo, Method, Model, NoiseTrend, Tally};
 
 use super::computation::Discoveries;
 use super::passes::Data;
@@ -32,6 +32,8 @@ pub struct RunSummary {
     /// The mean and sd of the prior of one column without groups, at the median noise.
     #[serde(skip)]
     pub prior: Option<(f64, f64)>,
+    #[serde(skip)]
+    pub count_family: Option<CountFamily>,
     /// Whether the errors are those of one fit to all groups.
     #[serde(skip)]
     pub is_pooled_error: bool,
@@ -119,12 +121,14 @@ impl RunSummary {
         let assessment = applied.as_ref().or(info.assessment.as_ref().filter(|_| is_own_rows));
         let warnings = model.warnings().into_iter().chain(tally.map(Tally::warnings).unwrap_or_default());
         let prior = model.prior(None).ok().filter(|_| model.dimensions() == 1 && !model.is_grouped());
+        let of_counts =
+            model.count_prior().ok().filter(|_| !model.is_grouped()).map(|prior| (prior.mean(), prior.sd()));
         Self {
             version: env!("CARGO_PKG_VERSION"),
             command,
             input: data.table.layout.name.clone(),
             columns: data.selection.quantities(),
-            noise: data.selection.noise.in_words(),
+            noise: data.selection.noise_in_words(),
             by: data.selection.by.clone(),
             method: model.method(),
             rows: tally.filter(|_| !is_own_rows).map_or(info.into(), Into::into),
@@ -142,7 +146,8 @@ impl RunSummary {
                 .chain(data.cautions.warnings(&data.selection, &model.warnings()))
                 .chain(data.table.warnings.iter().cloned())
                 .collect(),
-            prior: prior.map(|prior| (prior.mean()[0], prior.covariance()[[0, 0]].sqrt())),
+            prior: prior.map(|prior| (prior.mean()[0], prior.covariance()[[0, 0]].sqrt())).or(of_counts),
+            count_family: model.count_family(),
             is_pooled_error: model.is_grouped() && applied.is_none(),
         }
     }

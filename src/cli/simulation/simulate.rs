@@ -5,7 +5,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::simulator::{Design, Draw, Sds, Simulator};
+use super::draw::column_names;
+use super::simulator::{Design, Simulator};
 use crate::cli::files::destination::Destination;
 use crate::cli::files::overwrite::Paths;
 use crate::cli::table::NumberWriter;
@@ -17,6 +18,7 @@ const EXAMPLES: &str = "\
 Examples:
   tweedie simulate --prior sparse --rows 1000000 --se-range 0.5,2 -o sparse.csv
   tweedie simulate --prior normal:100,15 --sigma 5 -o iq.csv
+  tweedie simulate --prior normal:-1,0.5 --exposure 1,50 -o counts.csv
   tweedie simulate --prior ring -o ring.parquet --save-prior ring.json";
 
 #[derive(clap::Args)]
@@ -30,7 +32,7 @@ pub struct Args {
     output: Option<PathBuf>,
 
     /// Also write the prior as JSON, with which `denoise --prior` gives the exact posterior
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["df", "exposure", "trials"])]
     save_prior: Option<PathBuf>,
 }
 
@@ -39,18 +41,16 @@ pub fn run(args: &Args) -> Result<()> {
     args.save_prior.iter().fold(table, |paths, path| paths.writes(path)).ensure_apart()?;
     let mut simulator = Simulator::new(&args.design)?;
     let d = simulator.prior.dimensions();
-    let stems: &[&str] = if simulator.has_noise_by_row() { &["y", "se", "truth"] } else { &["y", "truth"] };
-    let name = |stem: &str, j: usize| if d == 1 { stem.into() } else { format!("{stem}{j}") };
-    let names: Vec<_> = stems.iter().flat_map(|stem| (1..=d).map(|j| name(stem, j))).collect();
-
-    let mut writer = NumberWriter::create(args.output.as_deref(), &names)?;
-    let prior_file = args.save_prior.as_deref().map(|path| Destination::create(Some(path))).transpose()?;
     let chunk_rows = CHUNK_NUMBERS / d;
+    let mut draw = simulator.draw(chunk_rows.min(args.design.rows))?;
+
+    let mut writer = NumberWriter::create(args.output.as_deref(), &column_names(&draw.table()))?;
+    let prior_file = args.save_prior.as_deref().map(|path| Destination::create(Some(path))).transpose()?;
     for start in (0..args.design.rows).step_by(chunk_rows) {
-        let Draw { truth, observed, sds } = simulator.draw(chunk_rows.min(args.design.rows - start))?;
-        let se = if let Sds::ByRow(se) = &sds { Some(se) } else { None };
-        let parts = [Some(&observed), se, Some(&truth)].into_iter().flatten();
-        writer.write(&Vec::from_iter(parts.flat_map(|part| part.columns())))?;
+        if start > 0 {
+            draw = simulator.draw(chunk_rows.min(args.design.rows - start))?;
+        }
+        writer.write(&Vec::from_iter(draw.table().into_iter().flat_map(|(_, block)| block.columns())))?;
     }
     writer.finish()?;
     if let Some(mut file) = prior_file {

@@ -8,8 +8,9 @@ use clap::builder::RangedU64ValueParser;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use tweedie::ndarray::Array2;
-use tweedie::{MAX_DIMENSIONS, Noise, Prior};
+use tweedie::{CountFamily, CountPrior, MAX_DIMENSIONS, Model, Noise, Prior, Quantity, Request, Rows};
 
+use super::draw::{Draw, Stated};
 use super::named_priors::{self, Named};
 use crate::cli::args::numbers::positive;
 use crate::cli::input::prior;
@@ -36,15 +37,27 @@ pub struct Design {
     sigma: Vec<f64>,
 
     /// Give each value its own standard error, drawn log-uniformly from this range
-    #[arg(long, value_name = "LO,HI", conflicts_with = "sigma", value_parser = se_range)]
+    #[arg(long, value_name = "LO,HI", conflicts_with = "sigma", value_parser = range)]
     se_range: Option<(f64, f64)>,
+
+    /// State each standard error as an estimate on this many degrees of freedom
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    df: Option<u32>,
+
+    /// Make Poisson counts, with exposures drawn log-uniformly from this range; the prior is that of ln rate
+    #[arg(long, value_name = "LO,HI", conflicts_with_all = ["sigma", "se_range", "df"], value_parser = range)]
+    exposure: Option<(f64, f64)>,
+
+    /// Make successes, out of trials drawn likewise; the prior is that of the logit
+    #[arg(long, value_name = "LO,HI", conflicts_with_all = ["sigma", "se_range", "df", "exposure"], value_parser = trials)]
+    trials: Option<(f64, f64)>,
 
     /// Seed of the random numbers
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub seed: u64,
 }
 
-fn se_range(text: &str) -> Result<(f64, f64), String> {
+fn range(text: &str) -> Result<(f64, f64), String> {
     let (low, high) = text.split_once(',').ok_or("give two numbers, such as 0.5,2")?;
     let (low, high) = (positive(low)?, positive(high)?);
     match low <= high {
@@ -54,26 +67,9 @@ fn se_range(text: &str) -> Result<(f64, f64), String> {
     }
 }
 
-/// The noise of some simulated rows.
-pub enum Sds {
-    Shared(Vec<f64>),
-    ByRow(Array2<f64>),
-}
-
-impl Sds {
-    pub fn noise(&self) -> Noise<'_> {
-        match self {
-            Self::Shared(sds) => Noise::sigmas(sds),
-            Self::ByRow(se) => Noise::se(se.view()),
-        }
-    }
-}
-
-/// Simulated rows.
-pub struct Draw {
-    pub truth: Array2<f64>,
-    pub observed: Array2<f64>,
-    pub sds: Sds,
+fn trials(text: &str) -> Result<(f64, f64), String> {
+    let within = |&(low, high): &(f64, f64)| low >= 1.0 && high <= 1e15;
+    Some(range(text)?).filter(within).ok_or("trials lie from 1 to 1e15".into())
 }
 
 /// An endless, seeded source of rows.
@@ -81,6 +77,9 @@ pub struct Simulator {
     pub prior: Prior,
     sigmas: Vec<f64>,
     se_range: Option<(f64, f64)>,
+    df: Option<u32>,
+    /// With the range of their sizes.
+    counts: Option<(CountPrior, (f64, f64))>,
     rng: Xoshiro256PlusPlus,
 }
 
@@ -103,7 +102,19 @@ impl Simulator {
             sds if sds.len() == d => sds.to_vec(),
             sds => return Err(usage(format!("--sigma has {} numbers, but the dimension is {d}", sds.len()))),
         };
+        if d > 1 && (design.df.is_some() || design.exposure.or(design.trials).is_some()) {
+            return Err(usage(format!(
+                "--df, --exposure and --trials are for one dimension, but the prior has {d}"
+            )));
+        }
+        let counts = match (design.exposure, design.trials) {
+            (Some(range), _) => Some((count_prior(&prior, CountFamily::Poisson)?, range)),
+            (_, Some(range)) => Some((count_prior(&prior, CountFamily::Binomial)?, range)),
+            _ => None,
+        };
         Ok(Self {
+            counts,
+            df: design.df,
             prior,
             sigmas,
             se_range: design.se_range,
@@ -111,26 +122,67 @@ impl Simulator {
         })
     }
 
-    pub fn draw(&mut self, rows: usize) -> Result<Draw> {
-        let sds = match self.se_range {
-            None => Sds::Shared(self.sigmas.clone()),
-            Some((low, high)) => Sds::ByRow(Array2::from_shape_simple_fn((rows, self.sigmas.len()), || {
-                low * (high / low).powf(self.rng.random())
-            })),
-        };
-        let simulated = tweedie::simulate(&self.prior, rows, &sds.noise(), self.rng.random())?;
-        Ok(Draw { truth: simulated.truth, observed: simulated.observed, sds })
+    /// The model that gives the exact posterior.
+    pub fn exact_model(&self) -> Model {
+        match &self.counts {
+            Some((prior, _)) => Model::from_count_prior(prior),
+            None => Model::from_prior(&self.prior),
+        }
     }
 
-    pub fn has_noise_by_row(&self) -> bool {
-        self.se_range.is_some()
+    pub fn draw(&mut self, rows: usize) -> Result<Draw> {
+        let shape = (rows, self.sigmas.len());
+        let mut log_uniform = |(low, high): (f64, f64)| {
+            Array2::from_shape_simple_fn(shape, || low * (high / low).powf(self.rng.random()))
+        };
+        if let Some((prior, range)) = &self.counts {
+            let (family, sizes) = (prior.family(), log_uniform(*range));
+            let sizes = if family == CountFamily::Poisson { sizes } else { sizes.round() };
+            // 0 out of 0 has the prior as its posterior.
+            let nothing = Array2::zeros(shape);
+            let unobserved = Stated::Counts { family, sizes: nothing.clone() };
+            let request = Request::new(&[Quantity::Draw]).seed(self.rng.random());
+            let mut drawn =
+                self.exact_model().compute(&Rows::new(nothing.view(), unobserved.noise()), &request)?;
+            let truth = drawn.take(Quantity::Draw).expect("it was requested");
+            return Ok(Draw::of_counts(&mut self.rng, family, truth, sizes));
+        }
+        let known = match (self.se_range, self.df) {
+            (Some(range), _) => Stated::Se(log_uniform(range)),
+            (None, Some(_)) => Stated::Se(Array2::from_elem(shape, self.sigmas[0])),
+            (None, None) => Stated::Sigmas(self.sigmas.clone()),
+        };
+        let simulated = tweedie::simulate(&self.prior, rows, &known.noise(), self.rng.random())?;
+        let stated = match (known, self.df) {
+            (Stated::Se(sds), Some(df)) => {
+                Stated::estimated(&mut self.rng, sds, Array2::from_elem(shape, df.into()))
+            }
+            (known, _) => known,
+        };
+        Ok(Draw { truth: simulated.truth, observed: simulated.observed, stated })
     }
 
     /// The noise, in words.
     pub fn noise_text(&self) -> String {
-        match self.se_range {
-            Some((low, high)) => format!("standard errors from {low} to {high}"),
-            None => format!("noise {}", Noise::sigmas(&self.sigmas)),
-        }
+        let noise = match (&self.counts, self.se_range) {
+            (Some((prior, (low, high))), _) if prior.family() == CountFamily::Poisson => {
+                format!("exposures from {low} to {high}")
+            }
+            (Some((_, (low, high))), _) => format!("{low} to {high} trials"),
+            (_, Some((low, high))) => format!("standard errors from {low} to {high}"),
+            _ => format!("noise {}", Noise::sigmas(&self.sigmas)),
+        };
+        noise + &self.df.map(|df| format!(", estimated on {df} degrees of freedom")).unwrap_or_default()
     }
+}
+
+/// Each kernel becomes the gamma or beta law whose mean has its centre as logarithm or logit, and whose own
+/// logarithm or logit has about its variance.
+fn count_prior(prior: &Prior, family: CountFamily) -> Result<CountPrior> {
+    /// A point becomes a law of this variance.
+    const POINT: f64 = 1e-12;
+    let (odds, variances) =
+        (prior.means().column(0).exp(), prior.covariances().flatten().mapv(|v| v.max(POINT)));
+    let alphas = if family == CountFamily::Poisson { variances.recip() } else { (1.0 + &odds) / variances };
+    Ok(CountPrior::new(family, &prior.weights().to_vec(), &alphas.to_vec(), &(&alphas / odds).to_vec())?)
 }

@@ -1,6 +1,7 @@
 //! The sections of the page. To add one, write its function in a file here, and list it in [`all`].
 
 mod columns;
+mod counts;
 mod density;
 mod extremes;
 mod groups;
@@ -16,16 +17,18 @@ use crate::report::section::Section;
 
 /// In the page's order. A section that does not apply draws nothing, and is left out.
 pub fn all(evidence: &Evidence) -> Result<Vec<Section>> {
-    let mut sections = vec![
-        density::section(evidence)?,
-        shrinkage::section(evidence)?,
-        pairs::section(evidence),
-        quantiles::section(evidence),
-        columns::section(evidence),
-        trend::section(evidence),
-        extremes::section(evidence)?,
-        groups::section(evidence),
-    ];
+    let mut sections = match evidence.model.count_family() {
+        Some(_) => counts::sections(evidence)?,
+        None => vec![
+            density::section(evidence)?,
+            shrinkage::section(evidence)?,
+            pairs::section(evidence),
+            quantiles::section(evidence),
+            columns::section(evidence),
+            trend::section(evidence),
+        ],
+    };
+    sections.extend([extremes::section(evidence)?, groups::section(evidence)]);
     sections.retain(|section| !section.is_empty());
     Ok(sections)
 }

@@ -93,6 +93,11 @@ fn validate(model: &Model) -> Result<()> {
     if !fits().all(suits_method) {
         return Err(Error::Model("its estimate does not match its method and noise".into()));
     }
+    let sampling = |model: &Model| (model.count_family(), model.has_noise_law());
+    let has_stray_noise = model.noise.is_some() && sampling(model) != (None, false);
+    if has_stray_noise || model.groups().any(|(_, group)| sampling(group) != sampling(model)) {
+        return Err(Error::Model("its parts are for different kinds of noise".into()));
+    }
     if let Some(noise) = model.noise.as_deref() {
         Shared::Covariance(noise.clone()).covariance(model.dimensions)?;
     }

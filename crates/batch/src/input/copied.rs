@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use ndarray::{Array2, ArrayView2, Dimension};
+use ndarray::{Array2, ArrayView2, ArrayViewD, CowArray, Dimension, Ix2};
+use tweedie_kde::data::counts::CountFamily;
 use tweedie_kde::error::Result;
 
 use crate::input::noise::{Given, Noise, Shared};
@@ -12,20 +13,25 @@ use crate::input::rows::Rows;
 /// All that is known of one row, apart from a noise that all rows share.
 #[derive(Clone)]
 pub struct Row {
-    /// The observation.
+    /// The observation; for a count, that over its size.
     pub values: Vec<f64>,
     /// The noise sd of each value, also where all rows share it.
     pub se: Vec<f64>,
     /// The upper triangle, if the row has correlations of its own.
     pub correlations: Vec<f64>,
+    /// The degrees of freedom of an estimated standard error.
+    pub df: Option<f64>,
+    /// A count's family, the count itself, and its size.
+    pub count: Option<(CountFamily, f64, f64)>,
     /// The label of its group.
     pub group: Option<String>,
 }
 
 /// Reads a batch one row at a time.
 pub struct RowCopier<'a> {
-    /// Of shape (n, d).
-    pub values: ArrayView2<'a, f64>,
+    /// Of shape (n, d), as in [`Row::values`].
+    pub values: CowArray<'a, f64, Ix2>,
+    given: ArrayView2<'a, f64>,
     noise: &'a Noise<'a>,
     reader: Reader<'a>,
 }
@@ -34,8 +40,14 @@ impl<'a> RowCopier<'a> {
     /// Checks the shapes, but not the numbers. Rows without numbers of their own follow `rows_before` others.
     pub fn new<D: Dimension>(rows_before: u64, rows: &'a Rows<'_, D>) -> Result<Self> {
         let reader = Reader::after(rows_before, rows)?;
-        let values = as_matrix(rows.values.view().into_dyn(), "values")?;
-        Ok(Self { values, noise: &rows.noise, reader })
+        let given = as_matrix(rows.values.view().into_dyn(), "values")?;
+        let values = match &rows.noise.0 {
+            Given::Counts { sizes, .. } => {
+                Array2::from_shape_fn(given.dim(), |at| given[at] / of_row(sizes, at.0)).into()
+            }
+            _ => given.into(),
+        };
+        Ok(Self { values, given, noise: &rows.noise, reader })
     }
 
     /// The row's place in the whole input.
@@ -66,6 +78,10 @@ impl<'a> RowCopier<'a> {
             Given::Se { se, .. } if se.ndim() == 1 => se[[i]],
             Given::Se { se, .. } => se[[i, j.min(se.shape()[1] - 1)]],
             Given::Covariances(covariances) => covariances[[i, j, j]].sqrt(),
+            Given::Estimated { se, .. } => of_row(se, i),
+            Given::Counts { family, sizes } => {
+                family.raw_estimate(self.given[[i, 0]], of_row(sizes, i)).1[0].sqrt()
+            }
         }
     }
 
@@ -82,8 +98,18 @@ impl<'a> RowCopier<'a> {
             _ => Vec::new(),
         };
         let group = self.reader.groups.map(|groups| groups.labels[groups.codes[i] as usize].clone());
-        Row { values: self.values.row(i).to_vec(), se, correlations, group }
+        let (df, count) = match &self.noise.0 {
+            Given::Estimated { df, .. } => (Some(of_row(df, i)), None),
+            Given::Counts { family, sizes } => (None, Some((*family, self.given[[i, 0]], of_row(sizes, i)))),
+            _ => (None, None),
+        };
+        Row { values: self.values.row(i).to_vec(), se, correlations, df, count, group }
     }
+}
+
+/// From an array of shape (), (n) or (n, 1).
+fn of_row(array: &ArrayViewD<'_, f64>, i: usize) -> f64 {
+    array[&[i, 0][..array.ndim()]]
 }
 
 /// Puts one or more copies together as a batch, and lends that to `work`.
@@ -91,11 +117,15 @@ pub fn with_rows<T>(rows: &[Row], shared_noise: Option<&Noise<'static>>, work: i
     let stack = |part: fn(&Row) -> &[f64]| {
         Array2::from_shape_fn((rows.len(), part(&rows[0]).len()), |(i, j)| part(&rows[i])[j])
     };
-    let (values, se, correlations) = (stack(|r| &r.values), stack(|r| &r.se), stack(|r| &r.correlations));
-    let noise = match shared_noise {
-        Some(noise) => noise.clone(),
-        None if correlations.is_empty() => Noise::se(se.view()),
-        None => Noise::se_with_correlations(se.view(), correlations.view()),
+    let values = stack(|r| r.count.as_ref().map_or(&r.values, |count| std::slice::from_ref(&count.1)));
+    let sizes = stack(|r| r.count.as_ref().map_or(&[], |count| std::slice::from_ref(&count.2)));
+    let (se, correlations, df) = (stack(|r| &r.se), stack(|r| &r.correlations), stack(|r| r.df.as_slice()));
+    let noise = match (shared_noise, rows[0].count) {
+        (Some(noise), _) => noise.clone(),
+        (_, Some((family, ..))) => Noise(Given::Counts { family, sizes: sizes.view().into_dyn() }),
+        _ if !df.is_empty() => Noise::se_with_df(se.view(), df.view()),
+        _ if correlations.is_empty() => Noise::se(se.view()),
+        _ => Noise::se_with_correlations(se.view(), correlations.view()),
     };
     let (mut labels, mut code_of) = (Vec::new(), BTreeMap::new());
     let mut code = |label| {

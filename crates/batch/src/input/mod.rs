@@ -5,3 +5,5 @@ pub mod noise;
 pub mod p_values;
 pub mod reader;
 pub mod rows;
+pub mod sampling;
+pub mod student;

@@ -1,9 +1,10 @@
-//! The known Gaussian noise of the observations.
+//! The noise of the observations.
 
 use std::fmt;
 
 use ndarray::{Array2, ArrayBase, ArrayView, ArrayView2, ArrayView3, Dimension, Ix2, Ix3, IxDyn, ViewRepr};
 use statrs::function::erf::erf_inv;
+use tweedie_kde::data::counts::CountFamily;
 use tweedie_kde::error::{Error, Result};
 use tweedie_kde::numeric::covariance::Covariance;
 use tweedie_kde::numeric::linalg::Matrix;
@@ -28,6 +29,8 @@ pub(crate) enum Given<'a> {
     Shared(Shared),
     Se { se: View<'a, IxDyn>, correlations: Option<View<'a, Ix2>> },
     Covariances(View<'a, Ix3>),
+    Estimated { se: View<'a, IxDyn>, df: View<'a, IxDyn> },
+    Counts { family: CountFamily, sizes: View<'a, IxDyn> },
 }
 
 #[derive(Clone, Debug)]
@@ -91,6 +94,41 @@ impl<'a> Noise<'a> {
         Self(Given::Covariances(covariances))
     }
 
+    /// For one value column: standard errors that were themselves estimated, each on at least 1 degree of freedom.
+    ///
+    /// The law of the true noise is learnt across the rows, and integrated over. A standard error of 0 is then
+    /// left out of the fit, but is not taken for exact. Each array has the shape (n) or (n, 1), or no axes if all
+    /// rows share its number.
+    pub fn se_with_df<D: Dimension, E: Dimension>(
+        se: ArrayView<'a, f64, D>,
+        df: ArrayView<'a, f64, E>,
+    ) -> Self {
+        Self(Given::Estimated { se: se.into_dyn(), df: df.into_dyn() })
+    }
+
+    /// For one value column: each value is a Poisson count in this exposure, and results are rates for each unit
+    /// of it. A count may be fractional. The shapes are as in [`se_with_df`](Self::se_with_df).
+    ///
+    /// ```
+    /// use tweedie_batch::{Estimator, Noise, Rows};
+    /// use ndarray::{arr1, aview0};
+    ///
+    /// let claims = arr1(&[0.0, 0.0, 1.0, 0.0, 4.0, 2.0, 0.0, 1.0, 0.0, 9.0]);
+    /// let rows = Rows::new(claims.view(), Noise::exposure(aview0(&2.0)));
+    /// let rates = Estimator::default().fit(&rows)?.denoise(&rows)?.mean;
+    /// assert!(rates[0] > 0.0 && rates[9] < 4.5);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn exposure<D: Dimension>(exposure: ArrayView<'a, f64, D>) -> Self {
+        Self(Given::Counts { family: CountFamily::Poisson, sizes: exposure.into_dyn() })
+    }
+
+    /// For one value column: each value is a whole number of successes out of these trials, and results are
+    /// probabilities. The shapes are as in [`se_with_df`](Self::se_with_df).
+    pub fn trials<D: Dimension>(trials: ArrayView<'a, f64, D>) -> Self {
+        Self(Given::Counts { family: CountFamily::Binomial, sizes: trials.into_dyn() })
+    }
+
     /// The covariance of observations with this many coordinates, if all rows share one that is sound.
     pub fn shared_covariance(&self, dimensions: usize) -> Option<Array2<f64>> {
         let Given::Shared(shared) = &self.0 else { return None };
@@ -118,6 +156,9 @@ impl fmt::Display for Noise<'_> {
                 return write!(f, "{sds} sds with {correlations} correlations");
             }
             Given::Se { .. } | Given::Covariances(_) => return f.write_str("by row"),
+            Given::Estimated { .. } => return f.write_str("estimated standard errors"),
+            Given::Counts { family: CountFamily::Poisson, .. } => return f.write_str("Poisson counts"),
+            Given::Counts { .. } => return f.write_str("successes out of trials"),
         };
         let shown = |sd: &f64| if (1e-5..1e10).contains(sd) { sd.to_string() } else { format!("{sd:e}") };
         match sds.split_first() {

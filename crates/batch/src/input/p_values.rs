@@ -8,7 +8,7 @@ use tweedie_kde::error::{Error, Result};
 use super::noise::se_from_z;
 
 /// −log₁₀ of the smallest positive `f64`, 2⁻¹⁰⁷⁴. A p-value that has underflowed to 0 is taken to be that.
-const UNDERFLOW: f64 = 1074.0 * std::f64::consts::LOG10_2;
+pub(crate) const UNDERFLOW: f64 = 1074.0 * std::f64::consts::LOG10_2;
 /// Past this −log₁₀ p, z is over 36, and four terms of the tail's asymptotic series give it to rounding.
 const FAR_TAIL: f64 = 290.0;
 

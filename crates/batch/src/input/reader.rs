@@ -5,6 +5,7 @@ use std::ops::Range;
 use ndarray::{ArrayView2, ArrayView3, ArrayViewD, Axis, Dimension};
 use tweedie_formula::posterior::cholesky::factorise;
 use tweedie_kde::data::MAX_DIMENSIONS;
+use tweedie_kde::data::counts::CountFamily;
 use tweedie_kde::data::points::{NoiseForm, Points};
 use tweedie_kde::error::{Error, Field, Result};
 use tweedie_kde::numeric::simd::triangle::{at, size};
@@ -12,6 +13,7 @@ use tweedie_kde::progress::Progress;
 
 use crate::input::noise::{Given, LARGEST, SMALLEST};
 use crate::input::rows::{Groups, Rows};
+use crate::input::sampling::{Fault, count_row, degrees_of_freedom};
 
 /// How far a covariance may be from symmetric, as a share of the product of its sds.
 const ASYMMETRY: f64 = 1e-6;
@@ -30,6 +32,9 @@ enum OwnNoise<'a> {
     None,
     Se(ArrayView2<'a, f64>, Option<ArrayView2<'a, f64>>),
     Covariances(ArrayView3<'a, f64>),
+    /// Standard errors and their degrees of freedom.
+    Estimated([ArrayView2<'a, f64>; 2]),
+    Counts(CountFamily, ArrayView2<'a, f64>),
 }
 
 pub fn as_matrix<'a>(array: ArrayViewD<'a, f64>, name: &str) -> Result<ArrayView2<'a, f64>> {
@@ -38,6 +43,21 @@ pub fn as_matrix<'a>(array: ArrayViewD<'a, f64>, name: &str) -> Result<ArrayView
     array
         .into_dimensionality()
         .map_err(|_| Error::Invalid(format!("the {name} have {axes} axes, not 1 or 2")))
+}
+
+/// One number for each of n rows that have d values, from an array that has that or one number for all.
+fn by_row<'a>(
+    array: &'a ArrayViewD<'_, f64>,
+    name: &str,
+    (n, d): (usize, usize),
+) -> Result<ArrayView2<'a, f64>> {
+    if d > 1 {
+        return Err(Error::Invalid(format!("{name} are for one value column, but there are {d}")));
+    } else if array.ndim() == 0 {
+        return Ok(array.broadcast((n, 1)).expect("one number has any shape"));
+    }
+    let column = as_matrix(array.view(), name)?;
+    require_shape(name, column.shape(), &[n, 1]).map(|()| column)
 }
 
 fn require_shape(name: &str, shape: &[usize], expected: &[usize]) -> Result<()> {
@@ -72,6 +92,14 @@ impl<'a> Reader<'a> {
                 let correlations = correlations.as_ref().filter(|_| d > 1).map(|given| given.view());
                 let form = if correlations.is_some() { NoiseForm::Full } else { NoiseForm::Diagonal };
                 (OwnNoise::Se(se, correlations), form)
+            }
+            Given::Estimated { se, df } => {
+                let df = by_row(df, "degrees of freedom", (n, d))?;
+                (OwnNoise::Estimated([by_row(se, "standard errors", (n, d))?, df]), NoiseForm::Estimated)
+            }
+            &Given::Counts { family, ref sizes } => {
+                let name = if family == CountFamily::Poisson { "exposures" } else { "trials" };
+                (OwnNoise::Counts(family, by_row(sizes, name, (n, d))?), NoiseForm::Counts(family))
             }
             Given::Covariances(covariances) => {
                 require_shape("noise covariances", covariances.shape(), &[n, d, d])?;
@@ -131,7 +159,7 @@ impl<'a> Reader<'a> {
         match &self.own_noise {
             OwnNoise::None => Some((values, &[])),
             OwnNoise::Se(se, _) => Some((values, &se.as_slice()?[rows])),
-            OwnNoise::Covariances(_) => None,
+            _ => None,
         }
     }
 
@@ -171,6 +199,30 @@ impl<'a> Reader<'a> {
                 let mut value = self.value(row, 0)?;
                 let variance = self.variance(row, 0, se[[row, 0]], &mut value)?;
                 visit(row, &[value], &[variance]);
+            }
+            return Ok(());
+        }
+        let refusal = |row: usize, (field, number, problem): Fault| {
+            Error::row(self.number(row), field, 0, number, problem)
+        };
+        if let OwnNoise::Counts(family, sizes) = &self.own_noise {
+            for row in rows {
+                let checked = count_row(*family, self.values[[row, 0]], sizes[[row, 0]]);
+                let (value, noise) = checked.map_err(|fault| refusal(row, fault))?;
+                visit(row, &[value], &noise);
+            }
+            return Ok(());
+        }
+        if let OwnNoise::Estimated([se, df]) = &self.own_noise {
+            for row in rows {
+                let mut value = self.value(row, 0)?;
+                let variance = self.variance(row, 0, se[[row, 0]], &mut value)?;
+                // A sample of one has 0 degrees of freedom and no standard error, and is just missing.
+                let df = degrees_of_freedom(if value.is_nan() { 1.0 } else { df[[row, 0]] });
+                match df.map_err(|fault| refusal(row, fault))? {
+                    df if df.is_nan() => visit(row, &[f64::NAN], &[1.0, 1.0]),
+                    df => visit(row, &[value], &[variance, df]),
+                }
             }
             return Ok(());
         }
@@ -230,6 +282,7 @@ impl<'a> Reader<'a> {
             let Some(position) = self.form.position(a, a) else { break };
             noise[position] = match &self.own_noise {
                 OwnNoise::None => unreachable!("a shared noise has no position"),
+                OwnNoise::Estimated(_) | OwnNoise::Counts(..) => unreachable!("they have loops of their own"),
                 OwnNoise::Se(se, _) => {
                     let column = a.min(se.ncols() - 1);
                     self.variance(row, column, se[[row, column]], value)?

@@ -1,6 +1,7 @@
 //! The settings of a fit.
 
 use ndarray::Dimension;
+use tweedie_kde::data::points::NoiseForm;
 use tweedie_kde::error::{Error, Result};
 use tweedie_kde::estimators::settings::{Method, Settings};
 use tweedie_kde::progress::Progress;
@@ -68,4 +69,13 @@ pub(crate) fn check(settings: &Settings) -> Result<()> {
         (Method::Kde, _) | (_, None) => return Ok(()),
         (method, Some(_)) => format!("only the kde method has a bandwidth; {method} has none"),
     }))
+}
+
+pub(crate) fn check_sampling(method: Method, form: &NoiseForm) -> Result<()> {
+    let rows = match form {
+        NoiseForm::Counts(_) if method != Method::Deconv => "counts",
+        NoiseForm::Estimated if method != Method::Deconv => "degrees of freedom (df)",
+        _ => return Ok(()),
+    };
+    Err(Error::Invalid(format!("the {method} method does not take {rows}; the deconv method does")))
 }

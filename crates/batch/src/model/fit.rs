@@ -45,7 +45,7 @@ impl Fit {
         let (counts, estimate) = (observations.counts, outcome.estimate);
         let trend = match &estimate {
             Estimate::Mixture(mixture) => mixture.trend.as_ref(),
-            Estimate::Kde(_) => None,
+            _ => None,
         };
         let info = FitInfo {
             rows: counts.total(),
@@ -115,5 +115,6 @@ pub fn ceilings(estimate: &Estimate) -> Vec<f64> {
     match estimate {
         Estimate::Mixture(mixture) => (0..mixture.dimensions()).map(|a| mixture.noise_ceiling(a)).collect(),
         Estimate::Kde(kde) => vec![f64::MAX; kde.noise.size()],
+        Estimate::Counts(_) => vec![f64::MAX],
     }
 }

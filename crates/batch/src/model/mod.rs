@@ -1,5 +1,6 @@
 //! What a fit yields, and what denoises.
 
+pub mod count_prior;
 pub mod estimator;
 pub mod fit;
 pub mod info;
@@ -21,6 +22,7 @@ use tweedie_kde::warning::Warning;
 use crate::input::noise::{Given, Noise, Shared};
 use crate::input::reader::Reader;
 use crate::input::rows::Rows;
+use crate::model::count_prior::NOT_GAUSSIAN;
 use crate::model::fit::Fit;
 use crate::model::info::FitInfo;
 use crate::model::prior::Prior;
@@ -128,7 +130,10 @@ impl Model {
     /// [`population`](Self::population).
     pub fn prior(&self, se: Option<f64>) -> Result<Prior> {
         let Estimate::Mixture(mixture) = &self.fit.estimate else {
-            return Err(Error::Invalid("a KDE implies no prior; the deconv method does".into()));
+            return Err(Error::Invalid(match self.count_family() {
+                Some(_) => NOT_GAUSSIAN.into(),
+                None => "a KDE implies no prior; the deconv method does".into(),
+            }));
         };
         match se.or(mixture.typical_noise.as_ref().map(|sds| sds[0])) {
             Some(se) if se.is_nan() || se < 0.0 => {

@@ -8,6 +8,7 @@ use tweedie_kde::density::estimate::Estimate;
 use tweedie_kde::error::{Error, Result};
 
 use crate::model::Model;
+use crate::model::count_prior::NOT_GAUSSIAN;
 use crate::model::prior::Prior;
 
 impl Model {
@@ -19,12 +20,16 @@ impl Model {
                 "this model's noise trend does not record its population; fit it again".into(),
             )),
             Estimate::Mixture(mixture) => Ok(Prior::bulk_of(mixture)),
+            Estimate::Counts(_) => Err(Error::Invalid(NOT_GAUSSIAN.into())),
             Estimate::Kde(_) => Err(Error::Invalid(NO_POPULATION.into())),
         }
     }
 
     /// What results rank a row in: the population of each coordinate, or that of the contrast.
     pub(crate) fn populations(&self, contrast: Option<&[f64]>) -> Result<Arc<[Population]>> {
+        if let Ok(prior) = self.count_prior() {
+            return Ok([prior.population()].into());
+        }
         let population = self.population()?;
         let Some(contrast) = contrast else {
             return Ok((0..self.dimensions).map(|a| population.coordinate(a)).collect());

@@ -92,6 +92,7 @@ pub struct DenoisePass<'a> {
 impl<'a> DenoisePass<'a> {
     pub fn of_model(model: &'a Model, mut reader: Reader<'a>, request: &'a Request) -> Result<Self> {
         require_dimensions(model.dimensions, &reader)?;
+        model.require_sampling(&reader.form, request)?;
         let has_own_noise = model.noise.is_some() && reader.form.shared() == model.noise.as_deref();
         if let (Estimate::Kde(_), Some(own)) = (&model.fit.estimate, model.shared_noise()) {
             reader = reader.for_density("a kde model")?;

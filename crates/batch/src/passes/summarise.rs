@@ -60,6 +60,7 @@ impl Summary {
 
     fn add_from(&mut self, mut reader: Reader<'_>) -> Result<()> {
         estimator::check(&self.settings)?;
+        estimator::check_sampling(self.settings.method, &reader.form)?;
         if self.settings.method == Method::Kde {
             reader = reader.for_density("the kde method")?;
         }

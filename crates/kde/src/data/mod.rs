@@ -1,5 +1,6 @@
 //! Observations with their noise, and bounded summaries of them.
 
+pub mod counts;
 pub mod points;
 pub mod summary;
 

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::data::counts::CountFamily;
 use crate::data::summary::{RowCounts, RowKind};
 use crate::numeric::columns::Columns;
 use crate::numeric::covariance::Covariance;
@@ -19,6 +20,11 @@ pub enum NoiseForm {
     Diagonal,
     /// Each row has the lower triangle of a covariance.
     Full,
+    /// In 1-D, each row has an estimated variance, and then its degrees of freedom.
+    Estimated,
+    /// In 1-D, a row's value is its count over its size. It has roughly the variance of that, then the count,
+    /// then the size.
+    Counts(CountFamily),
 }
 
 impl NoiseForm {
@@ -28,6 +34,8 @@ impl NoiseForm {
             Self::Shared(_) => 0,
             Self::Diagonal => dimensions,
             Self::Full => triangle::size(dimensions),
+            Self::Estimated => 2,
+            Self::Counts(_) => 3,
         }
     }
 
@@ -36,7 +44,7 @@ impl NoiseForm {
     pub fn position(&self, a: usize, b: usize) -> Option<usize> {
         match self {
             Self::Shared(_) => None,
-            Self::Diagonal => (a == b).then_some(a),
+            Self::Diagonal | Self::Estimated | Self::Counts(_) => (a == b).then_some(a),
             Self::Full => Some(triangle::at(a, b)),
         }
     }

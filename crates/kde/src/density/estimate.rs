@@ -1,6 +1,8 @@
 //! An estimate of p, of any kind.
 
+use crate::data::counts::CountFamily;
 use crate::data::points::weighted_quantile;
+use crate::density::counts::CountMixture;
 use crate::density::kde::Kde;
 use crate::density::mixture::Mixture;
 use crate::error::{Error, Result};
@@ -9,6 +11,7 @@ use crate::error::{Error, Result};
 pub enum Estimate {
     Mixture(Mixture),
     Kde(Box<Kde>),
+    Counts(CountMixture),
 }
 
 impl Estimate {
@@ -16,7 +19,12 @@ impl Estimate {
         match self {
             Self::Mixture(mixture) => mixture.bulk().count(),
             Self::Kde(kde) => kde.weights.len(),
+            Self::Counts(mixture) => mixture.bulk().count(),
         }
+    }
+
+    pub fn count_family(&self) -> Option<CountFamily> {
+        if let Self::Counts(mixture) = self { Some(mixture.family) } else { None }
     }
 
     pub fn validate(&self, dimensions: usize) -> Result<()> {
@@ -26,6 +34,8 @@ impl Estimate {
             }
             Self::Mixture(mixture) => mixture.validate(dimensions),
             Self::Kde(kde) => kde.validate(dimensions),
+            Self::Counts(_) if dimensions > 1 => Err(Error::Model("counts have one dimension".into())),
+            Self::Counts(mixture) => mixture.validate(),
         }
     }
 
@@ -36,6 +46,7 @@ impl Estimate {
             Self::Mixture(mixture) => (mixture.at_noise(noise).bulk())
                 .map(|kernel| [kernel.weight, kernel.mean[0], kernel.covariance[(0, 0)].sqrt().hypot(noise)])
                 .collect(),
+            Self::Counts(_) => unreachable!("counts have no noise sd"),
             Self::Kde(kde) => {
                 let sd = kde.covariance[(0, 0)].sqrt();
                 kde.weights.iter().zip(&kde.centres).map(|(&weight, &centre)| [weight, centre, sd]).collect()

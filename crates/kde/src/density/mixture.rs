@@ -1,5 +1,6 @@
 //! A prior that is a weighted sum of Gaussian kernels. Adding a row's noise to each gives that row's p.
 
+use crate::density::noise_law::NoiseLaw;
 use crate::density::trend::Trend;
 use crate::error::{Result, require};
 use crate::numeric::covariance::Covariance;
@@ -79,11 +80,13 @@ pub struct Mixture {
     pub typical_noise: Option<Vec<f64>>,
     /// For each coordinate, the noise sd past which a cell says nothing; `None` for a known prior.
     pub informative_noise: Option<Vec<f64>>,
+    /// If it was fitted to estimated standard errors.
+    pub noise_law: Option<NoiseLaw>,
 }
 
 impl Mixture {
     pub fn new(kernels: Vec<Kernel>) -> Self {
-        Self { kernels, trend: None, typical_noise: None, informative_noise: None }
+        Self { kernels, trend: None, typical_noise: None, informative_noise: None, noise_law: None }
     }
 
     pub fn normalised(mut self) -> Self {
@@ -151,6 +154,8 @@ impl Mixture {
         let usable =
             |sds: &Vec<f64>| sds.len() == dimensions && sds.iter().all(|sd| (1e-61..=1e150).contains(sd));
         require(self.informative_noise.as_ref().is_none_or(usable), "the informative noise is out of range")?;
+        require(dimensions == 1 || self.noise_law.is_none(), "a noise law is for one dimension")?;
+        self.noise_law.iter().try_for_each(NoiseLaw::validate)?;
         let trend_is_sound = self.trend.as_ref().is_none_or(|trend| dimensions == 1 && trend.is_sound());
         require(trend_is_sound, "the noise trend is out of range")
     }

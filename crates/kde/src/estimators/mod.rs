@@ -1,6 +1,8 @@
 //! From a summary to an estimate of p, by the chosen method.
 
+mod counts;
 mod deconv;
+mod estimated_errors;
 mod gaussian;
 mod kde;
 mod npmle;
@@ -13,7 +15,7 @@ use populations::Partition;
 use settings::{Method, Settings};
 
 use crate::data::points::UNINFORMATIVE;
-use crate::data::summary::Observations;
+use crate::data::summary::{Observations, Sampling};
 use crate::density::estimate::Estimate;
 use crate::density::kde::Kde;
 use crate::density::mixture::Mixture;
@@ -31,6 +33,9 @@ pub struct Outcome {
 }
 
 pub fn fit(observations: &Observations, settings: &Settings, progress: &Progress) -> Result<Outcome> {
+    if let Sampling::Counts(cells) = &observations.sampling {
+        return counts::fit(cells, progress);
+    }
     let (mut converged, mut bandwidth, mut optimality_gap) = (true, settings.bandwidth, None);
     let mut fitted = |(mixture, reached): (Mixture, bool)| {
         converged = reached;
@@ -43,7 +48,15 @@ pub fn fit(observations: &Observations, settings: &Settings, progress: &Progress
     let partition = || Partition::of(observations);
     let estimate = match (settings.method, observations.form.shared(), settings.bandwidth) {
         (Method::Deconv, ..) => {
-            fitted(deconv::fit(observations, &partition(), settings, Effort::Full, progress)?)
+            let fit_known = |rows: &Observations| {
+                deconv::fit(rows, &Partition::of(rows), settings, Effort::Full, progress)
+            };
+            fitted(match &observations.sampling {
+                Sampling::Estimated(bands) => {
+                    estimated_errors::fit(observations, bands, &fit_known, progress)?
+                }
+                _ => fit_known(observations)?,
+            })
         }
         (Method::Gaussian, ..) => fitted(gaussian::fit(observations, progress)?),
         (Method::Npmle, ..) => {

@@ -1,7 +1,7 @@
 //! How well a model fits a batch, and how much error it is estimated to leave.
 
 use serde::{Deserialize, Serialize};
-use tweedie_kde::data::points::Points;
+use tweedie_kde::data::points::{NoiseForm, Points};
 use tweedie_kde::data::summary::RowKind;
 
 use crate::output::request::Quantity;
@@ -20,7 +20,8 @@ pub struct Assessment {
     /// The error of the posterior means, if the model is right.
     pub posterior_variance: f64,
     /// The same error by Stein's unbiased estimate, which holds whether or not the model is right.
-    /// It is noisy on few rows, and can be negative.
+    /// It is noisy on few rows, and can be negative. With estimated standard errors it is approximate, and
+    /// counts have no such estimate, so that for them it repeats `posterior_variance`.
     pub stein_estimate: f64,
 }
 
@@ -57,10 +58,15 @@ impl Totals {
             for (a, &ceiling) in ceilings.iter().enumerate() {
                 let (value, noise) = (points.values.get(row, a), points.noise_entry(row, a, a));
                 if !value.is_nan() && noise <= ceiling {
+                    let variance = block.columns.get(row, sd + a).powi(2);
+                    let moved = (block.columns.get(row, mean + a) - value).powi(2);
+                    // A count's noise depends on its true value, so its raw error is the posterior's own estimate.
+                    let noise =
+                        if matches!(points.form, NoiseForm::Counts(_)) { moved + variance } else { noise };
                     self.noise += weight * noise;
                     self.noise_squared += weight * noise * noise;
-                    self.variance += weight * block.columns.get(row, sd + a).powi(2);
-                    self.moved += weight * (block.columns.get(row, mean + a) - value).powi(2);
+                    self.variance += weight * variance;
+                    self.moved += weight * moved;
                 }
             }
         }

@@ -77,6 +77,7 @@ impl Table {
         let best_width = match estimate {
             Estimate::Mixture(_) => noise.sqrt(),
             Estimate::Kde(kde) => kde.covariance[(0, 0)].sqrt(),
+            Estimate::Counts(_) => unreachable!("counts have no shared noise"),
         } / INTERVALS_PER_SD;
         let longest = best_width * MOST_COARSENING * MOST_INTERVALS as f64;
         let span = |tail| estimate.span(noise.sqrt(), tail);

@@ -4,6 +4,8 @@
 //! | A back end, which implements [`Posteriors`] | Serves |
 //! |---|---|
 //! | `lanes` | A Gaussian mixture prior, with rows in SIMD lanes |
+//! | `estimated_errors` | The same prior, where each row has weights over several noise levels |
+//! | `counts` | A mixture of gamma or beta laws, for Poisson or binomial counts |
 //! | `density` | A KDE or a user's density, whose posterior is taken as one normal law |
 //!
 //! | A law that back ends hand over | Is |
@@ -13,7 +15,10 @@
 //! | `joint_mixture` | All coordinates, as multivariate normal laws |
 
 pub mod cholesky;
+pub mod conjugate_laws;
+pub mod counts;
 pub mod density;
+pub mod estimated_errors;
 pub mod joint_mixture;
 pub mod lanes;
 pub mod law_mixture;

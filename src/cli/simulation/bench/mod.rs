@@ -25,6 +25,9 @@ const MAX_NUMBERS: usize = 50_000_000;
 
 const METHODS: [&str; 4] = ["gaussian", "kde", "npmle", "deconv"];
 
+const DESIGN_FLAGS: [&str; 8] =
+    ["prior", "rows", "dimensions", "sigma", "se_range", "df", "exposure", "trials"];
+
 const EXAMPLES: &str = "\
 Examples:
   tweedie bench --prior sparse --rows 1000000
@@ -40,12 +43,12 @@ pub struct Args {
     design: Design,
 
     /// Run Johnstone and Silverman's design instead: 1,000 means, of which 5, 50 or 500 equal 3, 4, 5 or 7
-    #[arg(long, conflicts_with_all = ["prior", "rows", "dimensions", "sigma", "se_range"])]
+    #[arg(long, conflicts_with_all = DESIGN_FLAGS)]
     sparse_means: bool,
 
     /// Judge the stated uncertainty on random problems instead: of these kinds, or of all
     #[arg(long, value_name = "KINDS", value_delimiter = ',', num_args = 0..=1)]
-    #[arg(conflicts_with_all = ["prior", "rows", "dimensions", "sigma", "se_range", "sparse_means"])]
+    #[arg(conflicts_with_all = DESIGN_FLAGS, conflicts_with = "sparse_means")]
     survey: Option<Vec<survey::Kind>>,
 
     /// Print the table of the survey's problem with this number
@@ -124,7 +127,7 @@ fn compare(args: &Args) -> Result<Comparison> {
         )));
     }
     let repeats = args.repeats.unwrap_or(1);
-    let mut contest = Contest::new(&simulator.prior, &args.methods(), args.level);
+    let mut contest = Contest::new(simulator.exact_model(), &args.methods(), args.level);
     for _ in 0..repeats {
         contest.play(&simulator.draw(rows)?)?;
     }

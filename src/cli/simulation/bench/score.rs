@@ -4,11 +4,11 @@ use std::time::Instant;
 
 use anyhow::Result;
 use serde::Serialize;
-use statrs::distribution::{ContinuousCDF, Normal};
+use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 use tweedie::ndarray::{Array2, ArrayView1, Zip};
-use tweedie::{Estimator, Method, Model, Prior, Quantity, Request, Rows};
+use tweedie::{CountFamily, Estimator, Method, Model, Noise, Quantity, Request, Rows};
 
-use crate::cli::simulation::simulator::{Draw, Sds};
+use crate::cli::simulation::draw::{Draw, Stated};
 
 #[derive(Serialize)]
 pub struct Score {
@@ -66,9 +66,9 @@ pub struct Contest {
 }
 
 impl Contest {
-    pub fn new(prior: &Prior, methods: &[Method], level: f64) -> Self {
+    pub fn new(exact_model: Model, methods: &[Method], level: f64) -> Self {
         Self {
-            exact_model: Model::from_prior(prior),
+            exact_model,
             level,
             rows: 0,
             bayes_risk: 0.0,
@@ -79,8 +79,12 @@ impl Contest {
     }
 
     pub fn play(&mut self, draw: &Draw) -> Result<()> {
-        let rows = Rows::new(draw.observed.view(), draw.sds.noise());
-        let exact = answer(&rows, self.level, || Ok(self.exact_model.clone()))?;
+        let rows = draw.rows();
+        let known = match &draw.stated {
+            Stated::Estimated { sds, .. } => Rows::new(draw.observed.view(), Noise::se(sds.view())),
+            _ => draw.rows(),
+        };
+        let exact = answer(&known, self.level, || Ok(self.exact_model.clone()))?;
         self.rows += draw.truth.nrows();
         self.bayes_risk += exact.total_variance;
         self.exact.add(&exact, &draw.truth, &exact.mean);
@@ -150,12 +154,18 @@ fn answer(rows: &Rows, level: f64, fit: impl Fn() -> tweedie::Result<Model>) -> 
     Ok(Answer { mean: posterior.mean, lower, upper, total_variance, seconds })
 }
 
-/// The observations themselves, with their textbook confidence intervals.
+/// The raw estimates, with their textbook intervals: normal, Student's, or Wald's for counts.
 fn face_value(draw: &Draw, level: f64) -> Answer {
-    let z = Normal::standard().inverse_cdf(0.5 + level / 2.0);
-    let end = |z: f64| match &draw.sds {
-        Sds::Shared(sds) => &draw.observed + z * &ArrayView1::from(sds),
-        Sds::ByRow(se) => z * se + &draw.observed,
+    let (mean, upper_tail) = (draw.raw(), 0.5 + level / 2.0);
+    let z = Normal::standard().inverse_cdf(upper_tail);
+    let margin = match &draw.stated {
+        Stated::Sigmas(sds) => Array2::zeros(mean.raw_dim()) + z * &ArrayView1::from(sds),
+        Stated::Se(se) => z * se,
+        Stated::Estimated { se, df, .. } => {
+            StudentsT::new(0.0, 1.0, df[[0, 0]]).expect("df is positive").inverse_cdf(upper_tail) * se
+        }
+        Stated::Counts { family: CountFamily::Poisson, sizes } => z * (&mean / sizes).sqrt(),
+        Stated::Counts { sizes, .. } => z * (&mean * (1.0 - &mean) / sizes).sqrt(),
     };
-    Answer { mean: draw.observed.clone(), lower: end(-z), upper: end(z), total_variance: 0.0, seconds: 0.0 }
+    Answer { lower: &mean - &margin, upper: margin + &mean, mean, total_variance: 0.0, seconds: 0.0 }
 }

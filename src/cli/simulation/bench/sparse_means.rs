@@ -8,11 +8,11 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use serde::Serialize;
 use tweedie::ndarray::{Array1, Array2, Array3, arr1, arr2};
-use tweedie::{Noise, Prior};
+use tweedie::{Model, Noise, Prior};
 
 use super::Args;
 use super::score::{Contest, Outcome, Score};
-use crate::cli::simulation::simulator::{Draw, Sds};
+use crate::cli::simulation::draw::{Draw, Stated};
 
 const ROWS: usize = 1_000;
 const NONZERO: [usize; 3] = [5, 50, 500];
@@ -43,12 +43,12 @@ pub fn compare(args: &Args) -> Result<Table> {
         let truth = Array2::from_shape_fn((ROWS, 1), |(i, _)| if i < nonzero { value } else { 0.0 });
         // With fixed means, the best rule that treats all rows alike takes their histogram as its prior.
         let histogram = atoms(arr1(&[(ROWS - nonzero) as f64, nonzero as f64]), arr2(&[[0.0], [value]]))?;
-        let mut contest = Contest::new(&histogram, &args.methods(), args.level);
+        let mut contest = Contest::new(Model::from_prior(&histogram), &args.methods(), args.level);
         for _ in 0..repeats {
             let zero = atoms(arr1(&[1.0]), arr2(&[[0.0]]))?;
             let observed =
                 tweedie::simulate(&zero, ROWS, &Noise::sigma(1.0), rng.random())?.observed + &truth;
-            contest.play(&Draw { truth: truth.clone(), observed, sds: Sds::Shared(vec![1.0]) })?;
+            contest.play(&Draw { truth: truth.clone(), observed, stated: Stated::Sigmas(vec![1.0]) })?;
         }
         cases.push(Case { nonzero, value, results: contest.scores() });
     }

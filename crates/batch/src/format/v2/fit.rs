@@ -5,6 +5,7 @@ use tweedie_kde::density::estimate::Estimate;
 use tweedie_kde::error::Result;
 use tweedie_kde::warning::Warning;
 
+use crate::format::v2::counts::SavedCounts;
 use crate::format::v2::kde::SavedKde;
 use crate::format::v2::mixture::SavedMixture;
 use crate::model::fit::Fit;
@@ -23,6 +24,7 @@ pub struct SavedFit {
 enum SavedEstimate {
     Mixture(Box<SavedMixture>),
     Kde(Box<SavedKde>),
+    Counts(SavedCounts),
 }
 
 impl SavedFit {
@@ -30,6 +32,7 @@ impl SavedFit {
         let estimate = match &fit.estimate {
             Estimate::Mixture(mixture) => SavedEstimate::Mixture(Box::new(SavedMixture::of(mixture))),
             Estimate::Kde(kde) => SavedEstimate::Kde(Box::new(SavedKde::of(kde))),
+            Estimate::Counts(mixture) => SavedEstimate::Counts(SavedCounts::of(mixture)),
         };
         Self { estimate, info: fit.info.clone(), warnings: fit.warnings.clone() }
     }
@@ -38,6 +41,7 @@ impl SavedFit {
         let estimate = match self.estimate {
             SavedEstimate::Mixture(mixture) => Estimate::Mixture(mixture.open(dimensions)?),
             SavedEstimate::Kde(kde) => Estimate::Kde(Box::new(kde.open(dimensions)?)),
+            SavedEstimate::Counts(mixture) => Estimate::Counts(mixture.open()),
         };
         Ok(Fit::new(estimate, self.info, self.warnings))
     }

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use tweedie_kde::density::mixture::{Kernel, Mixture};
 use tweedie_kde::error::Result;
 
+use crate::format::v2::counts::SavedNoiseLaw;
 use crate::format::v2::matrix::SavedMatrix;
 use crate::format::v2::trend::SavedTrend;
 
@@ -15,6 +16,8 @@ pub struct SavedMixture {
     trend: Option<SavedTrend>,
     typical_noise: Option<Vec<f64>>,
     informative_noise: Option<Vec<f64>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    noise_law: Option<SavedNoiseLaw>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -37,6 +40,7 @@ impl SavedMixture {
             trend: mixture.trend.as_ref().map(SavedTrend::of),
             typical_noise: mixture.typical_noise.clone(),
             informative_noise: mixture.informative_noise.clone(),
+            noise_law: mixture.noise_law.as_ref().map(SavedNoiseLaw::of),
         }
     }
 
@@ -45,6 +49,7 @@ impl SavedMixture {
         let mut mixture = Mixture::new(kernels.collect::<Result<_>>()?);
         (mixture.trend, mixture.typical_noise) = (self.trend.map(SavedTrend::open), self.typical_noise);
         mixture.informative_noise = self.informative_noise;
+        mixture.noise_law = self.noise_law.map(SavedNoiseLaw::open);
         Ok(mixture)
     }
 }

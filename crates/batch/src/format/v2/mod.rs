@@ -3,6 +3,7 @@
 //!
 //! `Method`, `FitInfo` and `Warning` are saved in their public serde forms, which only ever grow.
 
+mod counts;
 mod fit;
 mod kde;
 mod matrix;

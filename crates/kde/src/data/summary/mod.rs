@@ -1,16 +1,20 @@
 //! What a fit needs to know of the rows: bounded in size, mergeable and serialisable.
 
 pub mod cells;
+pub mod count_histogram;
 mod counts;
+pub mod df_histogram;
 mod histogram;
 mod moments;
 mod observations;
 mod sample;
 
+use count_histogram::CountHistogram;
 pub use counts::{RowCounts, RowKind};
+use df_histogram::DfHistogram;
 use histogram::{Grid, Histogram};
 pub use moments::Moments;
-pub use observations::Observations;
+pub use observations::{Observations, Sampling};
 use sample::Sample;
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +31,8 @@ const MOST_KDE_CELLS: usize = 1 << 21;
 enum Body {
     Line(Histogram),
     Space(Sample),
+    Estimated(DfHistogram),
+    Counts(Box<CountHistogram>),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -44,8 +50,10 @@ pub struct Sketch {
 
 impl Sketch {
     pub fn new(settings: &Settings, dimensions: usize, form: NoiseForm) -> Self {
-        let body = match dimensions {
-            1 => Body::Line(Histogram::new(grid(settings, form.shared().map(|noise| noise[(0, 0)])))),
+        let body = match (dimensions, &form) {
+            (_, NoiseForm::Estimated) => Body::Estimated(DfHistogram::default()),
+            (_, &NoiseForm::Counts(family)) => Body::Counts(Box::new(CountHistogram::new(family))),
+            (1, _) => Body::Line(Histogram::new(grid(settings, form.shared().map(|noise| noise[(0, 0)])))),
             _ => Body::Space(Sample::new(dimensions, form.width(dimensions), settings.seed)),
         };
         let wants_moments = settings.method == Method::Gaussian && dimensions > 1 && form.shared().is_some();
@@ -74,6 +82,13 @@ impl Sketch {
     pub fn is_intact(&self) -> bool {
         let d = self.dimensions;
         let body_fits = match &self.body {
+            Body::Estimated(histogram) => {
+                d == 1 && self.form == NoiseForm::Estimated && histogram.is_intact()
+            }
+            Body::Counts(histogram) => {
+                d == 1 && self.form == NoiseForm::Counts(histogram.family) && histogram.is_intact()
+            }
+            _ if matches!(self.form, NoiseForm::Estimated | NoiseForm::Counts(_)) => false,
             Body::Line(histogram) => {
                 d == 1
                     && histogram.grid == grid(&self.settings, self.form.shared().map(|noise| noise[(0, 0)]))
@@ -91,11 +106,17 @@ impl Sketch {
         let variance = |a| self.form.entry(a, a, |position| noise[position]);
         let kind = RowKind::of(values.iter().enumerate().map(|(a, &value)| (value, variance(a), f64::MAX)));
         self.counts.add(kind, 1);
-        self.zero_rows += u64::from(kind == RowKind::Exact && values.iter().all(|&value| value == 0.0));
+        self.zero_rows += u64::from(
+            kind == RowKind::Exact
+                && !matches!(self.body, Body::Estimated(_))
+                && values.iter().all(|&value| value == 0.0),
+        );
         if kind == RowKind::Usable {
             match &mut self.body {
                 Body::Line(histogram) => histogram.add(values[0], variance(0)),
                 Body::Space(sample) => sample.add(row, values, noise),
+                Body::Estimated(histogram) => histogram.add(values[0], noise[0], noise[1]),
+                Body::Counts(histogram) => histogram.add(noise[1], noise[2]),
             }
             if let Some(moments) =
                 self.moments.as_mut().filter(|_| !values.iter().any(|value| value.is_nan()))
@@ -122,6 +143,8 @@ impl Sketch {
         match (&mut self.body, other.body) {
             (Body::Line(histogram), Body::Line(more)) => histogram.merge(more),
             (Body::Space(sample), Body::Space(more)) => sample.merge(more),
+            (Body::Estimated(histogram), Body::Estimated(more)) => histogram.merge(more),
+            (Body::Counts(histogram), Body::Counts(more)) => histogram.merge(*more),
             _ => unreachable!("equal dimensions give one kind of body"),
         }
         self.check_size()
@@ -132,6 +155,8 @@ impl Sketch {
         match &mut self.body {
             Body::Line(histogram) => histogram.keep_bounded(),
             Body::Space(sample) => sample.keep_bounded(),
+            Body::Estimated(histogram) => histogram.keep_bounded(),
+            Body::Counts(histogram) => histogram.keep_bounded(),
         }
         self.check_size()
     }

@@ -1,6 +1,8 @@
 //! A sketch, unpacked for fitting: the typical noise is known, and rows that say nothing are gone.
 
 use super::cells::{self, Cell};
+use super::count_histogram::CountCells;
+use super::df_histogram::DfBand;
 use super::sample::Sample;
 use super::{Body, Moments, RowCounts, RowKind, Sketch};
 use crate::data::points::{NoiseForm, Points, UNINFORMATIVE, weighted_quantile};
@@ -25,6 +27,16 @@ pub struct Observations {
     pub form: NoiseForm,
     /// Those of all rows, if they are complete and more than `points` holds.
     pub moments: Option<Moments>,
+    pub sampling: Sampling,
+}
+
+/// What the rows say beyond a value and a known Gaussian noise.
+pub enum Sampling {
+    Known,
+    /// The observations' own cells have the stated noise.
+    Estimated(Vec<DfBand>),
+    /// The observations' own cells are on the scale of the link.
+    Counts(CountCells),
 }
 
 impl Observations {
@@ -33,6 +45,10 @@ impl Observations {
         if counts.used == 0 {
             return Err(Error::Data(match counts.total() {
                 0 => "there are no rows to fit".into(),
+                rows if matches!(sketch.form, NoiseForm::Counts(_)) => format!(
+                    "none of the {rows} rows can be fitted: {} are missing, and {} are 0 out of 0",
+                    counts.missing, counts.uninformative
+                ),
                 rows => format!(
                     "none of the {rows} rows can be fitted: {} are missing, {} have a standard error of 0, \
                      and {} have an infinite one",
@@ -40,13 +56,25 @@ impl Observations {
                 ),
             }));
         }
+        let of_cells = |mut cells: Vec<Cell>| {
+            let typical = cells::quantile(&cells, 0.5, |cell| cell.noise).sqrt();
+            cells.retain(|cell| cell.noise <= (UNINFORMATIVE * typical).powi(2));
+            let useless = counts.used.saturating_sub(cells::total(&cells) as u64);
+            (vec![typical], cells::to_points(&cells), cells, useless)
+        };
+        let mut sampling = Sampling::Known;
         let (typical_noise, points, cells, useless) = match &sketch.body {
-            Body::Line(histogram) => {
-                let mut cells = histogram.cells();
-                let typical = cells::quantile(&cells, 0.5, |cell| cell.noise).sqrt();
-                cells.retain(|cell| cell.noise <= (UNINFORMATIVE * typical).powi(2));
-                let useless = counts.used.saturating_sub(cells::total(&cells) as u64);
-                (vec![typical], cells::to_points(&cells), cells, useless)
+            Body::Line(histogram) => of_cells(histogram.cells()),
+            Body::Estimated(histogram) => {
+                let bands = histogram.bands();
+                let cells = bands.iter().flat_map(|band| band.cells.iter().copied()).collect();
+                sampling = Sampling::Estimated(bands);
+                of_cells(cells)
+            }
+            Body::Counts(histogram) => {
+                let cells = histogram.cells();
+                sampling = Sampling::Counts(cells.clone());
+                (Vec::new(), cells::to_points(&cells.cells), cells.cells, 0)
             }
             Body::Space(sample) => {
                 let (typical, points, useless_share) = unpack(sketch, sample)?;
@@ -71,7 +99,15 @@ impl Observations {
             cells,
             form: sketch.form.clone(),
             moments,
+            sampling,
         })
+    }
+
+    /// The same rows as other 1-D cells, whose noise is known.
+    pub fn with_cells(&self, cells: Vec<Cell>) -> Self {
+        let (points, typical_noise) = (cells::to_points(&cells), self.typical_noise.clone());
+        let (form, sampling) = (NoiseForm::Diagonal, Sampling::Known);
+        Self { typical_noise, points, cells, form, moments: None, sampling, ..*self }
     }
 
     /// Points with the rows' own noise, over which to average a model's results: in 1-D one or two for
@@ -81,11 +117,25 @@ impl Observations {
             return self.points.first(most);
         }
         let mut points = Points::new(1, self.form.clone());
-        for cell in &self.cells {
-            let noise = &[cell.noise][..self.form.width(1)];
-            match cell.spread {
-                0.0 => points.push(&[cell.value], noise, cell.count),
-                _ => cell.pair().into_iter().for_each(|value| points.push(&[value], noise, cell.count / 2.0)),
+        let mut add = |cell: &Cell, noise: &[f64]| match cell.spread {
+            0.0 => points.push(&[cell.value], noise, cell.count),
+            _ => cell.pair().into_iter().for_each(|value| points.push(&[value], noise, cell.count / 2.0)),
+        };
+        match &self.sampling {
+            Sampling::Known => {
+                self.cells.iter().for_each(|cell| add(cell, &[cell.noise][..self.form.width(1)]))
+            }
+            Sampling::Estimated(bands) => {
+                bands
+                    .iter()
+                    .for_each(|band| band.cells.iter().for_each(|cell| add(cell, &[cell.noise, band.df])));
+            }
+            Sampling::Counts(cells) => {
+                for cell in &cells.cells {
+                    let (count, size) = cells.count_and_size(cell);
+                    let (value, noise) = cells.family.raw_estimate(count, size);
+                    points.push(&[value], &noise, cell.count);
+                }
             }
         }
         points

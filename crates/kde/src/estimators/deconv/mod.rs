@@ -1,6 +1,6 @@
 //! `deconv`: an average of a few mixtures, each with fitted weights, centres and shapes.
 
-mod average;
+pub mod average;
 pub mod multivariate;
 mod univariate;
 
@@ -48,6 +48,6 @@ pub fn fit(
 
 /// What one parameter costs in log-likelihood: 1, as in AIC. Past a million rows it rises, so that the
 /// fit does not spend kernels on detail that no result would show.
-fn parameter_cost(rows: f64) -> f64 {
+pub fn parameter_cost(rows: f64) -> f64 {
     (rows / 1e6).max(1.0)
 }

@@ -2,6 +2,7 @@
 
 mod laws;
 mod problem;
+mod sampling;
 mod verdict;
 
 use std::fmt::{self, Display};
@@ -16,6 +17,7 @@ use tweedie::{Estimator, Method};
 pub use self::problem::Kind;
 use self::problem::Problem;
 use self::verdict::Verdict;
+use crate::cli::simulation::draw::column_names;
 use crate::cli::table::NumberWriter;
 
 /// Problems of each kind, by default.
@@ -53,12 +55,10 @@ pub fn run(kinds: &[Kind], method: Method, problems: u32, level: f64, seed: u64)
 
 /// Prints one problem's table.
 pub fn export(kind: Kind, seed: u64, number: u32) -> Result<()> {
-    let blocks = Problem::draw(kind, seed, number).table();
-    let names = blocks.iter().flat_map(|(stem, block)| match block.ncols() {
-        1 => vec![(*stem).to_owned()],
-        d => (1..=d).map(|a| format!("{stem}{a}")).collect(),
-    });
-    let mut writer = NumberWriter::create(None, &names.collect::<Vec<_>>())?;
+    let problem = Problem::draw(kind, seed, number);
+    let (mut blocks, others) = (problem.draw.table(), problem.other_columns());
+    blocks.extend(others.iter().map(|(stem, block)| (*stem, block)));
+    let mut writer = NumberWriter::create(None, &column_names(&blocks))?;
     writer.write(&Vec::from_iter(blocks.iter().flat_map(|(_, block)| block.columns())))?;
     writer.finish()
 }

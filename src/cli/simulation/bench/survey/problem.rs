@@ -5,9 +5,11 @@ use rand::rngs::Xoshiro256PlusPlus as Generator;
 use rand::{RngExt, SeedableRng};
 use serde::Serialize;
 use tweedie::ndarray::{Array1, Array2, Axis};
-use tweedie::{Noise, Rows};
+use tweedie::{CountFamily, Rows};
 
 use super::laws::{self, log_uniform, normal, one_of};
+use super::sampling;
+use crate::cli::simulation::draw::{Draw, Stated};
 
 /// A kind's place in this list seeds its problems, so new kinds go last.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, ValueEnum)]
@@ -25,19 +27,19 @@ pub enum Kind {
     Columns,
     /// 2 to 12 columns, whose true values are all 0
     NullColumns,
-}
-
-/// The standard errors of a problem.
-enum Errors {
-    Unit,
-    ByValue(Array2<f64>),
+    /// One column, with standard errors on few degrees of freedom
+    Df,
+    /// The same, with true values that are all 0
+    NullDf,
+    /// Counts with an exposure
+    Poisson,
+    /// Successes out of trials
+    Binomial,
 }
 
 pub struct Problem {
     pub description: String,
-    pub truth: Array2<f64>,
-    pub observed: Array2<f64>,
-    errors: Errors,
+    pub draw: Draw,
     groups: Option<(Vec<String>, Vec<u32>)>,
 }
 
@@ -51,14 +53,17 @@ impl Problem {
         let rows = log_uniform(rng, 40.0, if is_wide { 3_000.0 } else { 10_000.0 }) as usize;
         let d = if is_wide { log_uniform(rng, 2.0, 13.0) as usize } else { 1 };
         let column = |(values, name): (Array1<f64>, String)| (values.insert_axis(Axis(1)), name);
-        let ((mut errors, mut noise_name), mut groups) = (errors(rng, rows, d), None);
+        let ((mut stated, mut noise_name), mut groups) = (errors(rng, rows, d), None);
+        if matches!(kind, Kind::Df | Kind::NullDf) {
+            (stated, noise_name) = sampling::estimated_errors(rng, rows);
+        }
         let (truth, law) = match kind {
             Kind::Plain => column(laws::effects(rng, rows)),
-            Kind::Null | Kind::NullColumns => (Array2::zeros((rows, d)), "all 0".into()),
+            Kind::Null | Kind::NullColumns | Kind::NullDf => (Array2::zeros((rows, d)), "all 0".into()),
             Kind::Columns => laws::vectors(rng, rows, d),
             Kind::Trend => {
                 let (truth, se, law, trend) = with_trend(rng, rows);
-                (errors, noise_name) = (Errors::ByValue(se.insert_axis(Axis(1))), trend.into());
+                (stated, noise_name) = (Stated::Se(se.insert_axis(Axis(1))), trend.into());
                 column((truth, law))
             }
             Kind::Groups => {
@@ -67,44 +72,47 @@ impl Problem {
                 groups = Some((labels.collect(), codes));
                 column((truth, law))
             }
+            Kind::Df => match (column(laws::effects(rng, rows)), &stated) {
+                ((truth, law), Stated::Estimated { sds, .. }) if rng.random_bool(0.3) => {
+                    (truth * sds, law + ", times the true sd")
+                }
+                (effects, _) => effects,
+            },
+            Kind::Poisson | Kind::Binomial => {
+                let family = if kind == Kind::Poisson { CountFamily::Poisson } else { CountFamily::Binomial };
+                let (draw, description) = sampling::counts(rng, family, rows);
+                return Self { description: format!("{rows} × 1; {description}"), draw, groups };
+            }
         };
         let noise = Array2::from_shape_simple_fn((rows, d), || normal(rng));
-        let observed = match &errors {
-            Errors::Unit => noise + &truth,
-            Errors::ByValue(se) => noise * se + &truth,
+        let observed = match &stated {
+            Stated::Se(sds) | Stated::Estimated { sds, .. } => noise * sds + &truth,
+            _ => noise + &truth,
         };
-        Self { description: format!("{rows} × {d}; {law}; {noise_name}"), truth, observed, errors, groups }
+        Self {
+            description: format!("{rows} × {d}; {law}; {noise_name}"),
+            draw: Draw { truth, observed, stated },
+            groups,
+        }
     }
 
     pub fn rows(&self) -> Rows<'_> {
-        let noise = match &self.errors {
-            Errors::Unit => Noise::sigma(1.0),
-            Errors::ByValue(se) => Noise::se(se.view()),
-        };
-        let rows = Rows::new(self.observed.view(), noise);
         match &self.groups {
-            Some((labels, codes)) => rows.grouped(labels, codes),
-            None => rows,
+            Some((labels, codes)) => self.draw.rows().grouped(labels, codes),
+            None => self.draw.rows(),
         }
     }
 
-    /// The blocks of its table, each with the stem of its columns' names.
-    pub fn table(&self) -> Vec<(&'static str, Array2<f64>)> {
-        let mut blocks = vec![("y", self.observed.clone())];
-        if let Errors::ByValue(se) = &self.errors {
-            blocks.push(("se", se.clone()));
-        }
-        if let Some((_, codes)) = &self.groups {
-            blocks.push(("group", Array2::from_shape_fn((codes.len(), 1), |(i, _)| codes[i].into())));
-        }
-        blocks.push(("truth", self.truth.clone()));
-        blocks
+    /// The blocks of its table beside those of its draw.
+    pub fn other_columns(&self) -> Vec<(&'static str, Array2<f64>)> {
+        let column = |codes: &[u32]| Array2::from_shape_fn((codes.len(), 1), |(i, _)| codes[i].into());
+        self.groups.iter().map(|(_, codes)| ("group", column(codes))).collect()
     }
 }
 
-fn errors(rng: &mut Generator, rows: usize, d: usize) -> (Errors, String) {
+fn errors(rng: &mut Generator, rows: usize, d: usize) -> (Stated, String) {
     let (name, draw): (_, fn(&mut Generator) -> f64) = match rng.random_range(0..5) {
-        0 => return (Errors::Unit, "one σ".into()),
+        0 => return (Stated::Sigmas(vec![1.0; d]), "one σ".into()),
         1 => ("se within 15%", |rng| rng.random_range(0.85..1.15)),
         2 => ("se from 0.2 to 5", |rng| log_uniform(rng, 0.2, 5.0)),
         3 => ("se of samples of 1 to 300", |rng| 4.0 / log_uniform(rng, 1.0, 300.0).floor().sqrt()),
@@ -113,7 +121,7 @@ fn errors(rng: &mut Generator, rows: usize, d: usize) -> (Errors, String) {
             false => 1.0,
         }),
     };
-    (Errors::ByValue(Array2::from_shape_simple_fn((rows, d), || draw(rng))), name.into())
+    (Stated::Se(Array2::from_shape_simple_fn((rows, d), || draw(rng))), name.into())
 }
 
 /// True values, their standard errors, and the names of their law and of the trend.

@@ -32,22 +32,33 @@ pub struct Verdict {
 
 impl Verdict {
     pub fn of(problem: &Problem, number: u32, estimator: &Estimator, level: f64) -> tweedie::Result<Self> {
-        const NEEDED: [Quantity; 4] = [Quantity::Mean, Quantity::Lower, Quantity::Upper, Quantity::Lfsr];
-        let rows = problem.rows();
+        let (rows, truth) = (problem.rows(), &problem.draw.truth);
         let model = estimator.fit(&rows)?;
-        let results = model.compute(&rows, &Request::new(&NEEDED).level(level))?;
-        let [mean, lower, upper, lfsr] =
-            NEEDED.map(|quantity| results.get(quantity).expect("it was requested"));
+        // A rate has no sign, so its calls are of lying above or below the mean of the true values.
+        let (origin, sureness) = match model.count_family() {
+            Some(_) => (truth.sum() / truth.len() as f64, Quantity::Exceedance),
+            None => (0.0, Quantity::Lfsr),
+        };
+        let needed = [Quantity::Mean, Quantity::Lower, Quantity::Upper, sureness];
+        let results = model.compute(&rows, &Request::new(&needed).level(level).threshold(origin))?;
+        let [mean, lower, upper, tail] =
+            needed.map(|quantity| results.get(quantity).expect("it was requested"));
         let (mut covered, mut calls, mut false_signs, mut promised_false_signs) = (0.0, 0, 0, 0.0);
-        let all = Zip::from(&problem.truth).and(mean).and(lower).and(upper).and(lfsr);
-        all.for_each(|truth, mean, &lower, &upper, &lfsr| {
-            covered += f64::from((lower..=upper).contains(truth));
-            if lfsr < CALL {
-                calls += 1;
-                false_signs += u64::from(truth * mean <= 0.0);
-                promised_false_signs += lfsr;
-            }
-        });
+        Zip::from(truth).and(mean).and(lower).and(upper).and(tail).for_each(
+            |truth, &mean, &lower, &upper, &tail| {
+                covered += f64::from((lower..=upper).contains(truth));
+                let (lfsr, side) = if sureness == Quantity::Lfsr {
+                    (tail, mean)
+                } else {
+                    (tail.min(1.0 - tail), tail - 0.5)
+                };
+                if lfsr < CALL {
+                    calls += 1;
+                    false_signs += u64::from((truth - origin) * side <= 0.0);
+                    promised_false_signs += lfsr;
+                }
+            },
+        );
         let warnings = model.warnings().into_iter().chain(results.tally().warnings());
         Ok(Self {
             number,
@@ -56,8 +67,7 @@ impl Verdict {
             calls,
             false_signs,
             promised_false_signs,
-            relative_error: (&mean - &problem.truth).pow2().sum()
-                / (&problem.observed - &problem.truth).pow2().sum(),
+            relative_error: (&mean - truth).pow2().sum() / (problem.draw.raw() - truth).pow2().sum(),
             warnings: warnings.map(|warning| warning.to_string()).collect(),
         })
     }

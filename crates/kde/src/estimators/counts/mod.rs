@@ -1,0 +1,155 @@
+//! The prior of counts: search on coarse cells, polish the best fits on fine ones, and average over what they leave open.
+
+mod growth;
+mod integration;
+mod newton;
+
+use rayon::prelude::*;
+
+use crate::data::counts::{CountFamily, CountPoints};
+use crate::data::points::weighted_quantile;
+use crate::data::summary::cells;
+use crate::data::summary::count_histogram::CountCells;
+use crate::density::counts::{CountKernel, CountMixture, FARTHEST_CENTRE};
+use crate::density::estimate::Estimate;
+use crate::error::Result;
+use crate::estimators::Outcome;
+use crate::estimators::deconv::{average, parameter_cost};
+use crate::estimators::tuning::counts::{
+    ALIKE, MARGIN, MOST_FITS, MOST_STEPS, POLISH_CELLS, POLISH_TOLERANCE, SEARCH_CELLS,
+};
+use crate::numeric::simd::Level;
+use crate::progress::Progress;
+use crate::warning::Warning;
+
+/// What a fit climbs on.
+struct Cells {
+    points: CountPoints,
+    /// The variance of the link that pooling added to each point's noise.
+    blurs: Vec<f64>,
+    rows: f64,
+    parameter_cost: f64,
+    /// The spread of the empirical links, which outliers cannot set.
+    spread: f64,
+    median_size: f64,
+}
+
+impl Cells {
+    fn new(cells: &CountCells, (width, most): (f64, usize)) -> Self {
+        let (points, blurs) = cells.pooled(width, most).points();
+        let (rows, sizes) =
+            (points.total_weight(), (0..points.len()).map(|cell| (points.size(cell), points.weight(cell))));
+        let median_size = weighted_quantile(&mut sizes.collect::<Vec<_>>(), 0.5);
+        let mut new =
+            Self { points, blurs, rows, parameter_cost: parameter_cost(rows), spread: 0.0, median_size };
+        let mut links = new.links();
+        let [low, middle, high] = [0.16, 0.5, 0.84].map(|share| weighted_quantile(&mut links, share));
+        new.spread = ((high - low) / 2.0).max(new.noise_at(middle).sqrt().min(1.0));
+        new
+    }
+
+    /// Each point's empirical link, with its rows.
+    fn links(&self) -> Vec<(f64, f64)> {
+        (0..self.points.len())
+            .map(|cell| (self.points.on_link_scale(cell).0, self.points.weight(cell)))
+            .collect()
+    }
+
+    /// The variance of the empirical link of a typical row with this true link.
+    fn noise_at(&self, link: f64) -> f64 {
+        1.0 / (self.median_size * self.points.family.unit_variance(link))
+    }
+
+    /// Each point's ln p, up to a term of its own.
+    fn log_densities(&self, kernels: &[CountKernel]) -> Vec<f64> {
+        let mixture = CountMixture::normalised(self.points.family, kernels.to_vec());
+        mixture.responsibilities(Level::best(), &self.points).relative_log_density.column(0)
+    }
+}
+
+pub fn fit(cells: &CountCells, progress: &Progress) -> Result<Outcome> {
+    let ((bulk, converged), rows) = (fit_bulk(cells, progress)?, cells::total(&cells.cells));
+    let warnings = [
+        (rows < 10.0).then_some(Warning::FewRows { rows: rows as u64, dimensions: 1 }),
+        underdispersion(cells),
+        (!converged).then_some(Warning::NotConverged),
+    ];
+    let (estimate, warnings) =
+        (Estimate::Counts(with_tails(bulk, rows)), warnings.into_iter().flatten().collect());
+    Ok(Outcome { estimate, converged, bandwidth: None, optimality_gap: None, warnings })
+}
+
+/// The prior's bulk, and whether every optimisation that it rests on converged. There is at least one cell.
+pub fn fit_bulk(cells: &CountCells, progress: &Progress) -> Result<(CountMixture, bool)> {
+    let (coarse, fine) = (Cells::new(cells, SEARCH_CELLS), Cells::new(cells, POLISH_CELLS));
+    let best = |fits| {
+        average::candidates(fits, |fit: &newton::Optimum| fit.score, MARGIN * fine.parameter_cost, MOST_FITS)
+    };
+    let finalists = best(growth::search(&coarse, progress)?).into_par_iter();
+    let polished =
+        finalists.map(|fit| newton::optimise(&fine, fit.kernels, (POLISH_TOLERANCE, MOST_STEPS), progress));
+    let fits = best(polished.collect::<Result<_>>()?);
+    let (scores, logs): (Vec<f64>, Vec<Vec<f64>>) =
+        fits.iter().map(|fit| (fit.score, fine.log_densities(&fit.kernels))).unzip();
+    let weights = average::stack(&scores, &logs, &fine.points.weights.column(0), MOST_FITS);
+    let weighed: Vec<_> = fits.iter().zip(weights).filter(|(_, weight)| *weight > 0.0).collect();
+    let kernels = weighed.par_iter().flat_map_iter(|(fit, weight)| {
+        let integrated = integration::integrated(&fine, &fit.kernels).into_iter();
+        integrated.map(move |kernel| CountKernel { weight: kernel.weight * weight, ..kernel })
+    });
+    let mixture = CountMixture::normalised(cells.family, merged(kernels.collect()));
+    Ok((mixture, weighed.iter().all(|(fit, _)| fit.converged)))
+}
+
+/// Adds two light, very wide kernels, so that a new row far from all others keeps its own value.
+fn with_tails(mut mixture: CountMixture, rows: f64) -> CountMixture {
+    let (family, centre) = (mixture.family, mixture.centre());
+    for (weight, reach) in [((0.01 / rows).min(1e-5), 10f64.ln()), (1e-16, 1e6f64.ln())] {
+        // A shape of 1/2 is Jeffreys' prior, up to `reach` beyond the bulk.
+        let centre = match family {
+            CountFamily::Poisson => (centre + reach).min(FARTHEST_CENTRE),
+            CountFamily::Binomial => centre - centre.clamp(-reach, reach),
+        };
+        let variance = if family == CountFamily::Poisson { 2.0 } else { 2.0 + 2.0 * (-centre.abs()).exp() };
+        mixture.kernels.push(CountKernel { weight, centre, variance, outlier: true });
+    }
+    CountMixture::normalised(family, mixture.kernels)
+}
+
+/// The averaged fits repeat one another's kernels, and every kernel costs time for every row.
+fn merged(mut kernels: Vec<CountKernel>) -> Vec<CountKernel> {
+    let distance = |x: &CountKernel, y: &CountKernel| {
+        (x.centre - y.centre).powi(2) / x.variance.min(y.variance).min(1.0)
+            + (x.variance / y.variance).ln().powi(2) / 2.0
+    };
+    loop {
+        let pairs = (0..kernels.len()).flat_map(|k| (0..k).map(move |j| (j, k)));
+        let nearest =
+            pairs.map(|(j, k)| (distance(&kernels[j], &kernels[k]), j, k)).min_by(|x, y| x.0.total_cmp(&y.0));
+        let Some((_, j, k)) = nearest.filter(|pair| pair.0 < ALIKE) else { return kernels };
+        let (other, kept) = (kernels.swap_remove(k), &mut kernels[j]);
+        kept.weight += other.weight;
+        let (share, step) = (other.weight / kept.weight, other.centre - kept.centre);
+        kept.centre += share * step;
+        kept.variance += share * (other.variance - kept.variance + (1.0 - share) * step * step);
+    }
+}
+
+/// Pearson's statistic about one common rate is at least its degrees of freedom, but for chance.
+fn underdispersion(cells: &CountCells) -> Option<Warning> {
+    /// Chance is ruled out this many sds below that; the statistic's long tail is on the other side.
+    const SDS: f64 = 4.0;
+    /// Cells hide a little of the spread, and a smaller deficit does no harm.
+    const HARMLESS: f64 = 0.9;
+    let points = cells.points().0;
+    let sum = |term: &dyn Fn(f64, f64) -> f64| {
+        (0..points.len())
+            .map(|cell| points.weight(cell) * term(points.count(cell), points.size(cell)))
+            .sum::<f64>()
+    };
+    let (freedom, rate) = (sum(&|_, _| 1.0) - 1.0, sum(&|count, _| count) / sum(&|_, size| size));
+    let variance = if cells.family == CountFamily::Poisson { rate } else { rate * (1.0 - rate) };
+    let ratio = sum(&|count, size| (count - rate * size).powi(2) / (variance * size)) / freedom;
+    let sd = sum(&|_, size| 2.0 + 1.0 / (variance * size)).sqrt() / freedom;
+    (ratio < (1.0 - SDS * sd).min(HARMLESS)).then(|| Warning::Underdispersed { ratio: ratio.sqrt() })
+}
