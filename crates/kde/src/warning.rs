@@ -2,6 +2,8 @@
 
 mod ratios;
 
+mod values;
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -36,12 +38,54 @@ pub enum Warning {
         /// The number of columns.
         dimensions: usize,
     },
-    /// Many rows have both value and standard error 0.
+    /// Many cells have both value and standard error 0.
     #[non_exhaustive]
     ZeroRows {
         /// How many.
         rows: u64,
     },
+    /// No row has a small |z|, and many are just past the least, as if selected for significance.
+    #[non_exhaustive]
+    Selected {
+        /// The least |z|.
+        least_z: f64,
+        /// The column, from 0; `None` in 1-D.
+        column: Option<usize>,
+    },
+    /// The values are rounded more coarsely than the noise.
+    #[non_exhaustive]
+    Rounded {
+        /// The distance between neighbouring values.
+        step: f64,
+        /// The column, from 0; `None` in 1-D.
+        column: Option<usize>,
+    },
+    /// Far more rows have one value than the noise allows.
+    #[non_exhaustive]
+    Repeated {
+        /// About that value.
+        value: f64,
+        /// Their share of the rows.
+        share: f64,
+        /// The column, from 0; `None` in 1-D.
+        column: Option<usize>,
+    },
+    /// Stein's estimate of the error is clearly above that of the raw values, or clearly below 0.
+    #[non_exhaustive]
+    Stein {
+        /// The estimate over the raw values' error.
+        ratio: f64,
+    },
+    /// Many rows lie far outside those that the model was fitted to.
+    #[non_exhaustive]
+    OutsideFit {
+        /// How many.
+        rows: u64,
+        /// Whether it is their noise that does, and not their values.
+        in_noise: bool,
+    },
+    /// The model was saved in format 1, with a noise trend that is likely to be chance.
+    RunawayTrend,
     /// The estimated density implied a negative variance on many rows.
     #[non_exhaustive]
     Projected {
@@ -79,6 +123,18 @@ impl Warning {
     }
 
     #[doc(hidden)]
+    pub fn outside_fit(rows: u64, in_noise: bool) -> Self {
+        Self::OutsideFit { rows, in_noise }
+    }
+
+    /// If Stein's estimate, with this standard error, is too far outside 0 to `raw` to be chance.
+    #[doc(hidden)]
+    pub fn stein(estimate: f64, standard_error: f64, raw: f64) -> Option<Self> {
+        let margin = (4.0 * standard_error).max(0.05 * raw);
+        (estimate < -margin || estimate > raw + margin).then_some(Self::Stein { ratio: estimate / raw })
+    }
+
+    #[doc(hidden)]
     pub fn pooled(rows: u64) -> Self {
         Self::Pooled { rows }
     }
@@ -101,7 +157,7 @@ impl fmt::Display for Warning {
                 f,
                 "the values{} spread less than the stated noise alone would ({ratio:.2} times as much), so rows \
                  are pulled almost to one point; check that the noise is a standard error, in the values' units",
-                column.map(|column| format!(" in value column {}", column.saturating_add(1))).unwrap_or_default()
+                in_column(*column)
             ),
             Self::LooksLikeRatios => f.write_str(
                 "the values are all positive and scatter about 1, as odds or hazard ratios do; if the standard \
@@ -125,8 +181,47 @@ impl fmt::Display for Warning {
             ),
             Self::ZeroRows { rows } => write!(
                 f,
-                "{rows} rows have both value and standard error 0, and were taken as exact; if they are missing, \
-                 leave their cells empty"
+                "{rows} cells have both value and standard error 0, and were taken as exact; if they are missing, \
+                 leave them empty"
+            ),
+            Self::Selected { least_z, column } => write!(
+                f,
+                "no value{} is within {least_z:.1} standard errors of 0, so the rows look selected for significance, \
+                 and the results keep that bias and are too sure; denoise all rows, and select afterwards",
+                in_column(*column)
+            ),
+            Self::Rounded { step, column } => write!(
+                f,
+                "the values{} are rounded to steps of {step:.2e}, which is coarser than their noise, so the steps are \
+                 taken for real and intervals are too short; give unrounded values, or add step²/12 to the noise variance",
+                in_column(*column)
+            ),
+            Self::Repeated { value, share, column } => write!(
+                f,
+                "{:.1}% of the values{} are one number, about {value:.3e}, which noise would not allow; if it stands for a \
+                 missing or censored value, mark it as missing (in the command, with --missing)",
+                100.0 * share,
+                in_column(*column)
+            ),
+            Self::Stein { ratio } if *ratio < 0.0 => write!(
+                f,
+                "Stein's estimate of the error is clearly below 0 ({ratio:.2} of the raw error), so the noise is likely \
+                 overstated, and rows are shrunk too far; check the standard errors"
+            ),
+            Self::Stein { ratio } => write!(
+                f,
+                "Stein's estimate of the error is {ratio:.2} times that of the raw values, so the model does not suit \
+                 these rows, and denoising may have harmed them; fit these rows themselves, with the deconv method"
+            ),
+            Self::OutsideFit { rows, in_noise } => write!(
+                f,
+                "{rows} rows have {} far outside those that the model was fitted to, so it says little of them; check \
+                 their units, or fit again with such rows included",
+                if *in_noise { "standard errors" } else { "values" }
+            ),
+            Self::RunawayTrend => f.write_str(
+                "this model was saved by release 1 with a noise trend that is likely to be chance, and that can give \
+                 confident signs to rows with no effect; fit it again",
             ),
             Self::Projected { rows } => write!(
                 f,
@@ -145,6 +240,10 @@ impl fmt::Display for Warning {
     }
 }
 
+fn in_column(column: Option<usize>) -> String {
+    column.map(|column| format!(" in value column {}", column.saturating_add(1))).unwrap_or_default()
+}
+
 /// Points that are enough to judge the spread.
 const POINTS_FOR_SPREAD: usize = 20_000;
 
@@ -152,13 +251,17 @@ pub fn about(observations: &Observations) -> Vec<Warning> {
     let (counts, dimensions) = (observations.counts, observations.points.dimensions());
     let few = counts.used < 10 * dimensions as u64;
     let zeros = observations.zero_rows >= (counts.total() / 100).clamp(3, 100);
+    let spread = spread_below_noise(observations);
+    // Overstated noise makes any narrow peak look like a tie.
+    let is_distinct = |warning: &Warning| spread.is_none() || !matches!(warning, Warning::Repeated { .. });
+    let of_values: Vec<Warning> = values::about(observations).into_iter().filter(is_distinct).collect();
     let warnings = [
         few.then_some(Warning::FewRows { rows: counts.used, dimensions }),
         ratios::look_like_ratios(observations).then_some(Warning::LooksLikeRatios),
-        spread_below_noise(observations),
+        spread,
         zeros.then_some(Warning::ZeroRows { rows: observations.zero_rows }),
     ];
-    warnings.into_iter().flatten().collect()
+    warnings.into_iter().flatten().chain(of_values).collect()
 }
 
 /// Deviations divided by their own standard errors should vary at least as much as the noise's correlations say.

@@ -2,15 +2,18 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use tweedie_formula::output::assessment::{Assessment, Totals};
+use tweedie_formula::output::assessment::Totals;
 use tweedie_formula::output::block::Source;
 use tweedie_formula::output::request::Request;
 use tweedie_formula::output::table::Table;
 use tweedie_kde::data::points::NoiseForm;
+use tweedie_kde::data::range::Range;
 use tweedie_kde::data::summary::{Observations, Sketch};
 use tweedie_kde::density::estimate::Estimate;
 use tweedie_kde::density::mixture::Mixture;
 use tweedie_kde::error::Result;
+use tweedie_kde::estimators::Outcome;
+use tweedie_kde::estimators::settings::Method;
 use tweedie_kde::progress::Progress;
 use tweedie_kde::warning::Warning;
 
@@ -30,19 +33,38 @@ pub struct Fit {
     pub estimate: Estimate,
     pub info: FitInfo,
     pub warnings: Vec<Warning>,
+    /// Of each coordinate of the fitted rows; empty for a known prior, and in a model of format 1.
+    pub ranges: Vec<Range>,
     /// For the noise that was last asked for.
     table: Mutex<Option<Arc<Table>>>,
 }
 
 impl Fit {
     pub fn new(estimate: Estimate, info: FitInfo, warnings: Vec<Warning>) -> Self {
-        Self { estimate, info, warnings, table: Mutex::default() }
+        Self { estimate, info, warnings, ranges: Vec::new(), table: Mutex::default() }
     }
 
     pub fn of(sketch: &Sketch, progress: &Progress) -> Result<Self> {
         let observations = Observations::of(sketch)?;
         let outcome = tweedie_kde::estimators::fit(&observations, &sketch.settings, progress)?;
-        let (counts, estimate) = (observations.counts, outcome.estimate);
+        Self::concluding(outcome, &observations, sketch.settings.method, progress)
+    }
+
+    /// Judges an estimate on the observations that it was fitted to.
+    pub fn concluding(
+        outcome: Outcome,
+        observations: &Observations,
+        method: Method,
+        progress: &Progress,
+    ) -> Result<Self> {
+        let (counts, estimate, mut warnings) = (observations.counts, outcome.estimate, outcome.warnings);
+        let totals = assess(&estimate, observations, progress)?;
+        // The other methods flatter their own rows too much for this.
+        if method == Method::Deconv
+            && !warnings.iter().any(|warning| matches!(warning, Warning::SpreadBelowNoise { .. }))
+        {
+            warnings.extend(totals.warning());
+        }
         let trend = match &estimate {
             Estimate::Mixture(mixture) => mixture.trend.as_ref(),
             _ => None,
@@ -57,10 +79,10 @@ impl Fit {
             converged: outcome.converged,
             bandwidth: outcome.bandwidth,
             optimality_gap: outcome.optimality_gap,
-            noise_trend: trend.map(|trend| NoiseTrend { shift: trend.shift, stretch: trend.stretch }),
-            assessment: assess(&estimate, &observations, progress)?,
+            noise_trend: trend.and_then(|trend| NoiseTrend::at(trend, observations.typical_noise[0])),
+            assessment: totals.assessment(),
         };
-        Ok(Self::new(estimate, info, outcome.warnings))
+        Ok(Self { ranges: Range::of(&observations.points), ..Self::new(estimate, info, warnings) })
     }
 
     pub fn known(prior: Mixture) -> Self {
@@ -78,11 +100,7 @@ impl Fit {
     }
 }
 
-fn assess(
-    estimate: &Estimate,
-    observations: &Observations,
-    progress: &Progress,
-) -> Result<Option<Assessment>> {
+fn assess(estimate: &Estimate, observations: &Observations, progress: &Progress) -> Result<Totals> {
     let block = block_rows(estimate, observations.points.dimensions(), &observations.form);
     let count = if matches!(estimate, Estimate::Kde(_)) { ASSESSED_KDE_BLOCKS } else { ASSESSED_BLOCKS };
     let (points, request) = (
@@ -98,7 +116,7 @@ fn assess(
         totals.merge(&more);
         Ok(())
     };
-    Ok(blocks::reduce(0..points.len(), block, (), &sum, &merge)?.assessment())
+    blocks::reduce(0..points.len(), block, (), &sum, &merge)
 }
 
 /// The rows to evaluate at a time.

@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use tweedie_formula::output::assessment::Assessment;
+use tweedie_kde::density::trend::Trend;
+use tweedie_kde::density::trend::predictor::Input;
 
 /// What a model was fitted to, and what came of it. With groups, it describes the fit of all together.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -18,7 +20,7 @@ pub struct FitInfo {
     pub rows_missing: u64,
     /// The rows without noise.
     pub rows_exact: u64,
-    /// The rows whose standard error is infinite, or over 10⁶ times the median.
+    /// The rows whose standard error is infinite, or dwarfs the spread of the data.
     pub rows_uninformative: u64,
     /// The kernels of the estimate, apart from those that serve far outliers.
     pub kernels: usize,
@@ -35,7 +37,7 @@ pub struct FitInfo {
     pub assessment: Option<Assessment>,
 }
 
-/// How a 1-D prior changes when ln se rises by 1, within the range that was fitted.
+/// The slopes of a 1-D prior in ln se, at the median standard error. The trend may curve.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
@@ -44,6 +46,14 @@ pub struct NoiseTrend {
     pub shift: f64,
     /// The change in the logarithm of its spread.
     pub stretch: f64,
+}
+
+impl NoiseTrend {
+    /// `None` if the trend is in covariates alone.
+    pub(crate) fn at(trend: &Trend, se: f64) -> Option<Self> {
+        let [shift, stretch] = [&trend.shift, &trend.stretch].map(|predictor| predictor.noise_slope(se.ln()));
+        trend.depends_on(Input::LogSe).then_some(Self { shift, stretch })
+    }
 }
 
 impl FitInfo {

@@ -16,10 +16,13 @@ impl Model {
     /// It differs from [`prior`](Self::prior) only under a noise trend or covariates. A KDE has none.
     pub fn population(&self) -> Result<Prior> {
         match &self.fit.estimate {
-            Estimate::Mixture(mixture) if mixture.trend.is_some() => Err(Error::Invalid(
-                "this model's noise trend does not record its population; fit it again".into(),
-            )),
-            Estimate::Mixture(mixture) => Ok(Prior::bulk_of(mixture)),
+            Estimate::Mixture(mixture) => {
+                mixture.population().as_ref().map(Prior::bulk_of).ok_or_else(|| {
+                    Error::Invalid(
+                        "this model's noise trend does not record its population; fit it again".into(),
+                    )
+                })
+            }
             Estimate::Counts(_) => Err(Error::Invalid(NOT_GAUSSIAN.into())),
             Estimate::Kde(_) => Err(Error::Invalid(NO_POPULATION.into())),
         }

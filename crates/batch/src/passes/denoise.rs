@@ -7,6 +7,7 @@ use ndarray::{Array2, ArrayViewMut2, Dimension};
 use tweedie_formula::output::block::Source;
 use tweedie_formula::output::request::{Quantity, Request};
 use tweedie_formula::output::table::Table;
+use tweedie_kde::data::range;
 use tweedie_kde::data::summary::RowKind;
 use tweedie_kde::density::estimate::Estimate;
 use tweedie_kde::density::interface::Density;
@@ -52,6 +53,7 @@ pub fn compute_with_density<D: Dimension>(
             .with_populations(|_| Err(Error::Invalid(NO_POPULATION.into())))?,
         usual,
         by_group: None,
+        ranges: &[],
         block_rows: fit::DENSITY_BLOCK,
     }
     .into_new_arrays()
@@ -85,6 +87,8 @@ pub struct DenoisePass<'a> {
     request: Request,
     usual: Denoiser<'a>,
     block_rows: usize,
+    /// Of the rows that the model was fitted to.
+    ranges: &'a [range::Range],
     /// If the model is grouped, the own fit of each of the rows' labels.
     by_group: Option<Vec<Option<Denoiser<'a>>>>,
 }
@@ -124,6 +128,7 @@ impl<'a> DenoisePass<'a> {
                 .with_populations(|contrast| model.populations(contrast))?,
             usual,
             by_group,
+            ranges: &model.fit.ranges,
             block_rows,
         })
     }
@@ -258,6 +263,8 @@ impl<'a> DenoisePass<'a> {
                 }
             }
         }
+        let outside = range::count_outside(self.ranges, &points, &denoiser.ceilings);
+        tally.outside = [0, 1].map(|kind| tally.outside[kind] + outside[kind]);
         points.count_kinds(&denoiser.ceilings, &mut tally.counts);
         tally.projected += block.projected.len() as u64;
         if self.request.assesses() {

@@ -6,6 +6,8 @@ use tweedie_kde::warning::Warning;
 
 /// A KDE has a few projected rows in its tails at any bandwidth; more than this share is a warning.
 const USUAL_PROJECTED_SHARE: f64 = 0.01;
+/// Heavy tails put a few new rows beyond the fitted ones.
+const USUAL_OUTSIDE_SHARE: f64 = 0.01;
 
 /// Counts of the rows that were denoised, by kind. Those of several chunks can be merged.
 #[derive(Clone, Debug, Default)]
@@ -13,6 +15,8 @@ pub struct Tally {
     pub(crate) counts: RowCounts,
     pub(crate) projected: u64,
     pub(crate) pooled: u64,
+    /// Rows far outside the fitted ones, in value and in noise.
+    pub(crate) outside: [u64; 2],
     pub(crate) totals: Totals,
 }
 
@@ -22,6 +26,7 @@ impl Tally {
         self.counts.merge(&other.counts);
         self.projected += other.projected;
         self.pooled += other.pooled;
+        self.outside = [0, 1].map(|kind| self.outside[kind] + other.outside[kind]);
         self.totals.merge(&other.totals);
     }
 
@@ -64,6 +69,16 @@ impl Tally {
     pub fn warnings(&self) -> Vec<Warning> {
         let many_projected = self.projected as f64 > USUAL_PROJECTED_SHARE * self.counts.used as f64;
         let projected = many_projected.then(|| Warning::projected(self.projected));
-        projected.into_iter().chain((self.pooled > 0).then(|| Warning::pooled(self.pooled))).collect()
+        let [values, noise] = [0, 1].map(|kind| {
+            let many = self.outside[kind] as f64 > USUAL_OUTSIDE_SHARE * self.counts.used as f64;
+            many.then(|| Warning::outside_fit(self.outside[kind], kind == 1))
+        });
+        let pooled = (self.pooled > 0).then(|| Warning::pooled(self.pooled));
+        // Below 0, Stein's estimate may only flatter the rows of the fit, which has its own warning for that.
+        let harm = self
+            .totals
+            .warning()
+            .filter(|warning| matches!(warning, Warning::Stein { ratio, .. } if *ratio > 0.0));
+        [projected, pooled, values, noise, harm].into_iter().flatten().collect()
     }
 }

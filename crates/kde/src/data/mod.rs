@@ -2,6 +2,7 @@
 
 pub mod counts;
 pub mod points;
+pub mod range;
 pub mod summary;
 
 /// The most coordinates in one observation.

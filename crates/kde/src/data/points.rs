@@ -8,9 +8,6 @@ use crate::numeric::columns::Columns;
 use crate::numeric::covariance::Covariance;
 use crate::numeric::simd::triangle;
 
-/// A standard error this many times the median says nothing about its row.
-pub const UNINFORMATIVE: f64 = 1e6;
-
 /// How the noise is given.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum NoiseForm {

@@ -1,5 +1,6 @@
 //! A prior that is a weighted sum of Gaussian kernels. Adding a row's noise to each gives that row's p.
 
+use crate::density::merging::ScalarKernel;
 use crate::density::noise_law::NoiseLaw;
 use crate::density::trend::Trend;
 use crate::error::{Result, require};
@@ -32,12 +33,6 @@ impl Kernel {
     pub fn atom(weight: f64, place: Vec<f64>) -> Self {
         let covariance = Covariance::zero(place.len());
         Self::new(weight, place, covariance)
-    }
-
-    /// In 1-D. A trend never moves an atom at 0, nor a kernel that serves far outliers.
-    #[inline(always)]
-    pub fn follows_trend(&self) -> bool {
-        !(self.outlier || (self.mean[0] == 0.0 && self.covariance[(0, 0)] == 0.0))
     }
 
     pub fn for_outliers(self) -> Self {
@@ -113,13 +108,22 @@ impl Mixture {
     pub fn at_noise(&self, se: f64) -> Self {
         let mut mixture = Self { trend: None, ..self.clone() };
         if let Some(trend) = &self.trend {
-            let (centre, stretch) = trend.at(se);
-            for kernel in mixture.kernels.iter_mut().filter(|kernel| kernel.follows_trend()) {
-                kernel.mean[0] = (kernel.mean[0] - trend.pivot) * stretch + centre;
-                kernel.covariance = kernel.covariance.scaled(stretch * stretch);
+            let placed = trend.at_noise(se);
+            for kernel in mixture.kernels.iter_mut().filter(|kernel| !kernel.outlier) {
+                *kernel =
+                    Kernel { null: kernel.null.clone(), ..placed.apply(ScalarKernel::of(kernel)).kernel() };
             }
         }
         mixture
+    }
+
+    /// The prior averaged over the fitted rows, without far outliers. A trend of format 1 does not tell it.
+    pub fn population(&self) -> Option<Self> {
+        let kernels: Vec<Kernel> = match &self.trend {
+            Some(trend) => trend.population.iter().map(|kernel| kernel.kernel()).collect(),
+            None => self.bulk().cloned().collect(),
+        };
+        (!kernels.is_empty()).then(|| Self::new(kernels).normalised())
     }
 
     /// Checks all that evaluating a mixture relies on.

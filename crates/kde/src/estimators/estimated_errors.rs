@@ -19,11 +19,11 @@ use crate::density::mixture::{Kernel, Mixture};
 use crate::density::noise_law::{DfTrend, LEVELS, NoiseLaw, NoiseLevels};
 use crate::error::Result;
 use crate::estimators::counts;
-use crate::estimators::deconv::parameter_cost;
 use crate::estimators::tuning::estimated_errors::{
     EXPANDED_CELLS, LEAST_GAIN, LEAST_SHARE, LEAST_SPREAD, MOST_ROUNDS, STARTING_SCALES, STARTING_STEPS,
     STATED_CELLS,
 };
+use crate::estimators::tuning::parameter_cost;
 use crate::numeric::columns::Columns;
 use crate::numeric::simd::{Lanes, Level, Simd, Vectorised};
 use crate::progress::Progress;

@@ -7,6 +7,7 @@ mod gaussian;
 mod kde;
 mod npmle;
 mod populations;
+pub mod regression;
 pub mod settings;
 mod tuning;
 
@@ -14,7 +15,6 @@ use deconv::multivariate::Effort;
 use populations::Partition;
 use settings::{Method, Settings};
 
-use crate::data::points::UNINFORMATIVE;
 use crate::data::summary::{Observations, Sampling};
 use crate::density::estimate::Estimate;
 use crate::density::kde::Kde;
@@ -41,7 +41,7 @@ pub fn fit(observations: &Observations, settings: &Settings, progress: &Progress
         converged = reached;
         Estimate::Mixture(Mixture {
             typical_noise: Some(observations.typical_noise.clone()),
-            informative_noise: Some(observations.typical_noise.iter().map(|sd| UNINFORMATIVE * sd).collect()),
+            informative_noise: Some(observations.informative_noise.clone()),
             ..mixture
         })
     };

@@ -225,7 +225,8 @@ fn gaps(mut places: Vec<(f64, f64)>) -> Vec<f64> {
 
 /// The bulk's mean, and the variances of its observations at the typical noise.
 fn reach(mixture: &Mixture, typical_noise: &[f64]) -> Kernel {
-    let mut bulk = Kernel::merged_diagonal(mixture.bulk());
+    let population = mixture.trend.as_ref().and_then(|_| mixture.population());
+    let mut bulk = Kernel::merged_diagonal(population.as_ref().unwrap_or(mixture).bulk());
     bulk.covariance = bulk.covariance.plus_diagonal(|a| typical_noise[a].powi(2));
     bulk
 }

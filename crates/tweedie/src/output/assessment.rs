@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use tweedie_kde::data::points::{NoiseForm, Points};
 use tweedie_kde::data::summary::RowKind;
+use tweedie_kde::warning::Warning;
 
 use crate::output::request::Quantity;
 use crate::output::result_block::ResultBlock;
@@ -83,9 +84,10 @@ impl Totals {
         self.added += other.added;
     }
 
-    /// Roughly that of Stein's estimate: a squared normal error has the variance 2σ⁴.
-    pub fn stein_standard_error(&self) -> f64 {
-        (2.0 * self.noise_squared).sqrt() / self.rows
+    /// If Stein's estimate is out of bounds. Its standard error is rough: a squared normal error has the variance 2σ⁴.
+    pub fn warning(&self) -> Option<Warning> {
+        let Assessment { stein_estimate, error_before, .. } = self.assessment()?;
+        Warning::stein(stein_estimate, (2.0 * self.noise_squared).sqrt() / self.rows, error_before)
     }
 
     /// Stein's estimate is |mean − y|² + 2 tr(Σ ∂mean/∂y) − tr Σ, and Σ ∂mean/∂y is Σ + ΣHΣ as it

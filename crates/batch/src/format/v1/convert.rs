@@ -5,6 +5,7 @@ use tweedie_kde::density::estimate::Estimate;
 use tweedie_kde::density::kde::Kde;
 use tweedie_kde::density::mixture::{Kernel, Mixture};
 use tweedie_kde::density::trend::Trend;
+use tweedie_kde::density::trend::predictor::{Effect, Input, Predictor, Term};
 use tweedie_kde::error::{Error, Result};
 use tweedie_kde::estimators::settings::Method;
 use tweedie_kde::numeric::linalg::Matrix;
@@ -33,11 +34,25 @@ impl saved::SavedModel {
 }
 
 fn fit(saved: saved::Fit) -> Result<Fit> {
+    let runs_away = has_runaway_trend(&saved);
     let estimate = match saved.estimate {
         saved::Estimate::Mixture(saved) => Estimate::Mixture(mixture(saved)?),
         saved::Estimate::Kde(saved) => Estimate::Kde(Box::new(kde(*saved)?)),
     };
-    Ok(Fit::new(estimate, info(saved.info), saved.warnings.into_iter().map(warning).collect::<Result<_>>()?))
+    let warnings =
+        saved.warnings.into_iter().map(warning).chain(runs_away.then_some(Ok(Warning::RunawayTrend)));
+    Ok(Fit::new(estimate, info(saved.info), warnings.collect::<Result<_>>()?))
+}
+
+/// A spread that changes faster than se², or a shift of a prior that is nearly a point, near 0.
+fn has_runaway_trend(fit: &saved::Fit) -> bool {
+    let saved::Estimate::Mixture(saved::Mixture { trend: Some(trend), .. }) = &fit.estimate else {
+        return false;
+    };
+    let is_nearly_null = fit.info.assessment.as_ref().is_some_and(|errors| {
+        errors.posterior_variance.max(trend.pivot * trend.pivot) < 0.1 * errors.error_before
+    });
+    trend.stretch.abs() > 2.0 || (trend.shift != 0.0 && is_nearly_null)
 }
 
 fn matrix(rows: saved::Matrix) -> Result<Matrix> {
@@ -58,9 +73,20 @@ fn kernel(saved: saved::Kernel) -> Result<Kernel> {
     Ok(Kernel { outlier: saved.outlier, null: saved.zero_in, ..kernel })
 }
 
+/// Both predictors were lines in ln se.
 fn trend(saved: saved::Trend) -> Trend {
-    let saved::Trend { pivot, shift, stretch, log_se_centre, log_se_range } = saved;
-    Trend { pivot, shift, stretch, log_se_centre, log_se_range }
+    let line = |slope: f64| {
+        let effect = |knot: f64| Effect { value: slope * (knot - saved.log_se_centre), variance: 0.0 };
+        let (knots, effects) = (saved.log_se_range.into(), saved.log_se_range.map(effect).into());
+        let term = Term { input: Input::LogSe, knots, effects, unknown: Effect::NONE, variance: 0.0 };
+        Predictor { constant: Effect::NONE, terms: vec![term.into()] }
+    };
+    Trend {
+        pivot: saved.pivot,
+        shift: line(saved.shift),
+        stretch: line(saved.stretch),
+        population: Vec::new(),
+    }
 }
 
 fn kde(saved: saved::Kde) -> Result<Kde> {

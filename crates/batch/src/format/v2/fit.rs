@@ -1,6 +1,7 @@
 //! One fit: its estimate, and what is known of how it was reached.
 
 use serde::{Deserialize, Serialize};
+use tweedie_kde::data::range::Range;
 use tweedie_kde::density::estimate::Estimate;
 use tweedie_kde::error::Result;
 use tweedie_kde::warning::Warning;
@@ -17,6 +18,8 @@ pub struct SavedFit {
     estimate: SavedEstimate,
     info: FitInfo,
     warnings: Vec<Warning>,
+    /// For each coordinate, the least and greatest value, and likewise noise sd.
+    ranges: Vec<[[f64; 2]; 2]>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -34,7 +37,8 @@ impl SavedFit {
             Estimate::Kde(kde) => SavedEstimate::Kde(Box::new(SavedKde::of(kde))),
             Estimate::Counts(mixture) => SavedEstimate::Counts(SavedCounts::of(mixture)),
         };
-        Self { estimate, info: fit.info.clone(), warnings: fit.warnings.clone() }
+        let ranges = fit.ranges.iter().map(|range| [range.values, range.noise]).collect();
+        Self { estimate, info: fit.info.clone(), warnings: fit.warnings.clone(), ranges }
     }
 
     pub fn open(self, dimensions: usize) -> Result<Fit> {
@@ -43,6 +47,8 @@ impl SavedFit {
             SavedEstimate::Kde(kde) => Estimate::Kde(Box::new(kde.open(dimensions)?)),
             SavedEstimate::Counts(mixture) => Estimate::Counts(mixture.open()),
         };
-        Ok(Fit::new(estimate, self.info, self.warnings))
+        let mut fit = Fit::new(estimate, self.info, self.warnings);
+        fit.ranges = self.ranges.into_iter().map(|[values, noise]| Range { values, noise }).collect();
+        Ok(fit)
     }
 }

@@ -52,6 +52,12 @@ pub fn quantile(cells: &[Cell], share: f64, key: impl Fn(&Cell) -> f64) -> f64 {
     weighted_quantile(&mut cells.iter().map(|cell| (key(cell), cell.count)).collect::<Vec<_>>(), share)
 }
 
+/// [`quantile`] for several shares, with one sort.
+pub fn quantiles<const N: usize>(cells: &[Cell], shares: [f64; N], key: impl Fn(&Cell) -> f64) -> [f64; N] {
+    let mut pairs: Vec<_> = cells.iter().map(|cell| (key(cell), cell.count)).collect();
+    shares.map(|share| weighted_quantile(&mut pairs, share))
+}
+
 pub fn to_points(cells: &[Cell]) -> Points {
     let mut points = Points::new(1, NoiseForm::Diagonal);
     cells.iter().for_each(|cell| points.push(&[cell.value], &[cell.effective_noise()], cell.count));

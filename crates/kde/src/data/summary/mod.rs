@@ -5,6 +5,7 @@ pub mod count_histogram;
 mod counts;
 pub mod df_histogram;
 mod histogram;
+pub mod informative;
 mod moments;
 mod observations;
 mod sample;
@@ -41,7 +42,7 @@ pub struct Sketch {
     pub dimensions: usize,
     pub form: NoiseForm,
     pub counts: RowCounts,
-    /// Rows whose value and standard error are both 0.
+    /// Cells whose value and standard error are both 0.
     zero_rows: u64,
     body: Body,
     /// Of the complete rows, where `gaussian` can use more than the sample.
@@ -106,11 +107,10 @@ impl Sketch {
         let variance = |a| self.form.entry(a, a, |position| noise[position]);
         let kind = RowKind::of(values.iter().enumerate().map(|(a, &value)| (value, variance(a), f64::MAX)));
         self.counts.add(kind, 1);
-        self.zero_rows += u64::from(
-            kind == RowKind::Exact
-                && !matches!(self.body, Body::Estimated(_))
-                && values.iter().all(|&value| value == 0.0),
-        );
+        if matches!(self.form, NoiseForm::Diagonal | NoiseForm::Full) {
+            self.zero_rows +=
+                (0..values.len()).filter(|&a| values[a] == 0.0 && variance(a) == 0.0).count() as u64;
+        }
         if kind == RowKind::Usable {
             match &mut self.body {
                 Body::Line(histogram) => histogram.add(values[0], variance(0)),

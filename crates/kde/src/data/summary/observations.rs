@@ -3,22 +3,26 @@
 use super::cells::{self, Cell};
 use super::count_histogram::CountCells;
 use super::df_histogram::DfBand;
+use super::informative::informative_noise;
 use super::sample::Sample;
 use super::{Body, Moments, RowCounts, RowKind, Sketch};
-use crate::data::points::{NoiseForm, Points, UNINFORMATIVE, weighted_quantile};
+use crate::data::points::{NoiseForm, Points};
 use crate::error::{Error, Result};
 
 /// In a fit, an exact coordinate has this share of the typical noise sd, so that ties cannot make
 /// the likelihood infinite.
 const EXACT_SD: f64 = 1e-3;
-/// Rows of the sample from which the typical noise is taken.
+/// Rows of the sample from which the scales of the noise are taken, and their cells in all columns.
 const ROWS_FOR_MEDIAN: usize = 1 << 14;
+const CELLS_FOR_MEDIANS: usize = 1 << 17;
 
 pub struct Observations {
     pub counts: RowCounts,
     pub zero_rows: u64,
     /// The median noise sd of each coordinate.
     pub typical_noise: Vec<f64>,
+    /// The noise sd past which a cell of each coordinate says nothing.
+    pub informative_noise: Vec<f64>,
     /// In 1-D, one for each cell. Otherwise in random order, with NaN wherever a row says nothing.
     pub points: Points,
     /// Empty unless in 1-D.
@@ -57,13 +61,12 @@ impl Observations {
             }));
         }
         let of_cells = |mut cells: Vec<Cell>| {
-            let typical = cells::quantile(&cells, 0.5, |cell| cell.noise).sqrt();
-            cells.retain(|cell| cell.noise <= (UNINFORMATIVE * typical).powi(2));
+            let scales = keep_informative(&mut cells);
             let useless = counts.used.saturating_sub(cells::total(&cells) as u64);
-            (vec![typical], cells::to_points(&cells), cells, useless)
+            (vec![scales], cells::to_points(&cells), cells, useless)
         };
         let mut sampling = Sampling::Known;
-        let (typical_noise, points, cells, useless) = match &sketch.body {
+        let (scales, points, cells, useless) = match &sketch.body {
             Body::Line(histogram) => of_cells(histogram.cells()),
             Body::Estimated(histogram) => {
                 let bands = histogram.bands();
@@ -77,8 +80,8 @@ impl Observations {
                 (Vec::new(), cells::to_points(&cells.cells), cells.cells, 0)
             }
             Body::Space(sample) => {
-                let (typical, points, useless_share) = unpack(sketch, sample)?;
-                (typical, points, Vec::new(), (useless_share * counts.used as f64).round() as u64)
+                let (scales, points, useless_share) = unpack(sketch, sample)?;
+                (scales, points, Vec::new(), (useless_share * counts.used as f64).round() as u64)
             }
         };
         if points.is_empty() {
@@ -94,7 +97,8 @@ impl Observations {
         Ok(Self {
             counts,
             zero_rows: sketch.zero_rows,
-            typical_noise,
+            typical_noise: scales.iter().map(|scales| scales.typical).collect(),
+            informative_noise: scales.iter().map(|scales| scales.informative).collect(),
             points,
             cells,
             form: sketch.form.clone(),
@@ -107,7 +111,23 @@ impl Observations {
     pub fn with_cells(&self, cells: Vec<Cell>) -> Self {
         let (points, typical_noise) = (cells::to_points(&cells), self.typical_noise.clone());
         let (form, sampling) = (NoiseForm::Diagonal, Sampling::Known);
-        Self { typical_noise, points, cells, form, moments: None, sampling, ..*self }
+        let informative_noise = self.informative_noise.clone();
+        Self { typical_noise, informative_noise, points, cells, form, moments: None, sampling, ..*self }
+    }
+
+    /// The cells of one coordinate; in several dimensions, of up to `most` rows.
+    pub fn column(&self, a: usize, most: usize) -> Vec<Cell> {
+        let points = &self.points;
+        if points.dimensions() == 1 {
+            return self.cells.clone();
+        }
+        let cell = |row| Cell {
+            count: points.weight(row),
+            value: points.values.get(row, a),
+            spread: 0.0,
+            noise: points.noise_entry(row, a, a),
+        };
+        points.observed(a).take(most).map(cell).collect()
     }
 
     /// Points with the rows' own noise, over which to average a model's results: in 1-D one or two for
@@ -142,21 +162,33 @@ impl Observations {
     }
 }
 
-/// The typical noise, the points, and the share of rows that turned out to say nothing.
-fn unpack(sketch: &Sketch, sample: &Sample) -> Result<(Vec<f64>, Points, f64)> {
+/// The noise sds of one coordinate.
+struct NoiseScales {
+    typical: f64,
+    informative: f64,
+}
+
+fn keep_informative(cells: &mut Vec<Cell>) -> NoiseScales {
+    let informative = informative_noise(cells);
+    cells.retain(|cell| cell.noise <= informative * informative);
+    NoiseScales { typical: cells::quantile(cells, 0.5, |cell| cell.noise).sqrt(), informative }
+}
+
+/// The scales of the noise, the points, and the share of rows that turned out to say nothing.
+fn unpack(sketch: &Sketch, sample: &Sample) -> Result<(Vec<NoiseScales>, Points, f64)> {
     let (d, form) = (sketch.dimensions, &sketch.form);
     let rows: Vec<_> = sample.rows(sketch.counts.used).collect();
-    let typical = (0..d).map(|a| typical_noise(&rows, form, a)).collect::<Result<Vec<f64>>>()?;
+    let scales = (0..d).map(|a| noise_scales(&rows, form, a)).collect::<Result<Vec<_>>>()?;
     let mut points = Points::new(d, form.clone());
     let (mut values, mut noise, mut useless) = (vec![0.0; d], vec![0.0; form.width(d)], 0);
     for (given, given_noise, weight) in &rows {
         values.copy_from_slice(given);
         noise.copy_from_slice(given_noise);
         for (a, position) in (0..d).filter_map(|a| Some((a, form.position(a, a)?))) {
-            if values[a].is_nan() || noise[position] > (UNINFORMATIVE * typical[a]).powi(2) {
-                (values[a], noise[position]) = (f64::NAN, typical[a].powi(2));
+            if values[a].is_nan() || noise[position] > scales[a].informative.powi(2) {
+                (values[a], noise[position]) = (f64::NAN, scales[a].typical.powi(2));
             } else if noise[position] == 0.0 {
-                noise[position] = (EXACT_SD * typical[a]).powi(2);
+                noise[position] = (EXACT_SD * scales[a].typical).powi(2);
             }
         }
         match values.iter().all(|value| value.is_nan()) {
@@ -164,16 +196,20 @@ fn unpack(sketch: &Sketch, sample: &Sample) -> Result<(Vec<f64>, Points, f64)> {
             false => points.push(&values, &noise, *weight),
         }
     }
-    Ok((typical, points, f64::from(useless) / rows.len() as f64))
+    Ok((scales, points, f64::from(useless) / rows.len() as f64))
 }
 
-fn typical_noise(rows: &[(&[f64], &[f64], f64)], form: &NoiseForm, a: usize) -> Result<f64> {
+fn noise_scales(rows: &[(&[f64], &[f64], f64)], form: &NoiseForm, a: usize) -> Result<NoiseScales> {
     let present = rows.iter().map(|(values, noise, _)| (values[a], form.entry(a, a, |at| noise[at])));
     let present = present.filter(|(value, variance)| !value.is_nan() && variance.is_finite());
-    let noisy = present.clone().filter(|row| row.1 > 0.0).take(ROWS_FOR_MEDIAN);
-    let mut variances: Vec<(f64, f64)> = noisy.map(|row| (row.1, 1.0)).collect();
-    if !variances.is_empty() {
-        return Ok(weighted_quantile(&mut variances, 0.5).sqrt());
+    // A shared noise is its own median, and a few rows give the spread.
+    let most =
+        if form.shared().is_some() { 64 } else { ROWS_FOR_MEDIAN.min(CELLS_FOR_MEDIANS / rows[0].0.len()) };
+    let noisy = present.clone().filter(|row| row.1 > 0.0).take(most);
+    let mut cells: Vec<Cell> =
+        noisy.map(|(value, noise)| Cell { count: 1.0, value, spread: 0.0, noise }).collect();
+    if !cells.is_empty() {
+        return Ok(keep_informative(&mut cells));
     }
     // A column that is exact throughout has no noise to set its scale, so its own spread does.
     let mut moments = Moments::new(1);
@@ -188,5 +224,6 @@ fn typical_noise(rows: &[(&[f64], &[f64], f64)], form: &NoiseForm, a: usize) -> 
     let scale = [moments.covariance()[(0, 0)].sqrt(), moments.mean[0].abs(), 1.0]
         .into_iter()
         .find(|&scale| scale > 0.0);
-    Ok((scale.unwrap_or(1.0) / 10.0).max(1e-57))
+    let typical = (scale.unwrap_or(1.0) / 10.0).max(1e-57);
+    Ok(NoiseScales { typical, informative: 1e3 * typical })
 }

@@ -5,6 +5,7 @@ pub mod kernel_sum;
 pub mod moments;
 pub mod responsibilities;
 mod shared;
+pub mod univariate;
 
 use std::ops::Range;
 

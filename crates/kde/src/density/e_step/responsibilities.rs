@@ -5,6 +5,7 @@
 use statrs::consts::LN_SQRT_2PI;
 
 use crate::data::points::{NoiseForm, Points};
+use crate::data::summary::informative::TELLING_DISTANCE;
 use crate::density::mixture::{Kernel, Mixture};
 use crate::density::trend::Placement;
 use crate::numeric::simd::triangle::{self, at, size};
@@ -120,7 +121,10 @@ impl<'a, S: Simd, const D: usize> Responsibilities<'a, S, D> {
             let (floor, ceiling) = self.variance_bounds[a];
             let absent = given.is_nan() | !stated.below(f64::INFINITY);
             let exact = stated.equals(0.0) & !absent;
-            self.coordinates[a] = Coordinate { given, absent, vague: absent | stated.above(ceiling), exact };
+            // However noisy, a value that is far from the others says that it is not one of them.
+            let offset = given - self.mixture.kernels[0].mean[a];
+            let vague = stated.above(ceiling) & (offset * offset).below(stated * TELLING_DISTANCE.powi(2));
+            self.coordinates[a] = Coordinate { given, absent, vague: absent | vague, exact };
             self.values[a] = absent.select(0.0, given);
             self.noise[at(a, a)] = absent.select(BOUNDLESS, exact.select(floor, stated));
             for b in 0..a {
@@ -129,7 +133,7 @@ impl<'a, S: Simd, const D: usize> Responsibilities<'a, S, D> {
             }
         }
         if let Some(trend) = &self.mixture.trend {
-            self.trend = trend.place(self.noise[0], points, row);
+            self.trend = trend.place(self.simd, self.noise[0], points, row);
         }
     }
 

@@ -14,10 +14,11 @@ use crate::density::counts::{CountKernel, CountMixture, FARTHEST_CENTRE};
 use crate::density::estimate::Estimate;
 use crate::error::Result;
 use crate::estimators::Outcome;
-use crate::estimators::deconv::{average, parameter_cost};
+use crate::estimators::deconv::average;
 use crate::estimators::tuning::counts::{
     ALIKE, MARGIN, MOST_FITS, MOST_STEPS, POLISH_CELLS, POLISH_TOLERANCE, SEARCH_CELLS,
 };
+use crate::estimators::tuning::parameter_cost;
 use crate::numeric::simd::Level;
 use crate::progress::Progress;
 use crate::warning::Warning;

@@ -15,6 +15,8 @@ use crate::progress::Progress;
 pub struct Deconvolved {
     kernels: Vec<Kernel>,
     converged: bool,
+    /// By how much its log-likelihood on its own rows flatters it: the penalty of AIC.
+    optimism: f64,
 }
 
 /// The prior, and whether every optimisation that it rests on converged.
@@ -44,10 +46,4 @@ pub fn fit(
     })?;
     mixture.trend = trend;
     Ok((with_tails(mixture, observations), converged))
-}
-
-/// What one parameter costs in log-likelihood: 1, as in AIC. Past a million rows it rises, so that the
-/// fit does not spend kernels on detail that no result would show.
-pub fn parameter_cost(rows: f64) -> f64 {
-    (rows / 1e6).max(1.0)
 }

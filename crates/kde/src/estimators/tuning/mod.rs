@@ -4,3 +4,11 @@ pub mod counts;
 pub mod estimated_errors;
 pub mod kde;
 pub mod npmle;
+pub mod regression;
+pub mod univariate;
+
+/// What one parameter costs in log-likelihood: 1, as in AIC. Past a million rows it rises, so that the
+/// fit does not spend kernels on detail that no result would show.
+pub fn parameter_cost(rows: f64) -> f64 {
+    (rows / 1e6).max(1.0)
+}

@@ -10,11 +10,12 @@ use rayon::prelude::*;
 use starts::Split;
 use thinning::Subspace;
 
-use super::{Deconvolved, average, parameter_cost};
+use super::{Deconvolved, average};
 use crate::data::points::Points;
 use crate::density::e_step::log_densities;
 use crate::density::mixture::Kernel;
 use crate::error::Result;
+use crate::estimators::tuning::parameter_cost;
 use crate::numeric::linalg::Matrix;
 use crate::numeric::random;
 use crate::progress::Progress;
@@ -109,7 +110,11 @@ pub fn fit(
     let (backgrounds, mut kernels): (Vec<Kernel>, Vec<Kernel>) =
         fits.iter().flat_map(widened).partition(|kernel| kernel.outlier);
     kernels.push(Kernel::merged(backgrounds.iter()).for_outliers());
-    Ok(Deconvolved { kernels, converged: fits[0].0.converged })
+    Ok(Deconvolved {
+        kernels,
+        converged: fits[0].0.converged,
+        optimism: fits[0].0.score + fits[0].0.log_likelihood,
+    })
 }
 
 /// Ever larger samples, ending with all the points. One that a grid makes cheap replaces those before it.

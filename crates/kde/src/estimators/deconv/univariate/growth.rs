@@ -1,36 +1,30 @@
-//! Starting shapes with more kernels than a fit has: by splitting one, or by adding where it fits worst.
+//! Starts with more kernels than a fit has: by splitting one, or by adding where it fits worst.
 
+use super::binned::Binned;
 use super::newton::Optimum;
-use super::shape::{Bump, Line, Pin, Shape};
+use crate::density::e_step::univariate::{Component, Constraint};
+use crate::estimators::tuning::univariate::{CERTAIN_GAIN, MOST_PLACES, NESTED, SIDE_BY_SIDE, WIDTH_RATIO};
 use crate::numeric::columns::Columns;
 use crate::numeric::simd::{Lanes, Level, Simd, Vectorised};
 
-/// Places that are tried for a new kernel of one width.
-const MOST_PLACES: usize = 48;
-/// New kernels that each gain this much log-likelihood are added together, if they lie apart.
-const CERTAIN_GAIN: f64 = 10.0;
-/// Each trial width is this many times the last.
-const WIDTH_RATIO: f64 = 3.0;
-
-/// `pin` is that of the new kernels: free, or centred on 0.
-pub fn starts(line: &Line, fit: &Optimum, pin: Pin) -> Vec<Shape> {
-    let misfits: Vec<Misfit> = (0..fit.shape.bumps.len()).filter_map(|k| Misfit::of(line, fit, k)).collect();
+/// `constraint` is that of the new kernels: free, or centred at 0.
+pub fn starts(data: &Binned, fit: &Optimum, constraint: Constraint) -> Vec<Vec<Component>> {
+    let misfits: Vec<Misfit> = (0..fit.components.len()).filter_map(|k| Misfit::of(data, fit, k)).collect();
     let worst = |measure: fn(&Misfit) -> f64| misfits.iter().max_by(|x, y| measure(x).total_cmp(&measure(y)));
     let split = |misfit: &Misfit, parts: [[f64; 3]; 2]| {
-        let (mut shape, sd) = (fit.shape.clone(), misfit.sd);
-        let bump = shape.bumps.swap_remove(misfit.k);
-        let part = |[share, offset, scale]: [f64; 3]| {
-            line.frame.bump(share * bump.rows(), bump.centre + offset * sd, scale * sd, bump.pin)
-        };
-        shape.bumps.extend(parts.map(part));
-        shape
+        let (mut components, sd) = (fit.components.clone(), misfit.sd);
+        let whole = components.swap_remove(misfit.k);
+        components.extend(parts.map(|[share, offset, scale]| {
+            Component::new(share * whole.rows(), whole.centre + offset * sd, scale * sd, whole.constraint)
+        }));
+        components
     };
     let side_by_side = worst(|misfit| misfit.skew.hypot(misfit.kurtosis.min(0.0)))
-        .filter(|_| pin == Pin::Free)
-        .map(|misfit| split(misfit, [[0.5, -0.75, 0.6], [0.5, 0.75, 0.6]]));
-    let nested = worst(|misfit| misfit.kurtosis + misfit.skew.abs() / 2.0)
-        .map(|misfit| split(misfit, [[0.7, 0.0, 0.55], [0.3, 0.0, 1.7]]));
-    [with_additions(line, fit, pin), side_by_side, nested].into_iter().flatten().collect()
+        .filter(|_| constraint == Constraint::Free)
+        .map(|misfit| split(misfit, SIDE_BY_SIDE));
+    let nested =
+        worst(|misfit| misfit.kurtosis + misfit.skew.abs() / 2.0).map(|misfit| split(misfit, NESTED));
+    [with_additions(data, fit, constraint), side_by_side, nested].into_iter().flatten().collect()
 }
 
 /// How far a kernel's rows are from normal, in standard errors.
@@ -42,17 +36,17 @@ struct Misfit {
 }
 
 impl Misfit {
-    fn of(line: &Line, fit: &Optimum, k: usize) -> Option<Self> {
-        let (bump, hermite) = (&fit.shape.bumps[k], fit.likelihood.hermite[k]);
-        let (variance, rows) = (line.frame.variance(bump), hermite[0]);
+    fn of(data: &Binned, fit: &Optimum, k: usize) -> Option<Self> {
+        let (component, hermite) = (&fit.components[k], fit.likelihood.hermite[k]);
+        let (variance, rows) = (component.variance, hermite[0]);
         let total = variance + 1.0;
         // Splitting a kernel that is nearly a point would give two that say the same.
-        let room = variance / total;
-        (bump.pin != Pin::Spike && rows > 2.0).then(|| Self {
+        let signal_share = variance / total;
+        (component.constraint != Constraint::Spike && rows > 2.0).then(|| Self {
             k,
-            sd: variance.sqrt().max(0.3 * line.frame.detail),
-            skew: room * hermite[3] * total * total.sqrt() / (6.0 * rows).sqrt(),
-            kurtosis: room * hermite[4] * total * total / (24.0 * rows).sqrt(),
+            sd: variance.sqrt().max(0.3 * data.units.detail),
+            skew: signal_share * hermite[3] * total * total.sqrt() / (6.0 * rows).sqrt(),
+            kurtosis: signal_share * hermite[4] * total * total / (24.0 * rows).sqrt(),
         })
     }
 }
@@ -66,27 +60,19 @@ struct Addition {
     gain: f64,
 }
 
-fn with_additions(line: &Line, fit: &Optimum, pin: Pin) -> Option<Shape> {
-    let detrended;
-    let line = if fit.shape.has_trend() {
-        detrended = without_trend(line, &fit.shape);
-        &detrended
-    } else {
-        line
-    };
-    let (frame, log_densities) = (&line.frame, &fit.likelihood.log_densities);
-    let [low, high] = line.range();
+fn with_additions(data: &Binned, fit: &Optimum, constraint: Constraint) -> Option<Vec<Component>> {
+    let (units, log_densities) = (&data.units, &fit.likelihood.log_densities);
+    let ([low, high], centred) = (data.range(), constraint != Constraint::Free);
     // Widths that the data cannot tell apart are skipped when they span many decades.
-    let ratio = WIDTH_RATIO.max(((high - low) / frame.detail).powf(1.0 / 12.0));
+    let ratio = WIDTH_RATIO.max(((high - low) / units.detail).powf(1.0 / 12.0));
     let wider =
-        std::iter::successors(Some(frame.detail), |sd| Some(sd * ratio)).take_while(|&sd| sd < high - low);
+        std::iter::successors(Some(units.detail), |sd| Some(sd * ratio)).take_while(|&sd| sd < high - low);
     let mut additions = Vec::new();
-    for sd in std::iter::once(0.2 * frame.detail).chain(wider) {
-        let centres =
-            if pin == Pin::Free { places(line, log_densities, sd) } else { vec![frame.position(0.0)] };
+    for sd in std::iter::once(0.2 * units.detail).chain(wider) {
+        let centres = if centred { vec![0.0] } else { places(data, log_densities, sd) };
         additions.extend(centres.into_iter().map(|centre| Addition { centre, sd, share: 0.0, gain: 0.0 }));
     }
-    Level::best().run_as::<1, _>(Trying { line, log_densities, additions: &mut additions });
+    Level::best().run_as::<1, _>(ShareSearch { data, centred, log_densities, additions: &mut additions });
     additions.retain(|addition| addition.gain > 0.0);
     additions.sort_by(|x, y| y.gain.total_cmp(&x.gain));
 
@@ -100,81 +86,71 @@ fn with_additions(line: &Line, fit: &Optimum, pin: Pin) -> Option<Shape> {
             chosen.push(*addition);
         }
     }
-    let mut shape = fit.shape.clone();
+    let mut components = fit.components.clone();
     let added: f64 = chosen.iter().map(|addition| addition.share).sum();
-    shape.bumps.iter_mut().for_each(|bump| bump.log_rows += (1.0 - added).max(0.1).ln());
-    let bump = |new: &Addition| -> Bump { frame.bump(new.share * line.rows, new.centre, new.sd, pin) };
-    shape.bumps.extend(chosen.iter().map(bump));
-    Some(shape)
+    components.iter_mut().for_each(|component| component.log_rows += (1.0 - added).max(0.1).ln());
+    let component = |new: &Addition| Component::new(new.share * data.rows, new.centre, new.sd, constraint);
+    components.extend(chosen.iter().map(component));
+    Some(components)
 }
 
-fn without_trend(line: &Line, shape: &Shape) -> Line {
-    let (mut plain, slopes) = (line.clone(), shape.slopes);
-    for cell in 0..line.len() {
-        let u = line.covariates.get(cell, 0);
-        let shrink = (-slopes.values[1] * u).exp();
-        let offset = line.values.get(cell, 0) - slopes.pivot - slopes.values[0] * u;
-        plain.values.set(cell, 0, slopes.pivot + offset * shrink);
-        plain.noise.set(cell, 0, line.noise.get(cell, 0) * shrink * shrink);
-    }
-    plain
-}
-
-/// Centres for a new kernel of this sd: those of the stretches where rows most exceed the fit.
-fn places(line: &Line, log_densities: &Columns, sd: f64) -> Vec<f64> {
-    let spacing = 0.8 * sd.hypot(line.frame.detail);
-    let mut cells: Vec<(f64, usize)> = (0..line.len()).map(|cell| (line.values.get(cell, 0), cell)).collect();
+/// Centres for a new kernel of this sd: those of the runs where rows most exceed the fit.
+fn places(data: &Binned, log_densities: &Columns, sd: f64) -> Vec<f64> {
+    let spacing = 0.8 * sd.hypot(data.units.detail);
+    let mut cells: Vec<(f64, usize)> =
+        (0..data.len()).map(|cell| (data.bins.get(cell, false)[0], cell)).collect();
     cells.sort_by(|x, y| x.0.total_cmp(&y.0));
-    let (mut stretches, mut rest) = (Vec::new(), &cells[..]);
+    let (mut runs, mut rest) = (Vec::new(), &cells[..]);
     while let Some(&(start, _)) = rest.first() {
-        let stretch;
-        (stretch, rest) = rest.split_at(rest.partition_point(|cell| cell.0 - start <= spacing));
-        stretches.push((stretch, 0.0));
+        let run;
+        (run, rest) = rest.split_at(rest.partition_point(|cell| cell.0 - start <= spacing).max(1));
+        runs.push((run, 0.0));
     }
-    if stretches.len() > MOST_PLACES {
-        for (stretch, excess) in &mut stretches {
+    if runs.len() > MOST_PLACES {
+        for (run, excess) in &mut runs {
             let (mut rows, mut ratio) = (0.0, 0.0);
-            for &(_, cell) in *stretch {
+            for &(_, cell) in *run {
                 let height = (-log_densities.get(cell, 0)).min(200.0).exp()
-                    / (sd * sd + line.noise.get(cell, 0)).sqrt();
-                rows += line.counts.get(cell, 0);
-                ratio += line.counts.get(cell, 0) * height;
+                    / (sd * sd + data.bins.get(cell, false)[1]).sqrt();
+                rows += data.bins.counts.get(cell, 0);
+                ratio += data.bins.counts.get(cell, 0) * height;
             }
             // A good fit gives a ratio of about 0.8, the spacing.
             *excess = rows * (ratio / 0.8).ln();
         }
-        stretches.sort_by(|x, y| y.1.total_cmp(&x.1));
-        stretches.truncate(MOST_PLACES);
+        runs.sort_by(|x, y| y.1.total_cmp(&x.1));
+        runs.truncate(MOST_PLACES);
     }
-    stretches.into_iter().map(|(stretch, _)| stretch[stretch.len() / 2].0).collect()
+    runs.into_iter().map(|(run, _)| run[run.len() / 2].0).collect()
 }
 
 /// Finds each addition's best share ε and its gain Σ n ln(1 + ε(φ/f − 1)).
-struct Trying<'a> {
-    line: &'a Line,
+struct ShareSearch<'a> {
+    data: &'a Binned,
+    centred: bool,
     log_densities: &'a Columns,
     additions: &'a mut [Addition],
 }
 
-impl Vectorised for Trying<'_> {
+impl Vectorised for ShareSearch<'_> {
     type Output = ();
 
     #[inline(always)]
     fn run<S: Simd, const D: usize>(self, simd: S) {
-        let (line, zero) = (self.line, Lanes::splat(simd, 0.0));
-        let mut cells = vec![(zero, zero); line.len().div_ceil(Lanes::<S>::COUNT)];
+        let (data, zero) = (self.data, Lanes::splat(simd, 0.0));
+        let mut cells = vec![(zero, zero); data.len().div_ceil(Lanes::<S>::COUNT)];
         for addition in self.additions {
             for (index, (count, excess)) in cells.iter_mut().enumerate() {
                 let cell = index * Lanes::<S>::COUNT;
-                let root_precision =
-                    (line.noise.load(simd, cell, 0) + addition.sd * addition.sd).recip_sqrt();
-                let whitened = (line.values.load(simd, cell, 0) - addition.centre) * root_precision;
+                let [value, noise] = data.bins.load(simd, cell, self.centred);
+                let root_precision = (noise + addition.sd * addition.sd).recip_sqrt();
+                let whitened = (value - addition.centre) * root_precision;
                 let log_ratio =
                     (whitened * whitened * -0.5 - self.log_densities.load(simd, cell, 0)).min(200.0);
-                *excess = (log_ratio.exp() * root_precision).mul_add(line.rows, -1.0);
-                *count = line.counts.load(simd, cell, 0);
+                *excess = (log_ratio.exp() * root_precision).mul_add(data.rows, -1.0);
+                *count = data.bins.counts.load(simd, cell, 0);
             }
-            let [mut low, mut high] = [0.3 / line.rows, 0.6];
+            let [mut low, mut high] = [0.3 / data.rows, 0.6];
             if slope(&cells, low) <= 0.0 {
                 continue;
             }

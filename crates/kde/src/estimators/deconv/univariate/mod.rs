@@ -1,129 +1,88 @@
 //! `deconv` in one dimension: search on coarse cells, polish the best fits on fine ones, and average.
 
+mod binned;
 mod growth;
-mod likelihood;
+mod integration;
+mod location_scale;
 mod newton;
 mod search;
-mod shape;
 mod trend;
+mod valleys;
 
+use binned::{Binned, Units};
 use newton::{Optimum, optimise};
 use rayon::prelude::*;
-use search::Family;
-use shape::{Frame, Line};
 
-use super::{Deconvolved, average, parameter_cost};
-use crate::data::summary::cells::{self, Cell, Pooling};
-use crate::density::mixture::Kernel;
+use super::{Deconvolved, average};
+use crate::data::summary::cells::{self, Cell};
+use crate::density::merging::{ScalarKernel, merge_alike};
 use crate::density::trend::Trend;
 use crate::error::Result;
+use crate::estimators::regression::design::Design;
+use crate::estimators::tuning::parameter_cost;
+use crate::estimators::tuning::univariate::{
+    AIC_MARGIN, FINE, MERGING_LOSS, MERGING_NOISE, MERGING_ROWS, MOST_FITS, POLISH_TOLERANCE, coarse,
+};
 use crate::progress::Progress;
 
-/// The fits that may be averaged, and how far behind the best they may score, in parameters.
-const MOST_FITS: usize = 8;
-const MARGIN: f64 = 7.0;
-const POLISH_TOLERANCE: f64 = 0.003;
-/// The most cells that a fit is polished on.
-const FINE: Pooling = Pooling { width: 0.0, bands_per_octave: 64.0, most: 1 << 15 };
-
-/// More rows can tell finer bands of noise apart.
-fn coarse(rows: f64) -> Pooling {
-    Pooling { width: 0.42, bands_per_octave: (rows.powf(0.25) / 3.0).clamp(2.0, 8.0), most: 4096 }
-}
-
-struct Lines {
-    coarse: Line,
-    fine: Line,
-}
-
-impl Lines {
-    fn of(cells: &[Cell], flat: Option<&Trend>) -> Self {
-        let frame = Frame::of(cells);
-        let covariate =
-            |cell: &Cell| flat.map_or(0.0, |flat| flat.covariate(cell.noise.sqrt()) / trend::reach(flat));
-        let fine = match cells.len() <= FINE.most {
-            true => Line::new(cells, frame, covariate),
-            false => Line::new(&FINE.apply(cells), frame, covariate),
-        };
-        Self { coarse: Line::new(&coarse(fine.rows).apply(cells), frame, covariate), fine }
-    }
-}
-
+/// With `may_trend`, the prior may depend on the standard error.
 pub fn fit(cells: &[Cell], may_trend: bool, progress: &Progress) -> Result<(Deconvolved, Option<Trend>)> {
-    let flat = may_trend.then(|| trend::flat(cells)).flatten();
-    let lines = Lines::of(cells, flat.as_ref());
-    let fits = search::search(&lines.coarse, progress)?;
-    let plain = fits.iter().min_by(|x, y| x.score.total_cmp(&y.score));
-    let found = match flat.zip(plain) {
-        Some((flat, plain)) => trend::find(flat, &lines.coarse, &lines.fine, plain, progress)?,
-        None => None,
-    };
-    let Some(trend) = found else { return Ok((conclude(fits, &lines.fine, cells, progress)?, None)) };
-
-    let cells: Vec<Cell> = cells.iter().map(|cell| trend::remove(&trend, cell)).collect();
-    let lines = Lines::of(&cells, None);
-    let zero_moves = trend.shift != 0.0 || trend.pivot != 0.0;
-    let fits = match zero_moves {
-        true => Family::Free.grow(&lines.coarse, Family::Free.simplest(&lines.coarse), progress)?,
-        false => search::search(&lines.coarse, progress)?,
-    };
-    let mut fitted = conclude(fits, &lines.fine, &cells, progress)?;
-    if zero_moves {
-        fitted.kernels.iter_mut().for_each(|kernel| kernel.null.clear());
-    }
-    Ok((fitted, Some(trend)))
+    fit_regression(cells, Design::new(cells, may_trend), progress)
 }
 
-fn conclude(fits: Vec<Optimum>, fine: &Line, cells: &[Cell], progress: &Progress) -> Result<Deconvolved> {
-    let (frame, margin) = (&fine.frame, MARGIN * parameter_cost(fine.rows));
-    let finalists = average::candidates(fits, |fit| fit.score, margin, MOST_FITS).into_par_iter();
-    let polished = finalists.map(|fit| optimise(fine, fit.shape, POLISH_TOLERANCE, progress));
-    let fits = average::candidates(polished.collect::<Result<_>>()?, |fit| fit.score, margin, MOST_FITS);
-    let (scores, logs): (Vec<f64>, Vec<Vec<f64>>) =
-        fits.iter().map(|fit| (fit.score, fit.likelihood.log_densities.column(0))).unzip();
-    let weights = average::stack(&scores, &logs, &fine.counts.column(0), MOST_FITS);
-    let weighed: Vec<(Optimum, f64)> =
-        fits.into_iter().zip(weights).filter(|(_, weight)| *weight > 0.0).collect();
-    let points = cells::to_points(cells);
-    let mut kernels = Vec::new();
-    for (fit, weight) in &weighed {
-        let mut own = average::widened(frame.mixture(&fit.shape), *weight, &points, &[frame.unit]);
-        broaden_loners(&mut own, weight / fine.rows);
-        kernels.extend(own);
+/// The prior may depend on the inputs of `design`, which has a row for each cell.
+pub fn fit_regression(
+    cells: &[Cell],
+    design: Design,
+    progress: &Progress,
+) -> Result<(Deconvolved, Option<Trend>)> {
+    if let Some(pieces) = (!design.has_covariates()).then(|| valleys::pieces(cells)).flatten() {
+        return Ok((fit_pieces(&pieces, cells::total(cells), progress)?, None));
     }
-    let kernels = merge_alike(kernels, (frame.detail * frame.unit).powi(2));
-    Ok(Deconvolved { kernels, converged: weighed[0].0.converged })
-}
-
-/// One row says where its kernel is but not how narrow, so the kernel reaches halfway to the next.
-fn broaden_loners(kernels: &mut [Kernel], one_row: f64) {
-    let means: Vec<f64> = kernels.iter().map(|kernel| kernel.mean[0]).collect();
-    for (k, kernel) in kernels.iter_mut().enumerate().filter(|(_, kernel)| kernel.weight < 1.5 * one_row) {
-        let distances =
-            (0..means.len()).filter(|&other| other != k).map(|other| (means[other] - means[k]).abs());
-        let reach = distances.reduce(f64::min).map_or(0.0, |nearest| nearest / 2.0);
-        kernel.covariance = kernel.covariance.plus_diagonal(|_| reach * reach);
+    let data = Binned::of(cells, coarse(cells::total(cells)), None);
+    let fits = search::search(&data, progress)?;
+    match trend::fit(cells, &design, &data, &fits[0], progress)? {
+        Some((fitted, trend)) => Ok((fitted, Some(trend))),
+        None => Ok((conclude(fits, &Binned::of(cells, FINE, Some(data.units)), progress)?, None)),
     }
 }
 
-/// The averaged fits repeat one another's kernels, and every kernel costs time for every row.
-fn merge_alike(kernels: Vec<Kernel>, noise: f64) -> Vec<Kernel> {
-    const ALIKE: f64 = 0.02;
-    let alike = |x: &Kernel, y: &Kernel| {
-        let [first, second] = [x, y].map(|kernel| kernel.covariance[(0, 0)]);
-        let scale = first.min(second) + 0.1 * noise;
-        x.null == y.null
-            && (x.mean[0] - y.mean[0]).powi(2) / scale + ((first - second) / scale).powi(2) < ALIKE
-    };
-    let mut merged: Vec<Kernel> = Vec::new();
-    for kernel in kernels {
-        match merged.iter_mut().find(|other| alike(other, &kernel)) {
-            Some(other) => {
-                *other =
-                    Kernel { null: kernel.null.clone(), ..Kernel::merged([&*other, &kernel].into_iter()) }
-            }
-            None => merged.push(kernel),
-        }
+fn fit_pieces(pieces: &[Vec<Cell>], rows: f64, progress: &Progress) -> Result<Deconvolved> {
+    let fits = pieces.par_iter().map(|piece| fit(piece, false, progress)).collect::<Result<Vec<_>>>()?;
+    let mut whole = Deconvolved { kernels: Vec::new(), converged: true, optimism: 0.0 };
+    for ((mut fit, _), piece) in fits.into_iter().zip(pieces) {
+        fit.kernels.iter_mut().for_each(|kernel| kernel.weight *= cells::total(piece) / rows);
+        whole.kernels.extend(fit.kernels);
+        (whole.converged, whole.optimism) = (whole.converged && fit.converged, whole.optimism + fit.optimism);
     }
-    merged
+    Ok(whole)
+}
+
+/// The average of the best fits, each averaged over what the data leave open of its kernels.
+fn conclude(fits: Vec<Optimum>, fine: &Binned, progress: &Progress) -> Result<Deconvolved> {
+    let (margin, truncated) = (AIC_MARGIN * parameter_cost(fine.rows), fits[0].truncated);
+    let finalists = average::candidates(fits, Optimum::aic, margin, MOST_FITS).into_par_iter();
+    let polished = finalists.map(|fit| optimise(fine, fit.components, POLISH_TOLERANCE, progress));
+    let fits = average::candidates(polished.collect::<Result<_>>()?, Optimum::aic, margin, MOST_FITS);
+    let (aics, logs): (Vec<f64>, Vec<Vec<f64>>) =
+        fits.iter().map(|fit| (fit.aic(), fit.likelihood.log_densities.column(0))).unzip();
+    let weights = average::stack(&aics, &logs, &fine.bins.counts.column(0), MOST_FITS);
+    let weighed = fits.par_iter().zip(weights).filter(|(_, weight)| *weight > 0.0);
+    let kernels = weighed.flat_map_iter(|(fit, weight)| {
+        let kernels = integration::averaged(fine, fit).into_iter();
+        kernels.map(move |kernel| ScalarKernel { weight: weight * kernel.weight, ..kernel })
+    });
+    let Units { detail, unit, .. } = fine.units;
+    let tolerance = MERGING_LOSS / fine.rows.clamp(MERGING_ROWS[0], MERGING_ROWS[1]);
+    let kernels =
+        merge_alike(kernels.collect(), MERGING_NOISE * (detail * unit).powi(2), tolerance, fine.is_shifted);
+    let total: f64 = kernels.iter().map(|kernel| kernel.weight).sum();
+    Ok(Deconvolved {
+        kernels: kernels
+            .into_iter()
+            .map(|kernel| ScalarKernel { weight: kernel.weight / total, ..kernel }.kernel())
+            .collect(),
+        converged: fits[0].converged && !truncated,
+        optimism: fits[0].penalty,
+    })
 }

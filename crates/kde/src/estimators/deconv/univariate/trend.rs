@@ -1,93 +1,265 @@
-//! Decides whether the prior depends on the standard error, and how.
+//! Decides whether the prior depends on the standard error or on covariates, and fits how.
+//!
+//! Steps of Fisher scoring for the shift and the stretch alternate with fits of the mixture. The mixture
+//! is fitted, and the whole judged, on leave-one-out residuals, so a flexible trend cannot flatter itself.
 
 use rayon::prelude::*;
 
+use super::binned::{Binned, Units, Views};
+use super::location_scale::{Evidence, evidence, standardised};
 use super::newton::{Optimum, optimise};
-use super::search::{Family, best};
-use super::shape::{Line, Pin, Shape, Slopes};
-use crate::data::summary::cells::{self, Cell};
+use super::search::{Family, search, spike_rows};
+use crate::data::summary::cells::{self, Cell, Pooling};
+use crate::density::e_step::univariate::{Component, Constraint};
 use crate::density::trend::Trend;
+use crate::density::trend::predictor::Effect;
 use crate::error::Result;
+use crate::estimators::deconv::Deconvolved;
+use crate::estimators::regression::additive::{AdditiveModel, Role};
+use crate::estimators::regression::design::Design;
+use crate::estimators::regression::population;
+use crate::estimators::tuning::parameter_cost;
+use crate::estimators::tuning::regression::{
+    HOPELESS, MOST_ROUNDS, MOST_SCORING_STEPS, NEARLY_NULL, ROWS_TO_SEARCH, SCORING_TOLERANCE,
+};
+use crate::estimators::tuning::univariate::{FINE, SEARCH_TOLERANCE, coarse};
 use crate::progress::Progress;
 
-/// Fewer rows cannot show a trend.
-const FEWEST_ROWS: f64 = 30.0;
-/// Nor can standard errors whose logarithms span less.
-const NARROWEST_SPAN: f64 = 0.05;
-const TOLERANCE: f64 = 0.01;
-
-/// A trend with no slopes yet, whose range of ln se a few wild rows cannot set.
-pub fn flat(cells: &[Cell]) -> Option<Trend> {
-    let rows = cells::total(cells);
-    if rows < FEWEST_ROWS || cells.iter().all(|cell| cell.noise == cells[0].noise) {
-        return None;
-    }
-    let log_se = |share| cells::quantile(cells, share, |cell| cell.noise).ln() / 2.0;
-    let tail = (2.5 / rows).max(0.02);
-    let [least, low, centre, high, most] = [0.0, tail, 0.5, 1.0 - tail, 1.0].map(log_se);
-    let margin = (high - low) / 2.0;
-    let log_se_range = [least.max(low - margin), most.min(high + margin)];
-    let trend = Trend { pivot: 0.0, shift: 0.0, stretch: 0.0, log_se_centre: centre, log_se_range };
-    (high - low >= NARROWEST_SPAN).then_some(trend)
-}
-
-/// The largest |u|. The fit divides by it.
-pub fn reach(trend: &Trend) -> f64 {
-    (trend.log_se_range[1] - trend.log_se_centre).max(trend.log_se_centre - trend.log_se_range[0])
-}
-
-/// The trend that beats `plain`, the best fit without one, if there is such a trend.
-pub fn find(
-    flat: Trend,
-    coarse: &Line,
-    fine: &Line,
+/// The prior with a trend, if one beats `plain`, the best fit to `data` without.
+pub fn fit(
+    cells: &[Cell],
+    design: &Design,
+    data: &Binned,
     plain: &Optimum,
     progress: &Progress,
-) -> Result<Option<Trend>> {
-    let (frame, zero) = (&coarse.frame, coarse.frame.position(0.0));
-    let moving = {
-        let mean = plain.shape.bumps.iter().map(|bump| bump.rows() * bump.centre).sum::<f64>() / coarse.rows;
-        Slopes { pivot: mean, values: [0.0; 2], moves: [true; 2] }
-    };
-    let mut variants = vec![(Family::Free, moving)];
-    if Family::all(coarse).contains(&Family::Spike) {
-        // Effects that are 0 stay 0 at any standard error, and only the others spread out.
-        variants.push((Family::Spike, Slopes { pivot: zero, values: [0.0; 2], moves: [false, true] }));
-    }
-    let try_variant = |&(family, slopes): &(Family, Slopes)| {
-        let mut released = Shape { slopes, ..plain.shape.clone() };
-        if family == Family::Free {
-            for bump in released.bumps.iter_mut().filter(|bump| bump.pin != Pin::Free) {
-                (bump.pin, bump.width) = (Pin::Free, bump.width.abs().max(0.1));
-            }
-        }
-        let first = optimise(coarse, released, TOLERANCE, progress)?;
-        if first.likelihood.value - plain.likelihood.value < 2.0 {
-            return Ok(Vec::new());
-        }
-        // The plain fit may have spent kernels on mimicking the trend, so begin again too.
-        let mut fits =
-            family.grow(coarse, Shape { slopes: first.shape.slopes, ..family.simplest(coarse) }, progress)?;
-        fits.push(first);
-        Ok(fits)
-    };
-    let fits = variants.par_iter().map(try_variant).collect::<Result<Vec<_>>>()?;
-    let Some(winner) = best(fits.into_iter().flatten().collect()).filter(|winner| winner.score < plain.score)
-    else {
+) -> Result<Option<(Deconvolved, Trend)>> {
+    if design.is_empty() {
         return Ok(None);
-    };
-    let slopes = optimise(fine, winner.shape, TOLERANCE, progress)?.shape.slopes;
-    Ok(Some(Trend {
-        pivot: if slopes.moves[0] { frame.origin + slopes.pivot * frame.unit } else { 0.0 },
-        shift: slopes.values[0] * frame.unit / reach(&flat),
-        stretch: slopes.values[1] / reach(&flat),
-        ..flat
-    }))
+    }
+    let components: Vec<Component> = plain.components.iter().map(|one| data.units.restore(one)).collect();
+    // Real rows are a little dependent, which among null rows can look like a shift with the noise.
+    let is_nearly_null = cells::quantile(cells, 1.0 - NEARLY_NULL.0, |cell| cell.value.powi(2) / cell.noise)
+        < NEARLY_NULL.1.powi(2);
+    let whole = Problem { cells, design, shifts_with_noise: !is_nearly_null, progress };
+    let mut origins = vec![None];
+    origins.extend((!is_nearly_null || design.has_covariates()).then_some(Some(data.units.origin)));
+
+    // Rows with covariates are a sample in random order, so the search can use the first.
+    let is_large = design.is_shuffled && cells.len() > 2 * ROWS_TO_SEARCH;
+    let first = is_large.then(|| design.first(ROWS_TO_SEARCH));
+    let part =
+        first.as_ref().map_or(whole, |design| Problem { cells: &cells[..ROWS_TO_SEARCH], design, ..whole });
+    if !design.has_covariates() && !whole.shows_trend(&components, &origins)? {
+        return Ok(None);
+    }
+    let mut rivals = origins.par_iter().map(|&origin| part.solve(origin)).collect::<Result<Vec<_>>>()?;
+    if is_large {
+        let least = rivals.iter().map(|rival| rival.loss).fold(f64::MAX, f64::min);
+        rivals.retain(|rival| rival.loss <= least + HOPELESS);
+        rivals = rivals.into_par_iter().map(|rival| whole.extend(rival)).collect::<Result<_>>()?;
+    }
+    let plain_loss =
+        plain.penalty - whole.log_likelihood(&evidence(cells, &components, |_| (Effect::NONE, 0.0)));
+    rivals.retain(|rival| rival.has_terms() && rival.loss < plain_loss);
+    rivals.into_iter().min_by(|x, y| x.loss.total_cmp(&y.loss)).map(|best| whole.conclude(best)).transpose()
 }
 
-/// The cell as an observation of Z, the part of X that does not depend on the standard error.
-pub fn remove(trend: &Trend, cell: &Cell) -> Cell {
-    let (centre, stretch) = trend.at(cell.noise.sqrt());
-    let [spread, noise] = [cell.spread, cell.noise].map(|variance| variance / (stretch * stretch));
-    Cell { count: cell.count, value: trend.pivot + (cell.value - centre) / stretch, spread, noise }
+#[derive(Clone, Copy)]
+struct Problem<'a> {
+    cells: &'a [Cell],
+    design: &'a Design,
+    shifts_with_noise: bool,
+    progress: &'a Progress,
+}
+
+#[derive(Clone)]
+struct Solution {
+    /// `None` if the prior only stretches about 0.
+    shift: Option<AdditiveModel>,
+    stretch: AdditiveModel,
+    /// The mixture Z, in the data's units.
+    components: Vec<Component>,
+    /// The costs of the mixture and of the terms, less the leave-one-out log-likelihood.
+    loss: f64,
+}
+
+impl Solution {
+    fn has_terms(&self) -> bool {
+        self.shift.iter().chain([&self.stretch]).any(AdditiveModel::has_terms)
+    }
+
+    fn fitted(&self, cell: usize) -> (Effect, f64) {
+        let value = self.shift.as_ref().map_or(0.0, |shift| shift.fitted[cell].value);
+        (Effect { value, variance: 0.0 }, self.stretch.fitted[cell].value)
+    }
+
+    fn left_out(&self, cell: usize) -> (Effect, f64) {
+        (
+            self.shift.as_ref().map_or(Effect::NONE, |shift| shift.left_out[cell]),
+            self.stretch.left_out[cell].value,
+        )
+    }
+}
+
+impl Problem<'_> {
+    fn log_likelihood(&self, evidence: &[Evidence]) -> f64 {
+        self.cells.iter().zip(evidence).map(|(cell, evidence)| cell.count * evidence.log_density).sum()
+    }
+
+    /// With no terms yet. `origin` is where a shift starts from.
+    fn flat(&self, origin: Option<f64>, components: Vec<Component>) -> Solution {
+        let role = Role::Shift { with_noise: self.shifts_with_noise };
+        let shift = origin.map(|origin| AdditiveModel::new(self.design, role, origin));
+        Solution {
+            shift,
+            stretch: AdditiveModel::new(self.design, Role::Stretch, 0.0),
+            components,
+            loss: f64::MAX,
+        }
+    }
+
+    /// A score test at the plain fit, which spares most data the search.
+    fn shows_trend(&self, plain: &[Component], origins: &[Option<f64>]) -> Result<bool> {
+        for &origin in origins {
+            let centred = |one: &Component| match origin {
+                Some(origin) => {
+                    Component { centre: one.centre - origin, constraint: Constraint::Free, ..*one }
+                }
+                None => *one,
+            };
+            let mut solution = self.flat(origin, plain.iter().map(centred).collect());
+            self.score(&mut solution, 1.0)?;
+            if solution.has_terms() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Starts from one kernel, since the plain fit may have spent its kernels on mimicking the trend.
+    fn solve(&self, origin: Option<f64>) -> Result<Solution> {
+        let mut solution = self.flat(origin, Vec::new());
+        let data = self.residuals(&solution, None, false);
+        self.adopt(
+            &mut solution,
+            &data,
+            &optimise(&data, Family::Free.simplest(&data), SEARCH_TOLERANCE, self.progress)?,
+        );
+        solution = self.climb(solution)?;
+        for _ in 0..MOST_ROUNDS {
+            let (data, mut next) = (self.residuals(&solution, None, true), solution.clone());
+            self.adopt(&mut next, &data, &search(&data, self.progress)?[0]);
+            if next.loss > solution.loss - parameter_cost(data.rows) {
+                break;
+            }
+            solution = self.climb(next)?;
+        }
+        Ok(solution)
+    }
+
+    /// Carries the solution of the first rows over to all.
+    fn extend(&self, mut solution: Solution) -> Result<Solution> {
+        solution.shift.iter_mut().chain([&mut solution.stretch]).for_each(|model| model.predict(self.design));
+        let growth = (self.cells.len() as f64 / ROWS_TO_SEARCH as f64).ln();
+        solution.components.iter_mut().for_each(|component| component.log_rows += growth);
+        self.climb(Solution { loss: f64::MAX, ..solution })
+    }
+
+    /// The best solution that alternating steps reach.
+    fn climb(&self, mut best: Solution) -> Result<Solution> {
+        let (mut solution, mut length, mut small_steps) = (best.clone(), 1.0, 0);
+        for _ in 0..MOST_SCORING_STEPS {
+            let last = solution.loss;
+            self.score(&mut solution, length)?;
+            let data = self.residuals(&solution, None, spike_rows(&solution.components) > 0.0);
+            let start = solution.components.iter().map(|one| data.units.standardise(one)).collect();
+            self.adopt(&mut solution, &data, &optimise(&data, start, SEARCH_TOLERANCE, self.progress)?);
+            let tolerance = SCORING_TOLERANCE * parameter_cost(data.rows);
+            small_steps = if solution.loss < best.loss - tolerance { 0 } else { small_steps + 1 };
+            length =
+                if solution.loss > last + tolerance { length / 2.0 } else { f64::min(1.5 * length, 1.0) };
+            if solution.loss < best.loss {
+                best = solution.clone();
+            } else if !solution.loss.is_finite() {
+                break;
+            }
+            if small_steps == 3 || (solution.loss - last).abs() < tolerance {
+                break;
+            }
+        }
+        Ok(best)
+    }
+
+    /// One step of Fisher scoring for the shift, and then one for the stretch.
+    fn score(&self, solution: &mut Solution, length: f64) -> Result<()> {
+        let at =
+            |solution: &Solution| evidence(self.cells, &solution.components, |cell| solution.fitted(cell));
+        if let Some(working) =
+            solution.shift.is_some().then(|| at(solution).iter().map(|one| one.shift).collect::<Vec<_>>())
+            && let Some(shift) = &mut solution.shift
+        {
+            shift.update(self.design, &working, length)?;
+        }
+        self.progress.check()?;
+        let working: Vec<_> = at(solution).iter().map(|one| one.stretch).collect();
+        solution.stretch.update(self.design, &working, length)
+    }
+
+    /// Takes the mixture of `fit`, and judges the result.
+    fn adopt(&self, solution: &mut Solution, data: &Binned, fit: &Optimum) {
+        solution.components = fit.components.iter().map(|one| data.units.restore(one)).collect();
+        let terms: f64 = solution.shift.iter().chain([&solution.stretch]).map(AdditiveModel::cost).sum();
+        let left_out = evidence(self.cells, &solution.components, |cell| solution.left_out(cell));
+        solution.loss = fit.penalty + terms - self.log_likelihood(&left_out);
+    }
+
+    /// The leave-one-out observations of Z: coarse, or fine in the given units.
+    fn residuals(&self, solution: &Solution, fine: Option<Units>, with_zero: bool) -> Binned {
+        let views = self.cells.iter().enumerate().map(|(index, cell)| -> Views {
+            let (shift, log_stretch) = solution.left_out(index);
+            standardised(cell, shift, log_stretch)
+        });
+        let pooling: Pooling = if fine.is_some() { FINE } else { coarse(cells::total(self.cells)) };
+        match (solution.shift.is_some(), with_zero) {
+            (true, true) => Binned::of_shifted(&views.collect::<Vec<_>>(), pooling, fine),
+            _ => Binned::of(&views.map(|views| views[0]).collect::<Vec<_>>(), pooling, fine),
+        }
+    }
+
+    fn conclude(&self, solution: Solution) -> Result<(Deconvolved, Trend)> {
+        let data = self.residuals(&solution, None, true);
+        let fine = self.residuals(&solution, Some(data.units), true);
+        let mut fitted = super::conclude(search(&data, self.progress)?, &fine, self.progress)?;
+        let (mut shift, mut stretch) = (
+            solution.shift.as_ref().map(|shift| shift.predictor(self.design)).unwrap_or_default(),
+            solution.stretch.predictor(self.design),
+        );
+        // The kernels take over both constants, so that they are the prior of an average row.
+        let (pivot, scale) =
+            (std::mem::take(&mut shift.constant.value), std::mem::take(&mut stretch.constant.value).exp());
+        for kernel in &mut fitted.kernels {
+            kernel.mean[0] = if kernel.mean[0] == 0.0 { 0.0 } else { pivot + scale * kernel.mean[0] };
+            kernel.covariance = kernel.covariance.scaled(scale * scale);
+        }
+        let mut trend = Trend { pivot, shift, stretch, population: Vec::new() };
+        let placed = (0..self.cells.len()).map(|cell| {
+            let shift = solution.shift.as_ref().map_or(Effect::NONE, |shift| shift.fitted[cell]);
+            let stretch = solution.stretch.fitted[cell];
+            (
+                self.cells[cell].count,
+                trend.placement(
+                    Effect { value: shift.value - pivot, ..shift },
+                    Effect { value: stretch.value - scale.ln(), ..stretch },
+                ),
+            )
+        });
+        trend.population = population::of(&fitted.kernels, placed.collect());
+        fitted.optimism += solution
+            .shift
+            .iter()
+            .chain([&solution.stretch])
+            .map(AdditiveModel::degrees_of_freedom)
+            .sum::<f64>();
+        Ok((fitted, trend))
+    }
 }

@@ -1,0 +1,33 @@
+//! Cuts rows that lie at many separate levels, since Newton's method costs the cube of the kernels.
+
+use crate::data::summary::cells::{self, Cell};
+use crate::estimators::tuning::univariate::{FEWEST_LEVELS, LEVEL_ROWS, VALLEY_ROWS, VALLEY_WIDTH};
+
+/// The cells between the valleys, or `None` if there are too few valleys to matter.
+///
+/// A valley is nearly empty, and has many rows close by on each side.
+pub fn pieces(cells: &[Cell]) -> Option<Vec<Vec<Cell>>> {
+    if cells::total(cells) < LEVEL_ROWS * FEWEST_LEVELS as f64 {
+        return None;
+    }
+    let width = VALLEY_WIDTH * cells::quantile(cells, 0.9, |cell| cell.noise).sqrt();
+    let mut sorted = cells.to_vec();
+    sorted.sort_unstable_by(|x, y| x.value.total_cmp(&y.value));
+    let mut before = vec![0.0];
+    sorted.iter().for_each(|cell| before.push(before[before.len() - 1] + cell.count));
+    let rows_below = |value: f64| before[sorted.partition_point(|cell| cell.value < value)];
+    let rows = |low: f64, high: f64| rows_below(high) - rows_below(low);
+    let mut cuts = vec![0];
+    for end in 1..sorted.len() {
+        let [low, high] = [sorted[end - 1].value, sorted[end].value];
+        let middle = low.midpoint(high);
+        let is_valley = high - low >= width / (VALLEY_ROWS + 1.0)
+            && before[end] - before[cuts[cuts.len() - 1]] >= LEVEL_ROWS
+            && rows(middle - width / 2.0, middle + width / 2.0) <= VALLEY_ROWS
+            && rows(low - 3.0 * width, middle).min(rows(middle, high + 3.0 * width)) >= LEVEL_ROWS;
+        cuts.extend(is_valley.then_some(end));
+    }
+    cuts.push(sorted.len());
+    (cuts.len() > FEWEST_LEVELS)
+        .then(|| cuts.windows(2).map(|ends| sorted[ends[0]..ends[1]].to_vec()).collect())
+}

@@ -1,0 +1,58 @@
+//! The normal prior of a set of orthogonal coefficients, with its variance set by marginal likelihood.
+
+/// What the data say of one coefficient β: its log-likelihood is score·β − information·β²/2.
+#[derive(Clone, Copy)]
+pub struct Coefficient {
+    pub score: f64,
+    pub information: f64,
+}
+
+impl Coefficient {
+    /// Its posterior variance under the prior N(0, τ²); its posterior mean is that times the score.
+    pub fn variance(&self, prior_variance: f64) -> f64 {
+        prior_variance / (1.0 + prior_variance * self.information)
+    }
+}
+
+/// The τ² of greatest marginal likelihood, if that gains more than `entry_cost` over τ² = 0.
+pub fn prior_variance(coefficients: &[Coefficient], entry_cost: f64) -> Option<f64> {
+    let informed = || coefficients.iter().filter(|one| one.information > 0.0);
+    let gain = |log_variance: f64| {
+        let variance = log_variance.exp();
+        let each = |one: &Coefficient| {
+            one.score * (one.score * one.variance(variance)) - (variance * one.information).ln_1p()
+        };
+        informed().map(each).sum::<f64>() / 2.0
+    };
+    // No coefficient favours a variance past its own (z² − 1)/information.
+    let own = |one: &Coefficient| ((one.score / one.information).powi(2) - one.information.recip()).max(0.0);
+    let most = informed().map(own).fold(0.0, f64::max).ln();
+    let least = -informed().map(|one| one.information).sum::<f64>().ln();
+    if !(least < most && most.is_finite()) {
+        return None;
+    }
+    // A grid, and then halvings of its step about the best node.
+    let nodes = ((most - least) / 2.0).ceil().min(40.0);
+    let mut step = (most - least) / nodes;
+    let at = |log_variance: f64| (gain(log_variance), log_variance);
+    let better = |x: (f64, f64), y: (f64, f64)| if y.0 > x.0 { y } else { x };
+    let mut best = (0..=nodes as u32).map(|node| at(most - f64::from(node) * step)).reduce(better)?;
+    while step > 0.05 {
+        step /= 2.0;
+        best = [best.1 - step, best.1 + step].map(at).into_iter().fold(best, better);
+    }
+    (best.0 > entry_cost).then(|| best.1.exp())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn with_equal_information_it_is_the_mean_square_less_the_noise() {
+        let coefficients =
+            [3.0, -1.0, 2.0, -4.0].map(|estimate| Coefficient { score: 2.0 * estimate, information: 2.0 });
+        assert!((prior_variance(&coefficients, 1.0).unwrap() / (7.5 - 0.5) - 1.0).abs() < 0.03);
+        assert_eq!(prior_variance(&coefficients, 50.0), None);
+    }
+}
