@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use ndarray::Array2;
-use tweedie_batch::{Model, Row, Tally, with_rows};
+use tweedie_batch::{CovariateEffect, Model, Row, Tally, with_rows};
 use tweedie_formula::{Quantity, Request};
 use tweedie_kde::Method;
 use tweedie_kde::error::Result;
@@ -123,6 +123,11 @@ impl<'a> Evidence<'a> {
     /// Whether the model was fitted to these very rows.
     pub fn are_own_rows(&self) -> bool {
         !self.description.are_rows_fresh && self.model.method() != Method::Known
+    }
+
+    /// Whether the prior depends on a covariate.
+    pub fn has_covariates(&self) -> bool {
+        self.model.info().covariates.iter().any(CovariateEffect::matters)
     }
 
     /// What the groups' labels are called, if the model has groups.

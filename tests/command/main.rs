@@ -2,6 +2,7 @@
 #![cfg(feature = "cli")]
 
 mod compatibility;
+mod covariates;
 mod damage;
 mod decisions;
 mod formats;

@@ -65,8 +65,8 @@ fn what_is_not_a_count_is_refused_with_its_line() {
         ("--value k --exposure n --log", 2, "--log"),
         ("--value k --sigma 1 --df 4", 2, "--df"),
         ("--value k --se n --df 0.5", 2, "at least 1"),
-        ("--value k --exposure n --emit lfsr", 1, "lfsr"),
-        ("--value k --exposure n --method kde", 1, "kde"),
+        ("--value k --exposure n --emit lfsr", 2, "lfsr"),
+        ("--value k --exposure n --method kde", 2, "kde"),
         ("--value k --se n --df 4 --prior normal:0,1", 1, "df"),
     ] {
         counts().refuses(&format!("denoise in.csv {flags}"), status, &[phrase]);

@@ -81,22 +81,27 @@ fn progress_counts_each_pass_and_cancels() {
 }
 
 #[test]
-fn each_group_gets_its_own_fit_and_a_tiny_one_that_of_all() {
+fn each_group_gets_its_own_fit_and_without_deconv_a_tiny_one_that_of_all() {
     let parts = [(sparse(1), 2000), (bimodal(1), 2000), (sparse(1), 3)]
         .map(|(prior, n)| with_unit_noise(&prior, n, 5).observed);
     let values = concatenate(Axis(0), &parts.each_ref().map(|part| part.view())).unwrap();
     let labels = ["sparse", "bimodal", "tiny"].map(String::from);
     let codes: Vec<u32> = (0..4003).map(|row| row / 2000).collect();
     let rows = unit_rows(&values).grouped(&labels, &codes);
-    let model = Model::from_json(&Estimator::default().fit(&rows).unwrap().to_json().unwrap()).unwrap();
-    assert_eq!(model.groups().map(|group| group.0).collect::<Vec<_>>(), ["bimodal", "sparse"]);
-
-    let results = model.compute(&rows, &Request::new(&[Quantity::Mean])).unwrap();
-    let means = results.get(Quantity::Mean).unwrap();
-    assert_eq!(means.slice(s![2000..4000, ..]), denoised(Method::Deconv, &unit_rows(&parts[1])).mean);
-    assert_eq!(
-        means.slice(s![4000.., ..]),
-        denoised(Method::Deconv, &unit_rows(&values)).mean.slice(s![4000.., ..])
-    );
-    assert!(matches!(results.tally().warnings()[..], [Warning::Pooled { rows: 3, .. }]));
+    for (method, groups) in [(Method::Deconv, 3), (Method::Gaussian, 2)] {
+        let model = Model::from_json(&Estimator::new(method).fit(&rows).unwrap().to_json().unwrap()).unwrap();
+        assert_eq!(
+            model.groups().map(|group| group.0).collect::<Vec<_>>(),
+            ["bimodal", "sparse", "tiny"][..groups]
+        );
+        let posterior = model.denoise(&rows).unwrap();
+        assert_eq!(posterior.mean.slice(s![2000..4000, ..]), denoised(method, &unit_rows(&parts[1])).mean);
+        if method == Method::Gaussian {
+            assert_eq!(
+                posterior.mean.slice(s![4000.., ..]),
+                denoised(method, &unit_rows(&values)).mean.slice(s![4000.., ..])
+            );
+            assert!(matches!(posterior.tally.warnings()[..], [Warning::Pooled { rows: 3, .. }]));
+        }
+    }
 }

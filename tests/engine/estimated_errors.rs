@@ -8,7 +8,7 @@ use statrs::distribution::{Continuous, ContinuousCDF, Normal, StudentsT};
 use tweedie::ndarray::{Array1, Array2, Axis, arr2, aview0};
 use tweedie::{Error, Estimator, Field, Model, Noise, Prior, Quantity, Request, Rows, Summary};
 
-use crate::support::{assert_all_close, assert_close, bimodal, one, sparse};
+use crate::support::{assert_all_close, assert_close, bimodal, one, sparse, with_unit_noise};
 
 struct Experiment {
     truth: Array2<f64>,
@@ -45,7 +45,8 @@ impl Experiment {
 fn exact_model(prior: &Prior) -> Model {
     let mut saved: serde_json::Value =
         serde_json::from_str(&Model::from_prior(prior).to_json().unwrap()).unwrap();
-    let precisions = json!([{"weight": 1.0, "centre": 0.0, "variance": 1.0 / 3.0}]);
+    let precisions =
+        json!({"family": "poisson", "kernels": [{"weight": 1.0, "centre": 0.0, "variance": 1.0 / 3.0}]});
     saved["fit"]["estimate"]["mixture"]["noise_law"] =
         json!({"precisions": precisions, "df_power": 0.0, "df_range": [1.0, 1.0]});
     Model::from_json(&saved.to_string()).unwrap()
@@ -171,4 +172,18 @@ fn special_rows_get_answers_and_wrong_ones_are_refused() {
     assert!(error.to_string().contains("df"), "{error}");
     data.df[7] = 0.5;
     assert!(matches!(model.denoise(&data.rows()), Err(Error::Row { row: 7, field: Field::Df, .. })));
+}
+
+#[test]
+fn equal_true_noise_makes_no_trend_and_no_calls() {
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(5);
+    for (rows, df) in [(300, 2.0), (3000, 3.0), (30_000, 8.0)] {
+        let values = with_unit_noise(&Prior::normal(0.0, 0.0).unwrap(), rows, 1).observed;
+        let se =
+            Array1::from_shape_simple_fn(rows, || f64::sqrt(rng.sample(ChiSquared::new(df).unwrap()) / df));
+        let rows = Rows::new(values.view(), Noise::se_with_df(se.view(), aview0(&df)));
+        let model = Estimator::default().fit(&rows).unwrap();
+        assert_eq!(model.info().noise_trend, None);
+        assert!(one(&model, &rows, Quantity::Lfsr).iter().filter(|&&lfsr| lfsr < 0.05).count() <= 1);
+    }
 }

@@ -139,7 +139,7 @@ fn a_trend_follows_relative_errors_and_curves() {
     for outcome in [over_seeds(3, 3000, relative), over_seeds(3, 3000, curved)] {
         assert!((0.86..0.94).contains(&outcome.coverage()), "{outcome:?}");
     }
-    // Knowing the prior leaves an error of 0.117.
+    // Knowing the prior leaves an error of 0.121.
     assert!(over_seeds(3, 3000, curved).error / 9000.0 < 0.14);
 }
 
@@ -160,6 +160,16 @@ fn chance_seldom_earns_a_trend() {
         problem.fit().info().noise_trend.is_some()
     };
     assert!((0..200).filter(has_trend).count() <= 3);
+}
+
+#[test]
+fn pooling_many_rows_into_cells_makes_no_trend() {
+    for spread in [0.1, 0.4, 1.0] {
+        let problem = Problem::new(300_000, 1, |row, random| {
+            (5.0 * (row % 2) as f64 + 0.5 * random.normal(), 0.5 + spread * random.uniform())
+        });
+        assert_eq!(problem.fit().info().noise_trend, None, "{spread}");
+    }
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod accuracy;
 mod batches;
 mod counts;
+mod covariates;
 mod decisions;
 mod estimated_errors;
 mod formulas;

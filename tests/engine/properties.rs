@@ -219,7 +219,8 @@ proptest! {
         let case = Case::new(&recipe);
         let moved = |offset: f64| Case { values: &case.values + offset * case.unit, ..case.clone() };
         let distance = moved(-3e5).distance(&(moved(1e4).means() - 3.1e5 * case.unit));
-        prop_assert!(distance < 0.02, "{}", distance);
+        // The NPMLE stops within its optimality gap, which leaves a few dozen rows about this much room.
+        prop_assert!(distance < if case.method == Method::Npmle { 0.05 } else { 0.02 }, "{}", distance);
     }
 
     #[test]

@@ -19,7 +19,7 @@ pub use input::student::{se_from_interval_with_df, se_from_log10_p_with_df};
 pub use model::Model;
 pub use model::count_prior::CountPrior;
 pub use model::estimator::Estimator;
-pub use model::info::{FitInfo, NoiseTrend};
+pub use model::info::{CovariateEffect, FitInfo, NoiseTrend};
 pub use model::prior::Prior;
 pub use passes::denoise::compute_with_density;
 pub use passes::results::{Posterior, Results};

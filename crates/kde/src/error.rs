@@ -103,6 +103,8 @@ pub enum Field {
     Trials,
     /// The degrees of freedom of the standard errors.
     Df,
+    /// The covariates, whose columns are counted in the order in which they were given.
+    Covariate,
 }
 
 impl fmt::Display for Field {
@@ -115,6 +117,7 @@ impl fmt::Display for Field {
             Self::Exposure => "exposure",
             Self::Trials => "number of trials",
             Self::Df => "number of degrees of freedom",
+            Self::Covariate => "covariate",
         })
     }
 }

@@ -84,6 +84,12 @@ pub enum Warning {
         /// Whether it is their noise that does, and not their values.
         in_noise: bool,
     },
+    /// Rows have a level of a covariate that the fit never saw, a number far beyond its numbers, or a gap where it saw none.
+    #[non_exhaustive]
+    NewCovariates {
+        /// How many.
+        rows: u64,
+    },
     /// The model was saved in format 1, with a noise trend that is likely to be chance.
     RunawayTrend,
     /// The estimated density implied a negative variance on many rows.
@@ -125,6 +131,11 @@ impl Warning {
     #[doc(hidden)]
     pub fn outside_fit(rows: u64, in_noise: bool) -> Self {
         Self::OutsideFit { rows, in_noise }
+    }
+
+    #[doc(hidden)]
+    pub fn new_covariates(rows: u64) -> Self {
+        Self::NewCovariates { rows }
     }
 
     /// If Stein's estimate, with this standard error, is too far outside 0 to `raw` to be chance.
@@ -219,6 +230,11 @@ impl fmt::Display for Warning {
                  their units, or fit again with such rows included",
                 if *in_noise { "standard errors" } else { "values" }
             ),
+            Self::NewCovariates { rows } => write!(
+                f,
+                "{rows} rows have covariates unlike any that the model was fitted to; a new level or a gap was given the \
+                 average effect, and a far number that of the nearest end; check their spelling and units, or fit again"
+            ),
             Self::RunawayTrend => f.write_str(
                 "this model was saved by release 1 with a noise trend that is likely to be chance, and that can give \
                  confident signs to rows with no effect; fit it again",
@@ -230,8 +246,8 @@ impl fmt::Display for Warning {
             ),
             Self::Pooled { rows } => write!(
                 f,
-                "{rows} rows are in groups that were too small for a fit of their own, or that the model has never \
-                 seen, and got the fit of all groups together; merge such groups if that does not suit them"
+                "{rows} rows are in groups that the model has never seen, or that were too small for its \
+                 method, and got the fit of all groups together; merge such groups if that does not suit them"
             ),
             Self::InGroups { groups, label, first } => {
                 write!(f, "the fit has a warning in {groups} of the groups, such as {label:?}: {first}")

@@ -55,7 +55,10 @@ pub struct ColumnFlags {
     /// The values, and the ends of --ci, are ratios, and the noise is that of their logarithm; so are the results
     #[arg(long)]
     pub log: bool,
-    /// A separate fit for each value of this column
+    /// Columns on which the prior may depend; write site:label if a column's numbers are only codes
+    #[arg(long, value_name = "A[,B…]", value_delimiter = ',')]
+    pub covariates: Vec<String>,
+    /// A prior for each value of this column; small groups borrow from the others
     #[arg(long, value_name = "COL")]
     pub by: Option<String>,
 }

@@ -2,6 +2,7 @@
 
 pub mod amount;
 pub mod cautions;
+pub mod covariates;
 pub mod model;
 mod noise_file;
 pub mod noise_source;

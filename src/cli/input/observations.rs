@@ -23,13 +23,15 @@ pub struct Observations<'a> {
     pub correlations: Option<ArrayView2<'a, f64>>,
     df: Option<CowArray<'a, f64, Ix1>>,
     sizes: Option<(CountFamily, CowArray<'a, f64, Ix1>)>,
-    pub groups: Option<(&'a [String], &'a [u32])>,
+    chunk: &'a Chunk<'a>,
+    selection: &'a Selection,
 }
 
 impl<'a> Observations<'a> {
-    pub fn new(chunk: &'a Chunk, selection: &Selection) -> Result<Self> {
+    pub fn new(chunk: &'a Chunk, selection: &'a Selection) -> Result<Self> {
         let dimensions = selection.value.len();
-        let (values, noise) = chunk.numbers().split_at(Axis(1), dimensions);
+        let stated = chunk.numbers().split_at(Axis(1), selection.covariate_slot()).0;
+        let (values, noise) = stated.split_at(Axis(1), dimensions);
         let values =
             if selection.log { logarithms(chunk, 0..dimensions, |x| x > 0.0)?.into() } else { values.into() };
         let correlations = match selection.noise {
@@ -51,9 +53,8 @@ impl<'a> Observations<'a> {
             _ => None,
         };
         let se = standard_errors(chunk, selection, &values, df.as_ref())?;
-        let groups = selection.by.as_ref().map(|_| chunk.labels(0));
         let (first_row, shared_noise) = (chunk.first_row, selection.noise.shared());
-        Ok(Self { first_row, values, shared_noise, se, correlations, df, sizes, groups })
+        Ok(Self { first_row, values, shared_noise, se, correlations, df, sizes, chunk, selection })
     }
 
     pub fn rows(&self) -> Rows<'_> {
@@ -65,11 +66,20 @@ impl<'a> Observations<'a> {
             (Some(se), ..) => Noise::se(se.view()),
             (None, ..) => self.shared_noise.clone().expect("the noise is by row or shared"),
         };
-        let rows = Rows::new(self.values.view(), noise).starting_at(self.first_row);
-        match self.groups {
-            Some((labels, codes)) => rows.grouped(labels, codes),
-            None => rows,
+        let (Self { chunk, selection, .. }, mut label_slots) = (self, 0..);
+        let mut rows = Rows::new(self.values.view(), noise).starting_at(self.first_row);
+        for (_, slot) in selection.by.iter().zip(&mut label_slots) {
+            let (labels, codes) = chunk.labels(slot);
+            rows = rows.grouped(labels, codes);
         }
+        for (name, slot) in selection.covariates.numbers.iter().zip(selection.covariate_slot()..) {
+            rows = rows.covariate(name, chunk.numbers().index_axis_move(Axis(1), slot));
+        }
+        for (name, slot) in selection.covariates.labels.iter().zip(label_slots) {
+            let (labels, codes) = chunk.labels(slot);
+            rows = rows.labelled_covariate(name, labels, codes);
+        }
+        rows
     }
 }
 
@@ -162,6 +172,9 @@ pub fn locate(error: Error, chunk: &Chunk, selection: &Selection) -> anyhow::Err
     let (dimensions, row) = (selection.value.len(), (row - chunk.first_row) as usize);
     let (slot, complaint) = match (field, &selection.noise) {
         (Field::Value, _) => (column, format!("the value {value:?} {problem}")),
+        (Field::Covariate, _) => {
+            (selection.covariate_slot() + column, format!("the covariate {value:?} {problem}"))
+        }
         (Field::Df | Field::Exposure | Field::Trials, _) => {
             (selection.amount_slot(), format!("the {field} {value:?} {problem}"))
         }

@@ -6,6 +6,7 @@ use tweedie::wording::counted;
 use tweedie::{MAX_DIMENSIONS, Model};
 
 use super::amount::Amount;
+use super::covariates::Covariates;
 use super::noise_file;
 use super::noise_source::{NO_NOISE, NoiseSource};
 use crate::cli::args::columns::{ColumnFlags, rejoined};
@@ -35,6 +36,11 @@ pub struct Selection {
     /// The degrees of freedom of the standard errors.
     #[serde(default)]
     pub df: Option<Amount>,
+    /// A model records them itself.
+    #[serde(skip)]
+    pub covariates: Covariates,
+    #[serde(skip)]
+    is_of_model: bool,
 }
 
 impl Selection {
@@ -48,6 +54,8 @@ impl Selection {
             no_header: false,
             missing: Vec::new(),
             df: flags.df.as_deref().map(Amount::new),
+            covariates: Covariates::typed(rejoined(&flags.covariates)),
+            is_of_model: false,
         })
     }
 
@@ -71,6 +79,8 @@ impl Selection {
             log: flags.log || log,
             no_header,
             missing,
+            covariates: Covariates::of_model(model, rejoined(&flags.covariates)),
+            is_of_model: true,
         };
         match (model.is_grouped(), &selection.by) {
             (true, None) => {
@@ -108,7 +118,12 @@ impl Selection {
 
     /// The place in a chunk of the column of exposures, trials or degrees of freedom, if there is one.
     pub fn amount_slot(&self) -> usize {
-        self.value.len() + self.noise_columns().len() - 1
+        self.covariate_slot() - 1
+    }
+
+    /// The place in a chunk of the first covariate that is a number.
+    pub fn covariate_slot(&self) -> usize {
+        self.value.len() + self.noise_columns().len()
     }
 
     /// Settles whether each `N|COL` that was typed is a number, and checks what goes with it.
@@ -138,12 +153,12 @@ impl Selection {
         }))
     }
 
-    /// Every column that is named.
+    /// The columns by which a header is found.
     pub fn names(&self) -> Vec<String> {
         self.value.iter().chain(self.noise_columns()).chain(&self.by).cloned().collect()
     }
 
-    /// Finds the columns in `table` and picks them: the values, then the noise's.
+    /// Finds the columns in `table` and picks them: the values, the noise's, and then the covariates.
     pub fn bind(&mut self, table: &mut Table, flags: &ColumnFlags) -> Result<()> {
         let layout = &table.layout;
         self.bind_amounts(layout, flags)?;
@@ -159,8 +174,12 @@ impl Selection {
             names::pair_up((value, &self.value), (noise, columns))?;
         }
         let (mut values, noise) = (finder.find_all(&self.value)?, finder.find_all(self.noise_columns())?);
+        let [numbers, levels] =
+            self.covariates.bind(layout, &[&taken[..], &values].concat(), self.is_of_model)?;
+        let covariates = [&numbers[..], &levels].concat();
         if values.is_empty() {
-            let free = (0..layout.columns.len()).filter(|column| !taken.contains(column));
+            let free = (0..layout.columns.len())
+                .filter(|column| !taken.contains(column) && !covariates.contains(column));
             values = default_values(table, free.collect()).with_context(|| layout.name.clone())?;
             self.value = values.iter().map(|&column| layout.columns[column].name.clone()).collect();
         }
@@ -183,12 +202,21 @@ impl Selection {
         if self.df.is_some() && values.len() > 1 {
             return Err(usage("--df is for one value column only"));
         }
+        if !covariates.is_empty() && values.len() > 1 {
+            return Err(usage("--covariates is for one value column only"));
+        }
+        if covariates.contains(&values[0]) {
+            return Err(usage(format!(
+                "{} is the value, so it cannot also be a covariate",
+                shown(&self.value[0])
+            )));
+        }
         // 1e-400 is a p-value, but no `f64`.
         let logarithm = matches!(self.noise, NoiseSource::P(_)).then_some(values.len());
         table.pick(Picks {
-            numbers: [values, noise].concat(),
+            numbers: [values, noise, numbers].concat(),
             logarithm,
-            labels,
+            labels: [labels, levels].concat(),
             missing: Missing::new(&self.missing),
         })
     }

@@ -61,7 +61,8 @@ impl Computation {
         let (values, has_rates) = (selection.quantities(), emits(&[Emit::Lfsr, Emit::Svalue]));
         let rows_to_count = match values.len() {
             _ if has_rates => u64::MAX,
-            d if d > MOST_COUNTED_COLUMNS => 0,
+            // A rate has no sign.
+            d if d > MOST_COUNTED_COLUMNS || selection.noise.size().is_some() => 0,
             _ if is_reported => u64::MAX,
             d => MOST_CELLS_COUNTED_UNASKED / d as u64,
         };

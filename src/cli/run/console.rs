@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use tweedie::wording::{count, counted, discoveries, left_out, percent, rounded, stein_estimate, with_unit};
-use tweedie::{CountFamily, Method, NoiseTrend};
+use tweedie::{CountFamily, CovariateEffect, Method, NoiseTrend};
 
 use super::summary::RunSummary;
 use crate::cli::messages::quoting::{abridged, shown};
@@ -58,14 +58,19 @@ fn lines(summary: &RunSummary) -> Vec<(&'static str, String)> {
     ];
     if let Some(by) = &summary.by {
         let own = count(summary.groups.len() as u64);
-        lines.push(("Groups", format!("by {}: {own} with a fit of their own", shown(by))));
+        lines.push(("Groups", format!("by {}: {own} with a prior of their own", shown(by))));
     }
     if let Some((mean, sd)) = summary.prior {
         let (mean, sd) = (with_unit(mean, sd / 100.0), rounded(sd));
-        let whose = if summary.noise_trend.is_some() { "at the median standard error, " } else { "" };
+        let whose = match (summary.noise_trend, summary.covariates.iter().any(CovariateEffect::matters)) {
+            (_, true) => "for an average row, ",
+            (Some(_), _) => "at the median standard error, ",
+            _ => "",
+        };
         lines.push(("Prior", format!("{whose}the true values have mean {mean} and sd {sd}")));
         lines.extend(summary.noise_trend.map(|found| ("Trend", trend(found))));
     }
+    lines.extend(["Effects"].into_iter().chain(std::iter::repeat("")).zip(effects(&summary.covariates)));
     if let Some(error) = &summary.squared_error {
         let (before, after) = (rounded(error.before), rounded(error.posterior_variance));
         let fit = if summary.is_pooled_error { " by one fit to all groups" } else { "" };
@@ -81,6 +86,30 @@ fn lines(summary: &RunSummary) -> Vec<(&'static str, String)> {
         lines.extend(discoveries(&counts, shown).map(|text| ("Signs", text)));
     }
     lines
+}
+
+/// A line for each of the covariates that matter most, and one for those that do not.
+fn effects(covariates: &[CovariateEffect]) -> Vec<String> {
+    const LISTED: usize = 8;
+    let (mut found, idle): (Vec<_>, Vec<_>) = covariates.iter().partition(|one| one.matters());
+    found.sort_by(|a, b| b.shift.total_cmp(&a.shift));
+    let line = |one: &&CovariateEffect| {
+        let parts = [("the centre", one.shift), ("ln spread", one.stretch), ("ln noise sd", one.noise)];
+        let parts = parts
+            .into_iter()
+            .filter(|part| part.1 > 0.0)
+            .map(|(part, sd)| format!("{part} by sd {}", rounded(sd)));
+        let kind = if one.is_label { "labels" } else { "numbers" };
+        format!("{} ({kind}) moves {}", shown(&one.name), Vec::from_iter(parts).join(", and "))
+    };
+    let names =
+        |some: &[&CovariateEffect]| abridged(&Vec::from_iter(some.iter().map(|one| one.name.clone())));
+    let more = found
+        .get(LISTED..)
+        .filter(|more| !more.is_empty())
+        .map(|more| format!("smaller ones: {}", names(more)));
+    let idle = (!idle.is_empty()).then(|| format!("none found: {}", names(&idle)));
+    found.iter().take(LISTED).map(line).chain(more).chain(idle).collect()
 }
 
 fn trend(NoiseTrend { shift, stretch, .. }: NoiseTrend) -> String {

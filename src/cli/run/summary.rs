@@ -2,7 +2,7 @@
 //! keys may only be added to.
 
 use serde::Serialize;
-use tweedie::{Assessment, CountFamily, FitInfo, Method, Model, NoiseTrend, Tally};
+use tweedie::{Assessment, CountFamily, CovariateEffect, FitInfo, Method, Model, NoiseTrend, Tally};
 
 use super::computation::Discoveries;
 use super::passes::Data;
@@ -23,13 +23,14 @@ pub struct RunSummary {
     pub bandwidth: Option<f64>,
     pub optimality_gap: Option<f64>,
     pub noise_trend: Option<NoiseTrend>,
+    pub covariates: Vec<CovariateEffect>,
     /// The mean over the rows used.
     pub log_likelihood: Option<f64>,
     pub squared_error: Option<SquaredError>,
     pub discoveries: Option<Vec<Discoveries>>,
     pub groups: Vec<GroupSummary>,
     pub warnings: Vec<String>,
-    /// The mean and sd of the prior of one column without groups, at the median noise.
+    /// The mean and sd of the prior of one column without groups, at the median noise and average covariates.
     #[serde(skip)]
     pub prior: Option<(f64, f64)>,
     #[serde(skip)]
@@ -137,6 +138,7 @@ impl RunSummary {
             bandwidth: info.bandwidth,
             optimality_gap: info.optimality_gap,
             noise_trend: info.noise_trend,
+            covariates: info.covariates.clone(),
             log_likelihood: assessment.map(|found| found.log_likelihood),
             squared_error: assessment.map(Into::into),
             discoveries: data.discoveries.clone(),

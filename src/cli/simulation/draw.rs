@@ -3,7 +3,7 @@
 use rand::RngExt;
 use rand::rngs::Xoshiro256PlusPlus as Generator;
 use rand_distr::{Binomial, ChiSquared, Poisson};
-use tweedie::ndarray::{Array2, Zip};
+use tweedie::ndarray::{Array1, Array2, Axis, Zip};
 use tweedie::{CountFamily, Noise, Rows};
 
 /// What a table says of its noise. Every array has the shape of the values.
@@ -26,6 +26,20 @@ pub struct Draw {
     pub truth: Array2<f64>,
     pub observed: Array2<f64>,
     pub stated: Stated,
+    pub covariates: Option<Covariates>,
+}
+
+pub struct Covariates {
+    names: Vec<String>,
+    numbers: Array2<f64>,
+    /// What they add to each true value.
+    pub shift: Array2<f64>,
+}
+
+impl Covariates {
+    pub fn new(numbers: Array2<f64>, shift: Array1<f64>) -> Self {
+        Self { names: column_names(&[("c", &numbers)]), numbers, shift: shift.insert_axis(Axis(1)) }
+    }
 }
 
 impl Stated {
@@ -47,6 +61,10 @@ impl Stated {
 }
 
 impl Draw {
+    pub fn new(truth: Array2<f64>, observed: Array2<f64>, stated: Stated) -> Self {
+        Self { truth, observed, stated, covariates: None }
+    }
+
     /// Counts with these true rates or probabilities.
     pub fn of_counts(
         rng: &mut Generator,
@@ -59,11 +77,14 @@ impl Draw {
             CountFamily::Poisson => Poisson::new(truth * size).map_or(truth * size, |law| rng.sample(law)),
             _ => rng.sample(Binomial::new(size as u64, truth).expect("it is a probability")) as f64,
         });
-        Self { truth, observed, stated: Stated::Counts { family, sizes } }
+        Self::new(truth, observed, Stated::Counts { family, sizes })
     }
 
     pub fn rows(&self) -> Rows<'_> {
-        Rows::new(self.observed.view(), self.stated.noise())
+        let covariates = self.covariates.iter().flat_map(|all| all.names.iter().zip(all.numbers.columns()));
+        covariates.fold(Rows::new(self.observed.view(), self.stated.noise()), |rows, (name, numbers)| {
+            rows.covariate(name, numbers)
+        })
     }
 
     /// The estimates that use no other row.
@@ -83,7 +104,8 @@ impl Draw {
             Stated::Counts { family: CountFamily::Poisson, sizes } => vec![("exposure", sizes)],
             Stated::Counts { sizes, .. } => vec![("trials", sizes)],
         };
-        [vec![("y", &self.observed)], stated, vec![("truth", &self.truth)]].concat()
+        let covariates = self.covariates.iter().map(|all| ("c", &all.numbers)).collect();
+        [vec![("y", &self.observed)], stated, covariates, vec![("truth", &self.truth)]].concat()
     }
 }
 

@@ -32,7 +32,7 @@ pub struct Args {
     output: Option<PathBuf>,
 
     /// Also write the prior as JSON, with which `denoise --prior` gives the exact posterior
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["df", "exposure", "trials"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["df", "exposure", "trials", "covariates"])]
     save_prior: Option<PathBuf>,
 }
 

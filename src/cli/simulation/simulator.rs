@@ -1,5 +1,6 @@
 //! Simulated rows, as `simulate` and `bench` describe and draw them.
 
+use std::f64::consts::PI;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -7,10 +8,11 @@ use clap::ValueEnum;
 use clap::builder::RangedU64ValueParser;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
-use tweedie::ndarray::Array2;
+use tweedie::ndarray::{Array2, Axis};
+use tweedie::wording::counted;
 use tweedie::{CountFamily, CountPrior, MAX_DIMENSIONS, Model, Noise, Prior, Quantity, Request, Rows};
 
-use super::draw::{Draw, Stated};
+use super::draw::{Covariates, Draw, Stated};
 use super::named_priors::{self, Named};
 use crate::cli::args::numbers::positive;
 use crate::cli::input::prior;
@@ -52,6 +54,11 @@ pub struct Design {
     #[arg(long, value_name = "LO,HI", conflicts_with_all = ["sigma", "se_range", "df", "exposure"], value_parser = trials)]
     trials: Option<(f64, f64)>,
 
+    /// Add this many covariates: the first shifts the true values along a line, the second along a wave
+    #[arg(long, value_name = "N", conflicts_with_all = ["exposure", "trials"])]
+    #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..=256))]
+    covariates: Option<usize>,
+
     /// Seed of the random numbers
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub seed: u64,
@@ -78,6 +85,7 @@ pub struct Simulator {
     sigmas: Vec<f64>,
     se_range: Option<(f64, f64)>,
     df: Option<u32>,
+    covariates: Option<usize>,
     /// With the range of their sizes.
     counts: Option<(CountPrior, (f64, f64))>,
     rng: Xoshiro256PlusPlus,
@@ -102,9 +110,13 @@ impl Simulator {
             sds if sds.len() == d => sds.to_vec(),
             sds => return Err(usage(format!("--sigma has {} numbers, but the dimension is {d}", sds.len()))),
         };
-        if d > 1 && (design.df.is_some() || design.exposure.or(design.trials).is_some()) {
+        if d > 1
+            && (design.df.is_some()
+                || design.covariates.is_some()
+                || design.exposure.or(design.trials).is_some())
+        {
             return Err(usage(format!(
-                "--df, --exposure and --trials are for one dimension, but the prior has {d}"
+                "--df, --exposure, --trials and --covariates are for one dimension, but the prior has {d}"
             )));
         }
         let counts = match (design.exposure, design.trials) {
@@ -115,6 +127,7 @@ impl Simulator {
         Ok(Self {
             counts,
             df: design.df,
+            covariates: design.covariates,
             prior,
             sigmas,
             se_range: design.se_range,
@@ -159,7 +172,17 @@ impl Simulator {
             }
             (known, _) => known,
         };
-        Ok(Draw { truth: simulated.truth, observed: simulated.observed, stated })
+        let mut draw = Draw::new(simulated.truth, simulated.observed, stated);
+        if let Some(count) = self.covariates {
+            let numbers = Array2::from_shape_simple_fn((rows, count), || self.rng.random_range(-1.0..1.0));
+            let size = 2.0 * self.prior.covariance()[[0, 0]].sqrt().max(self.sigmas[0]);
+            let shift =
+                numbers.map_axis(Axis(1), |c| size * (c[0] + c.get(1).map_or(0.0, |c| (PI * c).sin())));
+            let covariates = draw.covariates.insert(Covariates::new(numbers, shift));
+            draw.truth += &covariates.shift;
+            draw.observed += &covariates.shift;
+        }
+        Ok(draw)
     }
 
     /// The noise, in words.
@@ -172,7 +195,12 @@ impl Simulator {
             (_, Some((low, high))) => format!("standard errors from {low} to {high}"),
             _ => format!("noise {}", Noise::sigmas(&self.sigmas)),
         };
-        noise + &self.df.map(|df| format!(", estimated on {df} degrees of freedom")).unwrap_or_default()
+        noise
+            + &self.df.map(|df| format!(", estimated on {df} degrees of freedom")).unwrap_or_default()
+            + &self
+                .covariates
+                .map(|count| format!(", {}", counted(count as u64, "covariate")))
+                .unwrap_or_default()
     }
 }
 

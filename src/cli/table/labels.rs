@@ -21,7 +21,10 @@ impl Labels {
         if let Some(code) = self.code(&label) {
             return Ok(code);
         }
-        ensure!(self.names.len() < MAX_GROUPS, "there are more groups than the limit of {MAX_GROUPS}");
+        ensure!(
+            self.names.len() < MAX_GROUPS,
+            "there are more groups or levels than the limit of {MAX_GROUPS}"
+        );
         let code = self.names.len() as u32;
         self.names.push(label.clone());
         self.codes.insert(label, code);

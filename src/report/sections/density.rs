@@ -34,7 +34,8 @@ pub fn section(evidence: &Evidence) -> Result<Section> {
              prior's centre and width much better than its fine shape, so do not read meaning into one bump or spike."
         }
     });
-    if evidence.model.is_grouped() || evidence.model.info().noise_trend.is_some() {
+    if evidence.model.is_grouped() || evidence.has_covariates() || evidence.model.info().noise_trend.is_some()
+    {
         section.say("Rows have different priors here, and the curves are averages over the rows.");
     }
     for column in &evidence.columns {
@@ -86,7 +87,7 @@ fn representatives<'a>(evidence: &Evidence, column: &Column<'a>) -> Vec<(&'a Row
     rows.sort_by(|a, b| a.0.group.cmp(&b.0.group).then(a.1.total_cmp(&b.1)));
     let count = (REPRESENTATIVES / evidence.model.dimensions()).max(1).min(rows.len());
     let chosen: Vec<_> = (0..count).map(|i| rows[(2 * i + 1) * rows.len() / (2 * count)]).collect();
-    let alike = chosen.chunk_by(|a, b| a.0.group == b.0.group && a.1 == b.1);
+    let alike = chosen.chunk_by(|a, b| a.0.group == b.0.group && a.1 == b.1 && !evidence.has_covariates());
     alike.map(|run| (run[0].0, run.len() as f64 / count as f64)).collect()
 }
 
@@ -108,7 +109,9 @@ fn fitted_density(
 fn prior_density(evidence: &Evidence, j: usize, rows: &[(&Row, f64)], edges: &[f64]) -> Vec<(f64, f64)> {
     let mut below = vec![0.0; edges.len()];
     for (row, share) in rows {
-        let Ok(prior) = evidence.fit_of(row).prior(Some(row.se[j])) else { return Vec::new() };
+        let fit = evidence.fit_of(row);
+        let prior = if evidence.has_covariates() { fit.population() } else { fit.prior(Some(row.se[j])) };
+        let Ok(prior) = prior else { return Vec::new() };
         let prior = prior.marginal(j);
         for ((weight, &mean), variance) in prior.weights().iter().zip(&prior.means()).zip(prior.covariances())
         {

@@ -34,16 +34,17 @@ pub fn section(evidence: &Evidence) -> Section {
     let Some(by) = evidence.by() else { return section };
     let mut groups: Vec<_> = evidence.model.groups().collect();
     let own_rows: u64 = groups.iter().map(|(_, fit)| fit.info().rows_used).sum();
-    section.say(format!("Groups with a fit of their own: {}.", count(groups.len() as u64)));
+    section.say(format!(
+        "Groups with a prior of their own: {}. The smaller a group, the more it borrows from the others.",
+        count(groups.len() as u64)
+    ));
     if groups.len() > LISTED {
         section.say(format!("These are the {LISTED} largest."));
     }
     let pooled_rows = evidence.model.info().rows_used.saturating_sub(own_rows);
     if pooled_rows > 0 {
         let rows = count(pooled_rows);
-        section.say(format!(
-            "Rows in groups too small for that, which use the fit of all rows together: {rows}."
-        ));
+        section.say(format!("Rows in other groups, which use the fit of all rows together: {rows}."));
     }
     if evidence.model.dimensions() > 1 {
         section.note(format!("The prior is that of {}.", evidence.column_name(0)));

@@ -2,6 +2,7 @@
 
 mod columns;
 mod counts;
+mod covariates;
 mod density;
 mod extremes;
 mod groups;
@@ -28,7 +29,7 @@ pub fn all(evidence: &Evidence) -> Result<Vec<Section>> {
             trend::section(evidence),
         ],
     };
-    sections.extend([extremes::section(evidence)?, groups::section(evidence)]);
+    sections.extend([covariates::section(evidence), extremes::section(evidence)?, groups::section(evidence)]);
     sections.retain(|section| !section.is_empty());
     Ok(sections)
 }

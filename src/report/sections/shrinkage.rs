@@ -74,6 +74,11 @@ fn curves<'a>(evidence: &Evidence, column: &Column<'a>, x: &Axis, section: &mut 
         let values = Sorted::new(rows.map(|m| m.value));
         (values.quantile(0.0).max(x.low), values.quantile(1.0).min(x.high))
     };
+    if evidence.has_covariates() {
+        section
+            .say("Each row is pulled towards what its covariates predict, so the rows lie on no one curve.");
+        return Vec::new();
+    }
     if evidence.model.is_grouped() {
         section.say(format!(
             "Each curve is for one of the largest groups, at that group's median noise. The band is the {interval} \

@@ -17,6 +17,10 @@ const BIN_ROWS: usize = 25;
 
 pub fn section(evidence: &Evidence) -> Section {
     let mut section = Section::new("Do noisier rows differ?");
+    // The prior at one standard error is then no one curve; the check of the fit still splits the rows by noise.
+    if evidence.has_covariates() {
+        return section;
+    }
     section.say(if evidence.model.is_grouped() {
         "Each line is the mean of the prior in one of the largest groups, and should run through that group's \
          rows. It slopes where the group's fit found that true values depend on the standard error."

@@ -5,9 +5,13 @@
 mod v1;
 mod v2;
 
+use std::sync::Arc;
+
 use serde::Deserialize;
 use tweedie_kde::data::MAX_DIMENSIONS;
+use tweedie_kde::data::covariates::Covariate;
 use tweedie_kde::density::estimate::Estimate;
+use tweedie_kde::density::trend::predictor::{Input, Term};
 use tweedie_kde::error::{Error, Result};
 use tweedie_kde::estimators::settings::Method;
 
@@ -97,6 +101,22 @@ fn validate(model: &Model) -> Result<()> {
     let has_stray_noise = model.noise.is_some() && sampling(model) != (None, false);
     if has_stray_noise || model.groups().any(|(_, group)| sampling(group) != sampling(model)) {
         return Err(Error::Model("its parts are for different kinds of noise".into()));
+    }
+    let suits_covariate = |term: &Arc<Term>| match term.input {
+        Input::LogSe => true,
+        Input::Covariate(index) => {
+            model.covariates.get(index).is_some_and(|covariate| match covariate.levels() {
+                Some(levels) => term.knots.is_empty() && term.effects.len() == levels.len(),
+                None => !term.knots.is_empty(),
+            })
+        }
+    };
+    let mut terms =
+        fits().flat_map(|fit| fit.estimate.predictors()).flatten().flat_map(|predictor| &predictor.terms);
+    let is_sorted =
+        model.covariates.iter().filter_map(Covariate::levels).all(|levels| levels.is_sorted_by(|x, y| x < y));
+    if !is_sorted || !terms.all(suits_covariate) {
+        return Err(Error::Model("its trend does not match its covariates".into()));
     }
     if let Some(noise) = model.noise.as_deref() {
         Shared::Covariance(noise.clone()).covariance(model.dimensions)?;

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use ndarray::{Array2, ArrayView2, ArrayViewD, CowArray, Dimension, Ix2};
+use ndarray::{Array2, ArrayView1, ArrayView2, ArrayViewD, CowArray, Dimension, Ix2};
 use tweedie_kde::data::counts::CountFamily;
 use tweedie_kde::error::Result;
 
+use crate::input::covariates::Column;
 use crate::input::noise::{Given, Noise, Shared};
 use crate::input::reader::{Reader, as_matrix};
-use crate::input::rows::Rows;
+use crate::input::rows::{Labelled, Rows};
 
 /// All that is known of one row, apart from a noise that all rows share.
 #[derive(Clone)]
@@ -25,6 +26,14 @@ pub struct Row {
     pub count: Option<(CountFamily, f64, f64)>,
     /// The label of its group.
     pub group: Option<String>,
+    /// Each covariate's name, with its number or its level.
+    pub covariates: Vec<(String, Entry)>,
+}
+
+#[derive(Clone)]
+pub enum Entry {
+    Number(f64),
+    Level(String),
 }
 
 /// Reads a batch one row at a time.
@@ -103,7 +112,13 @@ impl<'a> RowCopier<'a> {
             Given::Counts { family, sizes } => (None, Some((*family, self.given[[i, 0]], of_row(sizes, i)))),
             _ => (None, None),
         };
-        Row { values: self.values.row(i).to_vec(), se, correlations, df, count, group }
+        let entry = |column| match column {
+            Column::Numbers(numbers) => Entry::Number(numbers[i]),
+            Column::Labels(Labelled { labels, codes }) => Entry::Level(labels[codes[i] as usize].clone()),
+        };
+        let covariates =
+            self.reader.covariates.iter().map(|given| (given.name.into(), entry(given.column))).collect();
+        Row { covariates, values: self.values.row(i).to_vec(), se, correlations, df, count, group }
     }
 }
 
@@ -127,14 +142,41 @@ pub fn with_rows<T>(rows: &[Row], shared_noise: Option<&Noise<'static>>, work: i
         _ if correlations.is_empty() => Noise::se(se.view()),
         _ => Noise::se_with_correlations(se.view(), correlations.view()),
     };
+    let groups = coded(rows.iter().filter_map(|row| row.group.as_deref()));
+    let column = |index: usize| {
+        let entries = || rows.iter().map(|row| &row.covariates[index].1);
+        let numbers: Vec<f64> = entries()
+            .filter_map(|entry| if let Entry::Number(x) = entry { Some(*x) } else { None })
+            .collect();
+        (
+            numbers,
+            coded(
+                entries()
+                    .filter_map(|entry| if let Entry::Level(level) = entry { Some(&**level) } else { None }),
+            ),
+        )
+    };
+    let columns: Vec<_> = (0..rows[0].covariates.len()).map(column).collect();
+    let mut batch = Rows::new(values.view(), noise);
+    for ((name, _), (numbers, (labels, codes))) in rows[0].covariates.iter().zip(&columns) {
+        batch = if codes.is_empty() {
+            batch.covariate(name, ArrayView1::from(numbers))
+        } else {
+            batch.labelled_covariate(name, labels, codes)
+        };
+    }
+    work(&if groups.1.is_empty() { batch } else { batch.grouped(&groups.0, &groups.1) })
+}
+
+/// The distinct labels, and each one's place among them.
+fn coded<'a>(all: impl Iterator<Item = &'a str>) -> (Vec<String>, Vec<u32>) {
     let (mut labels, mut code_of) = (Vec::new(), BTreeMap::new());
-    let mut code = |label| {
+    let code = |label| {
         *code_of.entry(label).or_insert_with(|| {
             labels.push(String::from(label));
             labels.len() as u32 - 1
         })
     };
-    let codes: Vec<_> = rows.iter().filter_map(|row| row.group.as_deref()).map(&mut code).collect();
-    let batch = Rows::new(values.view(), noise);
-    work(&if codes.is_empty() { batch } else { batch.grouped(&labels, &codes) })
+    let codes = all.map(code).collect();
+    (labels, codes)
 }

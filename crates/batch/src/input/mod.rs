@@ -1,6 +1,7 @@
 //! The caller's arrays, and the checks on them.
 
 pub mod copied;
+pub mod covariates;
 pub mod noise;
 pub mod p_values;
 pub mod reader;

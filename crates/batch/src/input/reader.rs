@@ -11,8 +11,9 @@ use tweedie_kde::error::{Error, Field, Result};
 use tweedie_kde::numeric::simd::triangle::{at, size};
 use tweedie_kde::progress::Progress;
 
+use crate::input::covariates::{self, Column};
 use crate::input::noise::{Given, LARGEST, SMALLEST};
-use crate::input::rows::{Groups, Rows};
+use crate::input::rows::{Labelled, Rows};
 use crate::input::sampling::{Fault, count_row, degrees_of_freedom};
 
 /// How far a covariance may be from symmetric, as a share of the product of its sds.
@@ -22,7 +23,8 @@ pub struct Reader<'a> {
     values: ArrayView2<'a, f64>,
     own_noise: OwnNoise<'a>,
     pub form: NoiseForm,
-    pub groups: Option<Groups<'a>>,
+    pub groups: Option<Labelled<'a>>,
+    pub covariates: &'a [covariates::Given<'a>],
     first_row: u64,
     progress: Option<&'a Progress>,
     needs_complete_rows: bool,
@@ -109,15 +111,38 @@ impl<'a> Reader<'a> {
                 )
             }
         };
-        if let Some(Groups { labels, codes }) = rows.groups {
-            require_shape("group codes", &[codes.len()], &[n])?;
-            if let Some(code) = codes.iter().find(|&&code| code as usize >= labels.len()) {
-                return Err(Error::Invalid(format!("the group code {code} has no label")));
-            }
-        }
+        rows.groups.iter().try_for_each(|groups| groups.check("group", n))?;
+        covariates::check(&rows.covariates, (n, d))?;
         let (groups, first_row, progress) =
             (rows.groups, rows.first_row.unwrap_or(rows_before), rows.progress);
-        Ok(Self { values, own_noise, form, groups, first_row, progress, needs_complete_rows: false })
+        Ok(Self {
+            values,
+            own_noise,
+            form,
+            groups,
+            covariates: &rows.covariates,
+            first_row,
+            progress,
+            needs_complete_rows: false,
+        })
+    }
+
+    /// Refuses a covariate of these rows that is no usable number.
+    pub fn check_covariates(&self, rows: Range<usize>) -> Result<()> {
+        for (index, given) in self.covariates.iter().enumerate() {
+            if let Column::Numbers(numbers) = given.column
+                && let Some(row) = rows.clone().find(|&row| numbers[row].abs() > LARGEST)
+            {
+                return Err(Error::row(
+                    self.number(row),
+                    Field::Covariate,
+                    index,
+                    numbers[row],
+                    too_large(numbers[row]),
+                ));
+            }
+        }
+        Ok(())
     }
 
     /// A density at one fixed noise can serve no other rows.
@@ -252,8 +277,7 @@ impl<'a> Reader<'a> {
     fn value(&self, row: usize, a: usize) -> Result<f64> {
         let value = self.values[[row, a]];
         if value.abs() > LARGEST {
-            let problem = if value.is_infinite() { "is infinite" } else { "is larger than the limit, 1e60" };
-            return Err(Error::row(self.number(row), Field::Value, a, value, problem));
+            return Err(Error::row(self.number(row), Field::Value, a, value, too_large(value)));
         }
         Ok(value)
     }
@@ -351,6 +375,10 @@ impl<'a> Reader<'a> {
             None => Ok(()),
         }
     }
+}
+
+fn too_large(number: f64) -> &'static str {
+    if number.is_infinite() { "is infinite" } else { "is larger than the limit, 1e60" }
 }
 
 /// Rising rows as a range, if none is skipped.

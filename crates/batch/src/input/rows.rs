@@ -1,8 +1,10 @@
 //! A batch of observations, with all that is known of them.
 
-use ndarray::{ArrayView, Dimension, Ix2};
+use ndarray::{ArrayView, ArrayView1, Dimension, Ix2};
+use tweedie_kde::error::{Error, Result};
 use tweedie_kde::progress::Progress;
 
+use crate::input::covariates::{Column, Given};
 use crate::input::noise::{Noise, View};
 
 /// Observations with their noise. It borrows the caller's arrays, in any memory order.
@@ -10,13 +12,15 @@ use crate::input::noise::{Noise, View};
 pub struct Rows<'a, D: Dimension = Ix2> {
     pub(crate) values: View<'a, D>,
     pub(crate) noise: Noise<'a>,
-    pub(crate) groups: Option<Groups<'a>>,
+    pub(crate) groups: Option<Labelled<'a>>,
+    pub(crate) covariates: Vec<Given<'a>>,
     pub(crate) first_row: Option<u64>,
     pub(crate) progress: Option<&'a Progress>,
 }
 
+/// Row i has the label `labels[codes[i]]`.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Groups<'a> {
+pub struct Labelled<'a> {
     pub labels: &'a [String],
     pub codes: &'a [u32],
 }
@@ -24,13 +28,28 @@ pub(crate) struct Groups<'a> {
 impl<'a, D: Dimension> Rows<'a, D> {
     /// `values` has the shape (n) or (n, d). NaN is a missing value.
     pub fn new(values: ArrayView<'a, f64, D>, noise: Noise<'a>) -> Self {
-        Self { values, noise, groups: None, first_row: None, progress: None }
+        Self { values, noise, groups: None, covariates: Vec::new(), first_row: None, progress: None }
     }
 
-    /// Puts row i in the group `labels[codes[i]]`. Each group is fitted and denoised on its own.
+    /// Puts row i in the group `labels[codes[i]]`. Each group gets a prior of its own.
     #[must_use]
     pub fn grouped(self, labels: &'a [String], codes: &'a [u32]) -> Self {
-        Self { groups: Some(Groups { labels, codes }), ..self }
+        Self { groups: Some(Labelled { labels, codes }), ..self }
+    }
+
+    /// Adds a column of numbers on which a 1-D prior may depend. NaN is a gap.
+    /// A model is later given the same covariates, by name.
+    #[must_use]
+    pub fn covariate(mut self, name: &'a str, numbers: ArrayView1<'a, f64>) -> Self {
+        self.covariates.push(Given { name, column: Column::Numbers(numbers) });
+        self
+    }
+
+    /// Adds a [covariate](Self::covariate) in which row i has the level `labels[codes[i]]`.
+    #[must_use]
+    pub fn labelled_covariate(mut self, name: &'a str, labels: &'a [String], codes: &'a [u32]) -> Self {
+        self.covariates.push(Given { name, column: Column::Labels(Labelled { labels, codes }) });
+        self
     }
 
     /// Says that these rows are a chunk of a larger input, and gives the number of the first.
@@ -50,7 +69,19 @@ impl<'a, D: Dimension> Rows<'a, D> {
     }
 }
 
-impl Groups<'_> {
+impl Labelled<'_> {
+    /// `name` is such as "group".
+    pub fn check(&self, name: &str, rows: usize) -> Result<()> {
+        Err(Error::Invalid(match self.codes.iter().find(|&&code| code as usize >= self.labels.len()) {
+            _ if self.codes.len() != rows => format!(
+                "the {name} codes have the shape [{}], but the values need [{rows}]",
+                self.codes.len()
+            ),
+            Some(code) => format!("the {name} code {code} has no label"),
+            None => return Ok(()),
+        }))
+    }
+
     /// These rows, gathered by group: each code with its rows, in rising order.
     pub fn gather(&self, rows: std::ops::Range<usize>) -> Vec<(usize, Vec<usize>)> {
         let mut sorted: Vec<(u32, usize)> = rows.map(|row| (self.codes[row], row)).collect();

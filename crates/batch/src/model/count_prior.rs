@@ -100,11 +100,12 @@ impl Model {
     }
 
     /// The prior of a model of counts, without the broad kernels that serve far outliers.
+    /// With covariates, it is averaged over the fitted rows.
     pub fn count_prior(&self) -> Result<CountPrior> {
         let Estimate::Counts(mixture) = &self.fit.estimate else {
             return Err(Error::Invalid("the model is not one of counts".into()));
         };
-        Ok(CountPrior(CountMixture::normalised(mixture.family, mixture.bulk().copied().collect())))
+        Ok(CountPrior(mixture.population()))
     }
 
     /// Checks that the rows are of the kind that it serves, and can have these results.

@@ -7,6 +7,7 @@ use tweedie_kde::estimators::settings::{Method, Settings};
 use tweedie_kde::progress::Progress;
 
 use crate::input::noise::{LARGEST, SMALLEST};
+use crate::input::reader::Reader;
 use crate::input::rows::Rows;
 use crate::model::Model;
 use crate::passes::summarise::Summary;
@@ -71,10 +72,12 @@ pub(crate) fn check(settings: &Settings) -> Result<()> {
     }))
 }
 
-pub(crate) fn check_sampling(method: Method, form: &NoiseForm) -> Result<()> {
-    let rows = match form {
-        NoiseForm::Counts(_) if method != Method::Deconv => "counts",
-        NoiseForm::Estimated if method != Method::Deconv => "degrees of freedom (df)",
+pub(crate) fn check_rows(method: Method, reader: &Reader<'_>) -> Result<()> {
+    let rows = match reader.form {
+        _ if method == Method::Deconv => return Ok(()),
+        NoiseForm::Counts(_) => "counts",
+        NoiseForm::Estimated => "degrees of freedom (df)",
+        _ if !reader.covariates.is_empty() => "covariates",
         _ => return Ok(()),
     };
     Err(Error::Invalid(format!("the {method} method does not take {rows}; the deconv method does")))

@@ -6,9 +6,10 @@ use tweedie_formula::output::assessment::Totals;
 use tweedie_formula::output::block::Source;
 use tweedie_formula::output::request::Request;
 use tweedie_formula::output::table::Table;
+use tweedie_kde::data::covariates::Covariate;
 use tweedie_kde::data::points::NoiseForm;
 use tweedie_kde::data::range::Range;
-use tweedie_kde::data::summary::{Observations, Sketch};
+use tweedie_kde::data::summary::Observations;
 use tweedie_kde::density::estimate::Estimate;
 use tweedie_kde::density::mixture::Mixture;
 use tweedie_kde::error::Result;
@@ -17,7 +18,7 @@ use tweedie_kde::estimators::settings::Method;
 use tweedie_kde::progress::Progress;
 use tweedie_kde::warning::Warning;
 
-use crate::model::info::{FitInfo, NoiseTrend};
+use crate::model::info::{CovariateEffect, FitInfo, NoiseTrend};
 use crate::passes::blocks;
 
 /// The blocks of rows on which a fit is assessed, in several dimensions.
@@ -44,17 +45,12 @@ impl Fit {
         Self { estimate, info, warnings, ranges: Vec::new(), table: Mutex::default() }
     }
 
-    pub fn of(sketch: &Sketch, progress: &Progress) -> Result<Self> {
-        let observations = Observations::of(sketch)?;
-        let outcome = tweedie_kde::estimators::fit(&observations, &sketch.settings, progress)?;
-        Self::concluding(outcome, &observations, sketch.settings.method, progress)
-    }
-
     /// Judges an estimate on the observations that it was fitted to.
     pub fn concluding(
         outcome: Outcome,
         observations: &Observations,
         method: Method,
+        covariates: &[Covariate],
         progress: &Progress,
     ) -> Result<Self> {
         let (counts, estimate, mut warnings) = (observations.counts, outcome.estimate, outcome.warnings);
@@ -65,10 +61,6 @@ impl Fit {
         {
             warnings.extend(totals.warning());
         }
-        let trend = match &estimate {
-            Estimate::Mixture(mixture) => mixture.trend.as_ref(),
-            _ => None,
-        };
         let info = FitInfo {
             rows: counts.total(),
             rows_used: counts.used,
@@ -79,10 +71,19 @@ impl Fit {
             converged: outcome.converged,
             bandwidth: outcome.bandwidth,
             optimality_gap: outcome.optimality_gap,
-            noise_trend: trend.and_then(|trend| NoiseTrend::at(trend, observations.typical_noise[0])),
+            noise_trend: estimate
+                .trend()
+                .zip(observations.typical_noise.first())
+                .and_then(|(trend, &se)| NoiseTrend::at(trend, se)),
+            covariates: CovariateEffect::all(covariates, &estimate),
             assessment: totals.assessment(),
         };
-        Ok(Self { ranges: Range::of(&observations.points), ..Self::new(estimate, info, warnings) })
+        let ranges = match estimate {
+            // The cells of counts are on the scale of the link.
+            Estimate::Counts(_) => Range::of(&observations.representatives(usize::MAX)),
+            _ => Range::of(&observations.points),
+        };
+        Ok(Self { ranges, ..Self::new(estimate, info, warnings) })
     }
 
     pub fn known(prior: Mixture) -> Self {
@@ -100,7 +101,7 @@ impl Fit {
     }
 }
 
-fn assess(estimate: &Estimate, observations: &Observations, progress: &Progress) -> Result<Totals> {
+pub fn assess(estimate: &Estimate, observations: &Observations, progress: &Progress) -> Result<Totals> {
     let block = block_rows(estimate, observations.points.dimensions(), &observations.form);
     let count = if matches!(estimate, Estimate::Kde(_)) { ASSESSED_KDE_BLOCKS } else { ASSESSED_BLOCKS };
     let (points, request) = (

@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use tweedie_formula::output::assessment::Assessment;
+use tweedie_kde::data::covariates::Covariate;
+use tweedie_kde::density::estimate::Estimate;
 use tweedie_kde::density::trend::Trend;
 use tweedie_kde::density::trend::predictor::Input;
 
@@ -33,6 +35,9 @@ pub struct FitInfo {
     pub optimality_gap: Option<f64>,
     /// How the prior depends on the standard error, if it does.
     pub noise_trend: Option<NoiseTrend>,
+    /// How much each covariate matters, in the order in which they were given.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub covariates: Vec<CovariateEffect>,
     /// The model, judged on the summary of its own rows.
     pub assessment: Option<Assessment>,
 }
@@ -56,6 +61,45 @@ impl NoiseTrend {
     }
 }
 
+/// The sds, over the fitted rows, of a covariate's effects. Each is 0 if the data showed no such effect.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct CovariateEffect {
+    /// The covariate's name.
+    pub name: String,
+    /// Whether it is given as labels, and not as numbers.
+    pub is_label: bool,
+    /// On the prior's centre: in the data's units, or for counts on the log or logit scale.
+    pub shift: f64,
+    /// On the logarithm of the prior's spread.
+    pub stretch: f64,
+    /// On the logarithm of the true noise sd, where standard errors were estimated.
+    pub noise: f64,
+}
+
+impl CovariateEffect {
+    pub(crate) fn all(covariates: &[Covariate], estimate: &Estimate) -> Vec<Self> {
+        let effect = |(index, covariate): (usize, &Covariate)| {
+            let term = estimate.predictors().map(|predictor| predictor?.term(Input::Covariate(index)));
+            let [shift, stretch, precision] = term.map(|term| term.map_or(0.0, |term| term.variance.sqrt()));
+            Self {
+                name: covariate.name.clone(),
+                is_label: covariate.levels().is_some(),
+                shift,
+                stretch,
+                noise: precision / 2.0,
+            }
+        };
+        covariates.iter().enumerate().map(effect).collect()
+    }
+
+    /// Whether it has any effect.
+    pub fn matters(&self) -> bool {
+        self.shift + self.stretch + self.noise > 0.0
+    }
+}
+
 impl FitInfo {
     pub(crate) fn unfitted(kernels: usize) -> Self {
         Self {
@@ -69,6 +113,7 @@ impl FitInfo {
             bandwidth: None,
             optimality_gap: None,
             noise_trend: None,
+            covariates: Vec::new(),
             assessment: None,
         }
     }
@@ -93,6 +138,11 @@ impl fmt::Display for FitInfo {
                 f,
                 "\nnoise trend: doubling the se moves the prior by {shift} and widens it {factor} times"
             )?;
+        }
+        if !self.covariates.is_empty() {
+            let names: Vec<_> =
+                self.covariates.iter().filter(|one| one.matters()).map(|one| &one.name).collect();
+            write!(f, "\ncovariates that matter: {names:?} of {}", self.covariates.len())?;
         }
         if let Some(assessment) = self.assessment {
             let (before, after) = (Figure(assessment.error_before), Figure(assessment.posterior_variance));

@@ -3,6 +3,7 @@
 pub mod count_prior;
 pub mod estimator;
 pub mod fit;
+pub mod groups;
 pub mod info;
 pub mod population;
 pub mod prior;
@@ -13,7 +14,9 @@ use std::sync::Arc;
 
 use ndarray::{Array, ArrayViewMut2, Dimension};
 use tweedie_formula::output::request::{Quantity, Request};
+use tweedie_kde::data::covariates::Covariate;
 use tweedie_kde::density::estimate::Estimate;
+use tweedie_kde::density::trend::predictor::Predictor;
 use tweedie_kde::error::{Error, Result};
 use tweedie_kde::estimators::settings::Method;
 use tweedie_kde::numeric::covariance::Covariance;
@@ -36,6 +39,7 @@ pub struct Model {
     pub(crate) method: Method,
     pub(crate) dimensions: usize,
     pub(crate) noise: Option<Arc<Covariance>>,
+    pub(crate) covariates: Arc<[Covariate]>,
     pub(crate) fit: Arc<Fit>,
     pub(crate) groups: Option<Arc<BTreeMap<String, Model>>>,
     pub(crate) metadata: BTreeMap<String, String>,
@@ -49,11 +53,23 @@ impl Model {
         fit: Fit,
         groups: Option<BTreeMap<String, Fit>>,
     ) -> Self {
-        let noise = noise.map(Arc::new);
+        Self::with_covariates(method, dimensions, noise, Vec::new(), fit, groups)
+    }
+
+    pub(crate) fn with_covariates(
+        method: Method,
+        dimensions: usize,
+        noise: Option<Covariance>,
+        covariates: Vec<Covariate>,
+        fit: Fit,
+        groups: Option<BTreeMap<String, Fit>>,
+    ) -> Self {
+        let (noise, covariates): (_, Arc<[Covariate]>) = (noise.map(Arc::new), covariates.into());
         let ungrouped = |fit| Self {
             method,
             dimensions,
             noise: noise.clone(),
+            covariates: covariates.clone(),
             fit: Arc::new(fit),
             groups: None,
             metadata: BTreeMap::new(),
@@ -126,7 +142,7 @@ impl Model {
     /// The deconvolved prior, without the broad kernels that serve far outliers. A KDE has none.
     ///
     /// If it has a [noise trend](FitInfo::noise_trend), it is the prior of the rows with this
-    /// standard error, or by default with the median one. For all rows together, see
+    /// standard error, or by default with the median one. Covariates are at their average effect. For all rows together, see
     /// [`population`](Self::population).
     pub fn prior(&self, se: Option<f64>) -> Result<Prior> {
         let Estimate::Mixture(mixture) = &self.fit.estimate else {
@@ -149,7 +165,7 @@ impl Model {
         self.groups.is_some()
     }
 
-    /// The groups that have a fit of their own, in the order of their labels. Any other row gets
+    /// The groups that have a prior of their own, in the order of their labels. Any other row gets
     /// the fit of all groups together, and is counted in [`Tally::pooled`].
     pub fn groups(&self) -> impl Iterator<Item = (&str, &Model)> {
         self.groups.iter().flat_map(|groups| groups.iter()).map(|(label, model)| (label.as_str(), model))
@@ -158,6 +174,12 @@ impl Model {
     /// One group's own fit, if it has one.
     pub fn group(&self, label: &str) -> Option<&Model> {
         self.groups.as_ref()?.get(label)
+    }
+
+    /// Each covariate, and the predictors of the prior's centre, of ln of its spread, and of ln of the noise's precision.
+    #[doc(hidden)]
+    pub fn regression(&self) -> (&[Covariate], [Option<&Predictor>; 3]) {
+        (&self.covariates, self.fit.estimate.predictors())
     }
 
     /// The caller's notes, which are saved with the model.

@@ -7,13 +7,17 @@ use ndarray::{Array2, ArrayViewMut2, Dimension};
 use tweedie_formula::output::block::Source;
 use tweedie_formula::output::request::{Quantity, Request};
 use tweedie_formula::output::table::Table;
+use tweedie_kde::data::covariates::Covariate;
+use tweedie_kde::data::points::Points;
 use tweedie_kde::data::range;
 use tweedie_kde::data::summary::RowKind;
 use tweedie_kde::density::estimate::Estimate;
 use tweedie_kde::density::interface::Density;
 use tweedie_kde::error::{Error, Result};
 use tweedie_kde::estimators::settings::Method;
+use tweedie_kde::numeric::columns::Columns;
 
+use crate::input::covariates::Encoder;
 use crate::input::reader::{Reader, unbroken};
 use crate::input::rows::Rows;
 use crate::model::Model;
@@ -46,6 +50,8 @@ pub fn compute_with_density<D: Dimension>(
         table: None,
     };
     DenoisePass {
+        encoder: Encoder::for_model(reader.covariates, &[])?,
+        covariates: &[],
         reader,
         asked: request,
         request: request
@@ -82,6 +88,8 @@ impl<'a> Denoiser<'a> {
 
 pub struct DenoisePass<'a> {
     reader: Reader<'a>,
+    covariates: &'a [Covariate],
+    encoder: Encoder<'a>,
     asked: &'a Request,
     /// With what the assessment needs, too.
     request: Request,
@@ -112,7 +120,12 @@ impl<'a> DenoisePass<'a> {
 
         let repays_table = match model.method {
             Method::Known => model.info().kernels > 2,
-            _ => has_own_noise && !model.is_grouped() && model.info().rows_used >= FEWEST_ROWS_FOR_TABLE,
+            _ => {
+                has_own_noise
+                    && !model.is_grouped()
+                    && model.covariates.is_empty()
+                    && model.info().rows_used >= FEWEST_ROWS_FOR_TABLE
+            }
         };
         let tabulated = reader.form.shared().filter(|noise| noise.size() == 1 && repays_table);
         let usual = Denoiser {
@@ -121,6 +134,8 @@ impl<'a> DenoisePass<'a> {
         };
         let block_rows = fit::block_rows(&model.fit.estimate, model.dimensions, &reader.form);
         Ok(Self {
+            encoder: Encoder::for_model(reader.covariates, &model.covariates)?,
+            covariates: &model.covariates,
             reader,
             asked: request,
             request: request
@@ -192,6 +207,7 @@ impl<'a> DenoisePass<'a> {
 
     fn block(&self, rows: Range<usize>, outputs: &mut [ArrayViewMut2<'_, f64>]) -> Result<Tally> {
         self.reader.advance(0)?;
+        self.reader.check_covariates(rows.clone())?;
         let (mut tally, start) = (Tally::default(), rows.start);
         if let (Some(own_fits), Some(groups)) = (&self.by_group, self.reader.groups) {
             for (code, members) in groups.gather(rows.clone()) {
@@ -230,6 +246,23 @@ impl<'a> DenoisePass<'a> {
         Some(missed)
     }
 
+    /// Returns how many of the rows have a value, and a covariate that is new to the model.
+    fn add_covariates(&self, rows: &[usize], points: &mut Points) -> u64 {
+        if self.covariates.is_empty() {
+            return 0;
+        }
+        points.covariates = Columns::new(self.covariates.len());
+        let (mut numbers, mut new) = (Vec::new(), 0);
+        for (point, &row) in rows.iter().enumerate() {
+            numbers.clear();
+            self.encoder.append(row, &mut numbers);
+            points.covariates.push(&numbers);
+            let is_new = self.covariates.iter().zip(&numbers).any(|(covariate, &x)| covariate.is_new(x));
+            new += u64::from(is_new && !points.values.get(point, 0).is_nan());
+        }
+        new
+    }
+
     /// `outputs` begin at the row `start`.
     fn evaluate(
         &self,
@@ -239,7 +272,8 @@ impl<'a> DenoisePass<'a> {
         outputs: &mut [ArrayViewMut2<'_, f64>],
         tally: &mut Tally,
     ) -> Result<()> {
-        let points = self.reader.points(rows)?;
+        let mut points = self.reader.points(rows)?;
+        tally.new_covariates += self.add_covariates(rows, &mut points);
         let number = |point: usize| self.reader.number(rows[point]);
         let block = match &denoiser.table {
             Some(table) => table.evaluate(denoiser.source, &points, &self.request, &number),

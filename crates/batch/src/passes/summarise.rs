@@ -7,14 +7,17 @@ use std::ops::Range;
 use ndarray::Dimension;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use tweedie_kde::data::summary::Sketch;
+use tweedie_kde::data::covariates::Covariate;
+use tweedie_kde::data::summary::{Observations, Sketch};
 use tweedie_kde::error::{Error, Result};
 use tweedie_kde::estimators::settings::{Method, Settings};
 use tweedie_kde::progress::Progress;
 
+use crate::input::covariates::{Encoder, Given};
 use crate::input::reader::Reader;
 use crate::input::rows::Rows;
 use crate::model::fit::Fit;
+use crate::model::groups::GroupFitter;
 use crate::model::{Model, estimator};
 use crate::passes::blocks;
 
@@ -25,8 +28,6 @@ pub const MAX_GROUPS: usize = 100_000;
 const BLOCK: usize = 1 << 17;
 /// Blocks summarised before their sum joins the whole, which bounds the memory in flight.
 const WAVE: usize = 32;
-/// A group with fewer usable rows gets the fit of all groups together.
-const FEWEST_GROUP_ROWS: u64 = 10;
 /// Bytes mean the same only to the version that wrote them. Release 1 wrote no layout; raise it whenever the
 /// layout changes and the version does not.
 const STAMP: &str = concat!("tweedie-summary ", env!("CARGO_PKG_VERSION"), " layout 2\n");
@@ -45,6 +46,7 @@ pub struct Summary {
 struct Sketches {
     pooled: Sketch,
     groups: Option<BTreeMap<String, Sketch>>,
+    covariates: Vec<Covariate>,
 }
 
 impl Summary {
@@ -60,20 +62,26 @@ impl Summary {
 
     fn add_from(&mut self, mut reader: Reader<'_>) -> Result<()> {
         estimator::check(&self.settings)?;
-        estimator::check_sampling(self.settings.method, &reader.form)?;
+        estimator::check_rows(self.settings.method, &reader)?;
         if self.settings.method == Method::Kde {
             reader = reader.for_density("the kde method")?;
         }
-        let pooled = Sketch::new(&self.settings, reader.dimensions(), reader.form.clone());
-        let empty = Sketches { pooled, groups: reader.groups.map(|_| BTreeMap::new()) };
+        let pooled = Sketch::new(&self.settings, reader.dimensions(), reader.form.clone())
+            .with_covariates(reader.covariates.len());
+        let covariates = reader.covariates.iter().map(Given::unseen).collect();
+        let empty = Sketches { pooled, groups: reader.groups.map(|_| BTreeMap::new()), covariates };
         let whole = self.sketches.get_or_insert_with(|| empty.clone());
         whole.require_like(&empty)?;
-        for start in (0..reader.len()).step_by(BLOCK * WAVE) {
-            let rows = start..reader.len().min(start + BLOCK * WAVE);
-            let summarise = |rows, ()| summarise(&reader, rows, whole.pooled.blank());
+        whole.merge_covariates(reader.covariates.par_iter().map(Given::seen).collect())?;
+        let encoder = Encoder::for_summary(reader.covariates);
+        // A sample turns most rows away, but only those of the waves after its first.
+        let wave = BLOCK * if encoder.width() > 0 { 2 } else { WAVE };
+        for start in (0..reader.len()).step_by(wave) {
+            let rows = start..reader.len().min(start + wave);
+            let summarise = |rows, ()| summarise(&reader, &encoder, rows, whole.pooled.blank());
             let wave = blocks::reduce(rows.clone(), BLOCK, (), &summarise, &Sketch::merge)?;
             whole.pooled.merge(wave)?;
-            whole.add_to_groups(&reader, rows, &empty.pooled)?;
+            whole.add_to_groups(&reader, &encoder, rows, &empty.pooled)?;
         }
         Ok(())
     }
@@ -93,7 +101,8 @@ impl Summary {
 
     /// Fits a model to the rows so far.
     ///
-    /// A group with fewer than 10 usable rows gets no fit of its own, but that of all groups together.
+    /// With the `deconv` method, groups borrow strength from one another. With another, a group of fewer than 10
+    /// usable rows gets no fit of its own, but that of all groups together.
     pub fn fit(&self) -> Result<Model> {
         self.fit_watched(&Progress::new())
     }
@@ -101,18 +110,16 @@ impl Summary {
     /// [`fit`](Self::fit), which another thread can cancel.
     pub fn fit_watched(&self, progress: &Progress) -> Result<Model> {
         estimator::check(&self.settings)?;
-        let Sketches { pooled, groups } =
+        let Sketches { pooled, groups, covariates } =
             self.sketches.as_ref().ok_or_else(|| Error::Data("there are no rows to fit".into()))?;
-        let fit_group = |(label, sketch): (&String, &Sketch)| match Fit::of(sketch, progress) {
-            Err(Error::Data(_)) => None,
-            outcome => Some(outcome.map(|fit| (label.clone(), fit))),
-        };
-        let fit_groups = |groups: &BTreeMap<String, Sketch>| {
-            let large = groups.par_iter().filter(|(_, sketch)| sketch.counts.used >= FEWEST_GROUP_ROWS);
-            large.filter_map(fit_group).collect::<Result<_>>()
-        };
-        let (fit, groups) = (Fit::of(pooled, progress)?, groups.as_ref().map(fit_groups).transpose()?);
-        Ok(Model::new(self.settings.method, pooled.dimensions, pooled.form.shared().cloned(), fit, groups))
+        let (settings, observations) = (&self.settings, Observations::with_covariates(pooled, covariates)?);
+        let outcome = tweedie_kde::estimators::fit(&observations, settings, progress)?;
+        let fitter = GroupFitter { settings, covariates, progress };
+        let groups =
+            groups.as_ref().map(|groups| fitter.fit(groups, &observations, &outcome.estimate)).transpose()?;
+        let fit = Fit::concluding(outcome, &observations, settings.method, covariates, progress)?;
+        let noise = pooled.form.shared().cloned();
+        Ok(Model::with_covariates(settings.method, pooled.dimensions, noise, covariates.clone(), fit, groups))
     }
 
     /// Bytes for sending to another process that runs the same version. To keep a fit, save its model.
@@ -133,20 +140,49 @@ impl Summary {
     }
 }
 
-fn summarise(reader: &Reader<'_>, rows: Range<usize>, mut sketch: Sketch) -> Result<Sketch> {
+fn summarise(
+    reader: &Reader<'_>,
+    encoder: &Encoder<'_>,
+    rows: Range<usize>,
+    mut sketch: Sketch,
+) -> Result<Sketch> {
     match reader.ordinary_slices(rows.clone()) {
         Some((values, se)) => sketch.add_slices(values, se),
         None => {
             reader.read(rows.clone(), |row, values, noise| sketch.add(reader.number(row), values, noise))?
         }
     }
+    reader.check_covariates(rows.clone())?;
+    sample_covariates(reader, encoder, rows.clone(), &mut sketch)?;
     reader.advance(rows.len())?;
     Ok(sketch)
 }
 
+fn sample_covariates(
+    reader: &Reader<'_>,
+    encoder: &Encoder<'_>,
+    rows: impl Iterator<Item = usize>,
+    sketch: &mut Sketch,
+) -> Result<()> {
+    if encoder.width() == 0 {
+        return Ok(());
+    }
+    let mut scratch = Vec::new();
+    reader.read(rows, |row, values, noise| {
+        sketch
+            .offer(reader.number(row), [values, noise], &mut scratch, |numbers| encoder.append(row, numbers))
+    })
+}
+
 impl Sketches {
     /// Threads share out the groups, since a block holds too few rows of each to be worth a merge.
-    fn add_to_groups(&mut self, reader: &Reader<'_>, rows: Range<usize>, empty: &Sketch) -> Result<()> {
+    fn add_to_groups(
+        &mut self,
+        reader: &Reader<'_>,
+        encoder: &Encoder<'_>,
+        rows: Range<usize>,
+        empty: &Sketch,
+    ) -> Result<()> {
         let (Some(sketches), Some(groups)) = (&mut self.groups, reader.groups) else { return Ok(()) };
         let take = |(code, members): (usize, Vec<usize>)| {
             let label = &groups.labels[code];
@@ -154,6 +190,7 @@ impl Sketches {
         };
         let taken: Vec<_> = groups.gather(rows).into_iter().map(take).collect();
         let add = |((label, mut sketch), members): ((String, Sketch), Vec<usize>)| {
+            sample_covariates(reader, encoder, members.iter().copied(), &mut sketch)?;
             reader.read(members.into_iter(), |row, values, noise| {
                 sketch.add(reader.number(row), values, noise)
             })?;
@@ -164,7 +201,12 @@ impl Sketches {
 
     fn merge(&mut self, other: Self) -> Result<()> {
         self.pooled.merge(other.pooled)?;
+        self.merge_covariates(other.covariates)?;
         self.merge_groups(other.groups.into_iter().flatten())
+    }
+
+    fn merge_covariates(&mut self, more: Vec<Covariate>) -> Result<()> {
+        self.covariates.iter_mut().zip(more).try_for_each(|(covariate, more)| covariate.merge(more))
     }
 
     fn merge_groups(&mut self, more: impl IntoIterator<Item = (String, Sketch)>) -> Result<()> {
@@ -188,6 +230,10 @@ impl Sketches {
             "their shared noise, or in how they give their noise"
         } else if self.groups.is_some() != other.groups.is_some() {
             "whether they are grouped"
+        } else if self.covariates.len() != other.covariates.len()
+            || !self.covariates.iter().zip(&other.covariates).all(|(own, other)| own.is_like(other))
+        {
+            "the names, order or kinds of their covariates"
         } else {
             return Ok(());
         };
@@ -198,7 +244,7 @@ impl Sketches {
         let (pooled, groups) = (&self.pooled, self.groups.iter().flat_map(BTreeMap::values));
         groups.chain([pooled]).all(|sketch| {
             (&sketch.settings, sketch.dimensions, &sketch.form) == (settings, pooled.dimensions, &pooled.form)
-                && sketch.is_intact()
+                && sketch.is_intact(self.covariates.len())
         })
     }
 }

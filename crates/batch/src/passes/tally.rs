@@ -17,6 +17,7 @@ pub struct Tally {
     pub(crate) pooled: u64,
     /// Rows far outside the fitted ones, in value and in noise.
     pub(crate) outside: [u64; 2],
+    pub(crate) new_covariates: u64,
     pub(crate) totals: Totals,
 }
 
@@ -27,6 +28,7 @@ impl Tally {
         self.projected += other.projected;
         self.pooled += other.pooled;
         self.outside = [0, 1].map(|kind| self.outside[kind] + other.outside[kind]);
+        self.new_covariates += other.new_covariates;
         self.totals.merge(&other.totals);
     }
 
@@ -79,6 +81,7 @@ impl Tally {
             .totals
             .warning()
             .filter(|warning| matches!(warning, Warning::Stein { ratio, .. } if *ratio > 0.0));
-        [projected, pooled, values, noise, harm].into_iter().flatten().collect()
+        let covariates = (self.new_covariates > 0).then(|| Warning::new_covariates(self.new_covariates));
+        [projected, pooled, values, noise, covariates, harm].into_iter().flatten().collect()
     }
 }

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::data::points::Points;
 use crate::numeric::columns::Columns;
+use crate::numeric::simd::{Lanes, Simd};
 
 /// The largest count or number of trials. Every whole number up to it is exact.
 pub const LARGEST_COUNT: f64 = 1e15;
@@ -59,6 +60,12 @@ impl CountFamily {
             Self::Binomial => self.inverse_link(link) * self.inverse_link(-link),
         }
     }
+
+    #[inline(always)]
+    pub(crate) fn unit_variances<S: Simd>(self, link: Lanes<S>) -> Lanes<S> {
+        let odds = link.exp();
+        if self == Self::Poisson { odds } else { (odds + odds.recip() + 2.0).recip() }
+    }
 }
 
 /// A size is an exposure or a number of trials. A size of 0 says nothing.
@@ -69,11 +76,20 @@ pub struct CountPoints {
     pub sizes: Columns,
     /// How many rows each point stands for.
     pub weights: Columns,
+    /// Under a trend, what each point adds to a kernel's centre, multiplies its variance by, and then adds to that.
+    /// Otherwise no columns.
+    pub placements: Columns,
 }
 
 impl CountPoints {
     pub fn new(family: CountFamily) -> Self {
-        Self { family, counts: Columns::new(1), sizes: Columns::new(1), weights: Columns::new(1) }
+        Self {
+            family,
+            counts: Columns::new(1),
+            sizes: Columns::new(1),
+            weights: Columns::new(1),
+            placements: Columns::new(0),
+        }
     }
 
     /// `points` have the form [`NoiseForm::Counts`](super::points::NoiseForm::Counts).
@@ -100,6 +116,19 @@ impl CountPoints {
         self.weights.push_padded(&[weight], Some(0.0));
     }
 
+    /// Adds a point of `other`, with its placement.
+    pub fn push_from(&mut self, other: &Self, row: usize, weight: f64) {
+        if self.is_empty() {
+            self.placements = Columns::new(other.placements.width());
+        }
+        self.push(other.count(row), other.size(row), weight);
+        other.placement(row).iter().for_each(|placement| self.placements.push(placement));
+    }
+
+    pub fn placement(&self, row: usize) -> Option<[f64; 3]> {
+        (self.placements.width() > 0).then(|| [0, 1, 2].map(|column| self.placements.get(row, column)))
+    }
+
     pub fn count(&self, row: usize) -> f64 {
         self.counts.get(row, 0)
     }
@@ -116,7 +145,9 @@ impl CountPoints {
         (0..self.len()).map(|row| self.weight(row)).sum()
     }
 
-    pub fn on_link_scale(&self, row: usize) -> (f64, f64) {
-        self.family.on_link_scale(self.count(row), self.size(row))
+    /// The empirical link, less the point's shift.
+    pub fn link(&self, row: usize) -> f64 {
+        self.family.on_link_scale(self.count(row), self.size(row)).0
+            - self.placement(row).map_or(0.0, |placement| placement[0])
     }
 }

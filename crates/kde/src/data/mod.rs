@@ -1,6 +1,7 @@
 //! Observations with their noise, and bounded summaries of them.
 
 pub mod counts;
+pub mod covariates;
 pub mod points;
 pub mod range;
 pub mod summary;

@@ -1,16 +1,21 @@
 //! An estimate of p, of any kind.
 
+use std::sync::Arc;
+
 use crate::data::counts::CountFamily;
 use crate::data::points::weighted_quantile;
 use crate::density::counts::CountMixture;
 use crate::density::kde::Kde;
 use crate::density::mixture::Mixture;
+use crate::density::trend::Trend;
+use crate::density::trend::predictor::Predictor;
 use crate::error::{Error, Result};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
+#[allow(clippy::large_enum_variant, reason = "nearly every estimate is a mixture")]
 pub enum Estimate {
     Mixture(Mixture),
-    Kde(Box<Kde>),
+    Kde(Arc<Kde>),
     Counts(CountMixture),
 }
 
@@ -21,6 +26,25 @@ impl Estimate {
             Self::Kde(kde) => kde.weights.len(),
             Self::Counts(mixture) => mixture.bulk().count(),
         }
+    }
+
+    pub fn trend(&self) -> Option<&Trend> {
+        match self {
+            Self::Mixture(mixture) => mixture.trend.as_ref(),
+            Self::Counts(mixture) => mixture.trend.as_ref(),
+            Self::Kde(_) => None,
+        }
+    }
+
+    /// Those of the prior's centre, of ln of its spread, and of ln of the true noise's precision.
+    pub fn predictors(&self) -> [Option<&Predictor>; 3] {
+        let law = if let Self::Mixture(mixture) = self { mixture.noise_law.as_ref() } else { None };
+        let noise = law.and_then(|law| law.precisions.trend.as_ref());
+        [
+            self.trend().map(|trend| &trend.shift),
+            self.trend().map(|trend| &trend.stretch),
+            noise.map(|trend| &trend.shift),
+        ]
     }
 
     pub fn count_family(&self) -> Option<CountFamily> {

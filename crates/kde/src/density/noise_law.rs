@@ -27,7 +27,7 @@ const LEAST_SHARE: f64 = 1e-30;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct NoiseLaw {
-    /// The law of f(ν)/σ².
+    /// The law of f(ν)/σ². If covariates predict the noise, its trend has their shift.
     pub precisions: CountMixture,
     pub trend: DfTrend,
 }
@@ -62,7 +62,13 @@ impl NoiseLaw {
         for row in 0..rows.len() {
             let (variance, df) = (rows.noise.get(row, 0), rows.noise.get(row, 1));
             let variance = if variance.is_finite() { variance } else { least };
-            let factor = if self.trend.power == 0.0 { 1.0 } else { self.trend.log_factor(df).exp() };
+            let shift = self
+                .precisions
+                .trend
+                .as_ref()
+                .map_or(0.0, |trend| trend.at_row(rows, row).centre.clamp(-200.0, 200.0));
+            let log_factor = self.trend.log_factor(df) - shift;
+            let factor = if log_factor == 0.0 { 1.0 } else { log_factor.exp() };
             points.push(df / 2.0, df / 2.0 * (variance / factor).max(least), 1.0);
             factors.push(&[factor]);
         }
@@ -79,6 +85,7 @@ impl NoiseLaw {
     pub fn validate(&self) -> Result<()> {
         let DfTrend { power, range: [low, high] } = self.trend;
         require(power.abs() <= 2.0 && 1.0 <= low && low <= high, "the noise law's trend is out of range")?;
+        require(self.precisions.family == CountFamily::Poisson, "the noise law is not of gamma kernels")?;
         self.precisions.validate()
     }
 }
@@ -166,7 +173,7 @@ mod tests {
             [(1.0, 2.0, 0.1), (2.0, 4.0, 0.03), (4.0, 6.0, 0.01), (300.0, 9.0, 0.002)]
         {
             let kernels = vec![CountKernel::new(1.0, -4f64.ln(), 2.0 / prior_df)];
-            let precisions = CountMixture { family: CountFamily::Poisson, kernels };
+            let precisions = CountMixture::normalised(CountFamily::Poisson, kernels);
             let law = NoiseLaw { precisions, trend: DfTrend { power: 0.0, range: [df; 2] } };
             for (level, stated) in
                 Level::available().into_iter().flat_map(|level| [0.0, 3.0, 900.0].map(|s| (level, s)))

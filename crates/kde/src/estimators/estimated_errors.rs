@@ -6,7 +6,8 @@
 
 use statrs::function::gamma::digamma;
 
-use crate::data::counts::CountFamily;
+use crate::data::counts::{CountFamily, CountPoints};
+use crate::data::covariates::CovariateRows;
 use crate::data::points::{NoiseForm, Points};
 use crate::data::summary::Observations;
 use crate::data::summary::cells::{self, Cell};
@@ -18,23 +19,27 @@ use crate::density::e_step::responsibilities::Responsibilities;
 use crate::density::mixture::{Kernel, Mixture};
 use crate::density::noise_law::{DfTrend, LEVELS, NoiseLaw, NoiseLevels};
 use crate::error::Result;
-use crate::estimators::counts;
+use crate::estimators::counts::{self, regression::Freedom};
+use crate::estimators::deconv::{self, Fitted};
+use crate::estimators::regression::design::Design;
+use crate::estimators::settings::Settings;
 use crate::estimators::tuning::estimated_errors::{
-    EXPANDED_CELLS, LEAST_GAIN, LEAST_SHARE, LEAST_SPREAD, MOST_ROUNDS, STARTING_SCALES, STARTING_STEPS,
-    STATED_CELLS,
+    EXPANDED_CELLS, LEAST_GAIN, LEAST_SHARE, LEAST_SPREAD, MOST_REGRESSION_DF, MOST_ROUNDS, STARTING_SCALES,
+    STARTING_STEPS, STATED_CELLS,
 };
 use crate::estimators::tuning::parameter_cost;
 use crate::numeric::columns::Columns;
+use crate::numeric::random::scramble;
 use crate::numeric::simd::{Lanes, Level, Simd, Vectorised};
 use crate::progress::Progress;
 
-/// The prior with its noise law, and whether they converged. `fit_known` fits rows of known noise.
+/// The prior with its noise law. `fit_known` fits rows of known noise.
 pub fn fit(
     observations: &Observations,
     bands: &[DfBand],
-    fit_known: &dyn Fn(&Observations) -> Result<(Mixture, bool)>,
+    fit_known: &dyn Fn(&Observations) -> Result<Fitted>,
     progress: &Progress,
-) -> Result<(Mixture, bool)> {
+) -> Result<Fitted> {
     let (law, law_converged) = noise_law(bands, progress)?;
     let pooled = |band: &DfBand| STATED_CELLS.apply(&band.cells).into_iter().zip(std::iter::repeat(band.df));
     let noisiest = observations.cells.iter().map(|cell| cell.noise).fold(0.0, f64::max);
@@ -43,18 +48,50 @@ pub fn fit(
     let mut points = Points::new(1, NoiseForm::Estimated);
     stated.iter().zip(df).for_each(|(cell, df)| points.push(&[cell.value], &[cell.noise, df], cell.count));
     let expansion = Expansion { levels: law.levels(Level::best(), &points), stated };
+    expansion
+        .iterate(law, law_converged, |shares| fit_known(&observations.with_cells(expansion.cells(shares))))
+}
 
-    let least_gain = LEAST_GAIN * parameter_cost(observations.counts.used as f64);
-    let (mut shares, mut log_likelihood) = expansion.e_step(&expansion.starting_prior());
-    let mut round = 0;
-    loop {
-        round += 1;
-        let (prior, converged) = fit_known(&observations.with_cells(expansion.cells(&shares)))?;
-        let before = log_likelihood;
-        (shares, log_likelihood) = expansion.e_step(&prior);
-        if round == MOST_ROUNDS || (round > 1 && log_likelihood - before < least_gain) {
-            return Ok((Mixture { noise_law: Some(law), ..prior }, converged && law_converged));
-        }
+/// Likewise, where covariates may predict the prior and the noise; `None` if they help with neither.
+///
+/// Rows with covariates cannot be pooled, so each is put at one of its levels, drawn by weight: stochastic EM.
+pub fn regress(
+    observations: &Observations,
+    bands: &[DfBand],
+    rows: &CovariateRows,
+    settings: &Settings,
+    fit_known: &dyn Fn(&Observations) -> Result<Fitted>,
+    progress: &Progress,
+) -> Result<Option<Fitted>> {
+    let (law, law_converged) = predicted_noise_law(bands, rows, progress)?;
+    let expansion = Expansion { levels: law.levels(Level::best(), &rows.points), stated: rows.cells() };
+    let fitted = expansion.iterate(law, law_converged, |shares| {
+        let drawn = rows.with_points(expansion.drawn(shares));
+        let known = observations.with_cells(EXPANDED_CELLS.apply_levelled(&drawn.cells()));
+        deconv::regress(&known, &drawn, settings, progress)?.map_or_else(|| fit_known(&known), Ok)
+    })?;
+    let Mixture { trend, noise_law, .. } = &fitted.mixture;
+    let of_noise = noise_law.iter().flat_map(|law| &law.precisions.trend);
+    let helps = trend.iter().chain(of_noise).any(|trend| trend.has_covariates());
+    Ok(helps.then_some(fitted))
+}
+
+fn predicted_noise_law(
+    bands: &[DfBand],
+    rows: &CovariateRows,
+    progress: &Progress,
+) -> Result<(NoiseLaw, bool)> {
+    let (trend, mut precisions, given) =
+        (df_trend(bands), CountPoints::new(CountFamily::Poisson), &rows.points);
+    for row in 0..given.len() {
+        let (variance, df) = (given.noise.get(row, 0), given.noise.get(row, 1));
+        let events = df.min(MOST_REGRESSION_DF) / 2.0;
+        precisions.push(events, events * variance * (-trend.log_factor(df)).exp(), given.weight(row));
+    }
+    let design = Design::with_counts(given.weights.column(0)).with_covariates(rows);
+    match counts::regression::fit(&precisions, &design, Freedom::Shift, progress)? {
+        Some(fitted) => Ok(with_noisier_rows(fitted, trend, design.rows())),
+        None => noise_law(bands, progress),
     }
 }
 
@@ -73,11 +110,24 @@ fn noise_law(bands: &[DfBand], progress: &Progress) -> Result<(NoiseLaw, bool)> 
     };
     let cells =
         CountCells { family: CountFamily::Poisson, cells: bands.iter().flat_map(without_trend).collect() };
-    let (mut bulk, converged) = counts::fit_bulk(&cells, progress)?;
-    // The next row may be far noisier than any so far, and Laplace's rule of succession gives it about this chance.
-    let weight = 1.0 / (cells::total(&cells.cells) + 1.0);
-    bulk.kernels.push(CountKernel { weight, centre: bulk.centre(), variance: 2.0, outlier: true });
-    Ok((NoiseLaw { precisions: CountMixture::normalised(cells.family, bulk.kernels), trend }, converged))
+    Ok(with_noisier_rows(counts::fit(&cells, progress)?, trend, cells::total(&cells.cells)))
+}
+
+/// The next row may be far noisier than any so far, and Laplace's rule of succession gives the chance of that.
+fn with_noisier_rows(
+    counts::Fitted { mut bulk, converged, .. }: counts::Fitted,
+    trend: DfTrend,
+    rows: f64,
+) -> (NoiseLaw, bool) {
+    bulk.kernels.push(CountKernel {
+        weight: 1.0 / (rows + 1.0),
+        centre: bulk.centre(),
+        variance: 2.0,
+        outlier: true,
+    });
+    let precisions =
+        CountMixture { trend: bulk.trend, ..CountMixture::normalised(bulk.family, bulk.kernels) };
+    (NoiseLaw { precisions, trend }, converged)
 }
 
 /// The regression of ln σ² on ln(ν + 1), with its slope shrunk as James and Stein would.
@@ -111,6 +161,42 @@ struct Expansion {
 }
 
 impl Expansion {
+    /// EM, whose M-step is given the weights of each cell's levels.
+    fn iterate(
+        &self,
+        law: NoiseLaw,
+        law_converged: bool,
+        m_step: impl Fn(&Columns) -> Result<Fitted>,
+    ) -> Result<Fitted> {
+        let least_gain = LEAST_GAIN * parameter_cost(cells::total(&self.stated));
+        let (mut shares, mut log_likelihood) = self.e_step(&self.starting_prior());
+        let mut round = 0;
+        loop {
+            round += 1;
+            let (fitted, before) = (m_step(&shares)?, log_likelihood);
+            (shares, log_likelihood) = self.e_step(&fitted.mixture);
+            if round == MOST_ROUNDS || (round > 1 && log_likelihood - before < least_gain) {
+                let mixture = Mixture { noise_law: Some(law), ..fitted.mixture };
+                return Ok(Fitted { mixture, converged: fitted.converged && law_converged, ..fitted });
+            }
+        }
+    }
+
+    /// Each row at one level. Its random number is the same in every round, so that EM settles.
+    fn drawn(&self, shares: &Columns) -> Points {
+        let mut points = self.levels.points[0].clone();
+        for row in 0..points.len() {
+            let mut left = scramble(row as u64) as f64 / u64::MAX as f64;
+            let is_drawn = |&j: &usize| {
+                left -= shares.get(row, j);
+                left <= 0.0
+            };
+            let level = (0..LEVELS).find(is_drawn).unwrap_or(LEVELS / 2);
+            points.noise.set(row, 0, self.levels.points[level].noise.get(row, 0));
+        }
+        points
+    }
+
     /// The posterior weights of each cell's levels, and the log-likelihood.
     fn e_step(&self, prior: &Mixture) -> (Columns, f64) {
         let (shares, log_densities) = Level::best().run_as::<1, _>(Weighing { prior, levels: &self.levels });
@@ -129,7 +215,7 @@ impl Expansion {
                 ..*cell
             }));
         }
-        EXPANDED_CELLS.apply(&expanded)
+        EXPANDED_CELLS.apply_levelled(&expanded)
     }
 
     /// A point and normal laws about the median, weighted by the true likelihood. EM is slow to give up a

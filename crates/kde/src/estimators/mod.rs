@@ -4,17 +4,22 @@ mod counts;
 mod deconv;
 mod estimated_errors;
 mod gaussian;
+pub mod groups;
 mod kde;
 mod npmle;
 mod populations;
 pub mod regression;
 pub mod settings;
-mod tuning;
+pub mod tuning;
 
+use std::sync::Arc;
+
+use deconv::Fitted;
 use deconv::multivariate::Effort;
 use populations::Partition;
 use settings::{Method, Settings};
 
+use crate::data::covariates::CovariateRows;
 use crate::data::summary::{Observations, Sampling};
 use crate::density::estimate::Estimate;
 use crate::density::kde::Kde;
@@ -26,57 +31,140 @@ use crate::warning::{self, Warning};
 pub struct Outcome {
     pub estimate: Estimate,
     pub converged: bool,
+    /// For `deconv`, by how much its log-likelihood on its own rows flatters it: the penalty of AIC.
+    pub optimism: f64,
     /// In the data's units; if automatic, that of the first column.
     pub bandwidth: Option<f64>,
     pub optimality_gap: Option<f64>,
     pub warnings: Vec<Warning>,
 }
 
-pub fn fit(observations: &Observations, settings: &Settings, progress: &Progress) -> Result<Outcome> {
-    if let Sampling::Counts(cells) = &observations.sampling {
-        return counts::fit(cells, progress);
+impl Outcome {
+    pub fn new(estimate: Estimate) -> Self {
+        Self {
+            estimate,
+            converged: true,
+            optimism: 0.0,
+            bandwidth: None,
+            optimality_gap: None,
+            warnings: Vec::new(),
+        }
     }
-    let (mut converged, mut bandwidth, mut optimality_gap) = (true, settings.bandwidth, None);
-    let mut fitted = |(mixture, reached): (Mixture, bool)| {
-        converged = reached;
-        Estimate::Mixture(Mixture {
-            typical_noise: Some(observations.typical_noise.clone()),
-            informative_noise: Some(observations.informative_noise.clone()),
-            ..mixture
-        })
+
+    fn of_mixture(Fitted { mixture, converged, optimism }: Fitted, observations: &Observations) -> Self {
+        let typical_noise = Some(observations.typical_noise.clone());
+        let informative_noise = Some(observations.informative_noise.clone());
+        Self {
+            converged,
+            optimism,
+            ..Self::new(Estimate::Mixture(Mixture { typical_noise, informative_noise, ..mixture }))
+        }
+    }
+
+    fn of_counts(
+        counts::Fitted { bulk, converged, optimism }: counts::Fitted,
+        observations: &Observations,
+    ) -> Self {
+        Self {
+            converged,
+            optimism,
+            ..Self::new(Estimate::Counts(counts::with_tails(bulk, observations.counts.used as f64)))
+        }
+    }
+}
+
+pub fn fit(observations: &Observations, settings: &Settings, progress: &Progress) -> Result<Outcome> {
+    let regressed =
+        observations.covariate_rows.as_ref().map(|rows| regress(observations, rows, settings, progress));
+    let mut outcome = match regressed.transpose()?.flatten() {
+        Some(outcome) => outcome,
+        None => fit_plain(observations, settings, progress)?,
     };
-    let partition = || Partition::of(observations);
-    let estimate = match (settings.method, observations.form.shared(), settings.bandwidth) {
+    outcome.warnings = match &observations.sampling {
+        Sampling::Counts(cells) => counts::warnings(cells),
+        _ => warning::about(observations),
+    };
+    outcome.warnings.extend((!outcome.converged).then_some(Warning::NotConverged));
+    Ok(outcome)
+}
+
+/// A prior that depends on the covariates of `rows`, which are among the observations; `None` if they do not help.
+fn regress(
+    observations: &Observations,
+    rows: &CovariateRows,
+    settings: &Settings,
+    progress: &Progress,
+) -> Result<Option<Outcome>> {
+    let fitted = match &observations.sampling {
+        _ if rows.points.len() < 2 => None,
+        Sampling::Known => deconv::regress(observations, rows, settings, progress)?,
+        Sampling::Estimated(bands) => estimated_errors::regress(
+            observations,
+            bands,
+            rows,
+            settings,
+            &|known| deconvolve(known, settings, progress),
+            progress,
+        )?,
+        Sampling::Counts(cells) => {
+            let mut outcome = counts::regress(cells.family, rows, progress)?
+                .map(|fitted| Outcome::of_counts(fitted, observations));
+            outcome
+                .iter_mut()
+                .for_each(|outcome| regression::population::record(&mut outcome.estimate, &rows.points));
+            return Ok(outcome);
+        }
+    };
+    Ok(fitted.map(|fitted| Outcome::of_mixture(fitted, observations)))
+}
+
+fn deconvolve(observations: &Observations, settings: &Settings, progress: &Progress) -> Result<Fitted> {
+    deconv::fit(observations, &Partition::of(observations), settings, Effort::Full, progress)
+}
+
+fn fit_plain(observations: &Observations, settings: &Settings, progress: &Progress) -> Result<Outcome> {
+    let of_mixture =
+        |mixture, converged| Outcome::of_mixture(Fitted { mixture, converged, optimism: 0.0 }, observations);
+    let of_kde =
+        |kde, bandwidth| Outcome { bandwidth: Some(bandwidth), ..Outcome::new(Estimate::Kde(Arc::new(kde))) };
+    Ok(match (settings.method, &observations.sampling, observations.form.shared(), settings.bandwidth) {
+        (_, Sampling::Counts(cells), ..) => Outcome::of_counts(counts::fit(cells, progress)?, observations),
+        (_, Sampling::Estimated(bands), ..) => {
+            let fitted = estimated_errors::fit(
+                observations,
+                bands,
+                &|known| deconvolve(known, settings, progress),
+                progress,
+            )?;
+            Outcome::of_mixture(fitted, observations)
+        }
         (Method::Deconv, ..) => {
-            let fit_known = |rows: &Observations| {
-                deconv::fit(rows, &Partition::of(rows), settings, Effort::Full, progress)
-            };
-            fitted(match &observations.sampling {
-                Sampling::Estimated(bands) => {
-                    estimated_errors::fit(observations, bands, &fit_known, progress)?
-                }
-                _ => fit_known(observations)?,
-            })
+            Outcome::of_mixture(deconvolve(observations, settings, progress)?, observations)
         }
-        (Method::Gaussian, ..) => fitted(gaussian::fit(observations, progress)?),
+        (Method::Gaussian, ..) => {
+            let (mixture, converged) = gaussian::fit(observations, progress)?;
+            of_mixture(mixture, converged)
+        }
         (Method::Npmle, ..) => {
-            let solution = npmle::fit(observations, &partition(), settings.seed, progress)?;
-            optimality_gap = Some(solution.gap);
-            fitted((solution.mixture, solution.converged))
+            let solution = npmle::fit(observations, &Partition::of(observations), settings.seed, progress)?;
+            Outcome { optimality_gap: Some(solution.gap), ..of_mixture(solution.mixture, solution.converged) }
         }
-        (Method::Kde, Some(noise), Some(named)) => {
-            Estimate::Kde(Box::new(Kde::with_bandwidth(observations, noise.dense(), named)))
+        (Method::Kde, _, Some(noise), Some(named)) => {
+            of_kde(Kde::with_bandwidth(observations, noise.dense(), named), named)
         }
-        (Method::Kde, Some(noise), None) => {
-            let kde = kde::automatic(observations, &partition(), noise.dense(), settings, progress)?;
-            bandwidth = Some(kde.covariance[(0, 0)].sqrt());
-            Estimate::Kde(Box::new(kde))
+        (Method::Kde, _, Some(noise), None) => {
+            let kde = kde::automatic(
+                observations,
+                &Partition::of(observations),
+                noise.dense(),
+                settings,
+                progress,
+            )?;
+            let bandwidth = kde.covariance[(0, 0)].sqrt();
+            of_kde(kde, bandwidth)
         }
         (method, ..) => {
             return Err(Error::Invalid(format!("the {method} method cannot be fitted to these rows")));
         }
-    };
-    let mut warnings = warning::about(observations);
-    warnings.extend((!converged).then_some(Warning::NotConverged));
-    Ok(Outcome { estimate, converged, bandwidth, optimality_gap, warnings })
+    })
 }

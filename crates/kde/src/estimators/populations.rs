@@ -143,6 +143,10 @@ impl<'a> Partition<'a> {
         &self.populations[..heavy.max(1)]
     }
 
+    pub fn has_outliers(&self) -> bool {
+        !self.strays.is_empty() || self.populations.len() > self.bulk().len()
+    }
+
     pub fn is_in_bulk(&self, place: &[f64]) -> bool {
         let owns =
             |bounds: &[[f64; 2]]| place.iter().zip(bounds).all(|(x, [low, high])| low <= x && x <= high);

@@ -40,7 +40,7 @@ pub struct OfCounts<'a> {
 
 impl Posteriors for OfCounts<'_> {
     fn describe(&self, writer: &mut Writer<'_>) {
-        let counts = CountPoints::of(self.mixture.family, self.points);
+        let counts = self.mixture.place(self.points);
         let CountResponsibilities { mut of_kernels, relative_log_density } =
             self.mixture.responsibilities(writer.level, &counts);
         // Where a row says nothing, the kernels of far outliers have no place.
@@ -88,8 +88,14 @@ fn updated<L: Law + 'static>(
     let mut laws = LawMixture::default();
     for row in 0..points.len() {
         let (count, size) = (points.count(row), points.size(row));
-        let component = |(k, &kernel)| (weights.get(row, k), update(kernel, count, size));
-        laws.push_row(kernels.iter().enumerate().map(component).filter(|component| component.0 > NEGLIGIBLE));
+        let placement = points.placement(row);
+        let parameters = |k: usize| {
+            placement.map_or(kernels[k], |placement| {
+                mixture.kernels[k].placed(placement).parameters(mixture.family)
+            })
+        };
+        let held = (0..kernels.len()).filter(|&k| weights.get(row, k) > NEGLIGIBLE);
+        laws.push_row(held.map(|k| (weights.get(row, k), update(parameters(k), count, size))));
     }
     Box::new(laws)
 }

@@ -25,8 +25,8 @@ const MAX_NUMBERS: usize = 50_000_000;
 
 const METHODS: [&str; 4] = ["gaussian", "kde", "npmle", "deconv"];
 
-const DESIGN_FLAGS: [&str; 8] =
-    ["prior", "rows", "dimensions", "sigma", "se_range", "df", "exposure", "trials"];
+const DESIGN_FLAGS: [&str; 9] =
+    ["prior", "rows", "dimensions", "sigma", "se_range", "df", "exposure", "trials", "covariates"];
 
 const EXAMPLES: &str = "\
 Examples:

@@ -80,11 +80,20 @@ impl Contest {
 
     pub fn play(&mut self, draw: &Draw) -> Result<()> {
         let rows = draw.rows();
-        let known = match &draw.stated {
-            Stated::Estimated { sds, .. } => Rows::new(draw.observed.view(), Noise::se(sds.view())),
-            _ => draw.rows(),
+        // The exact answer knows the true noise, and what the covariates add.
+        let noise = match &draw.stated {
+            Stated::Estimated { sds, .. } => Noise::se(sds.view()),
+            stated => stated.noise(),
         };
-        let exact = answer(&known, self.level, || Ok(self.exact_model.clone()))?;
+        let shift = draw.covariates.as_ref().map(|covariates| &covariates.shift);
+        let residuals = shift.map(|shift| &draw.observed - shift);
+        let known = Rows::new(residuals.as_ref().unwrap_or(&draw.observed).view(), noise);
+        let mut exact = answer(&known, self.level, || Ok(self.exact_model.clone()))?;
+        if let Some(shift) = shift {
+            [&mut exact.mean, &mut exact.lower, &mut exact.upper]
+                .into_iter()
+                .for_each(|result| *result += shift);
+        }
         self.rows += draw.truth.nrows();
         self.bayes_risk += exact.total_variance;
         self.exact.add(&exact, &draw.truth, &exact.mean);

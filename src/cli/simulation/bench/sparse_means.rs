@@ -48,7 +48,7 @@ pub fn compare(args: &Args) -> Result<Table> {
             let zero = atoms(arr1(&[1.0]), arr2(&[[0.0]]))?;
             let observed =
                 tweedie::simulate(&zero, ROWS, &Noise::sigma(1.0), rng.random())?.observed + &truth;
-            contest.play(&Draw { truth: truth.clone(), observed, stated: Stated::Sigmas(vec![1.0]) })?;
+            contest.play(&Draw::new(truth.clone(), observed, Stated::Sigmas(vec![1.0])))?;
         }
         cases.push(Case { nonzero, value, results: contest.scores() });
     }

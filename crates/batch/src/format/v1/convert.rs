@@ -37,7 +37,7 @@ fn fit(saved: saved::Fit) -> Result<Fit> {
     let runs_away = has_runaway_trend(&saved);
     let estimate = match saved.estimate {
         saved::Estimate::Mixture(saved) => Estimate::Mixture(mixture(saved)?),
-        saved::Estimate::Kde(saved) => Estimate::Kde(Box::new(kde(*saved)?)),
+        saved::Estimate::Kde(saved) => Estimate::Kde(kde(*saved)?.into()),
     };
     let warnings =
         saved.warnings.into_iter().map(warning).chain(runs_away.then_some(Ok(Warning::RunawayTrend)));

@@ -1,14 +1,18 @@
 //! One fit: its estimate, and what is known of how it was reached.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use tweedie_kde::data::range::Range;
 use tweedie_kde::density::estimate::Estimate;
+use tweedie_kde::density::trend::predictor::Term;
 use tweedie_kde::error::Result;
 use tweedie_kde::warning::Warning;
 
 use crate::format::v2::counts::SavedCounts;
 use crate::format::v2::kde::SavedKde;
 use crate::format::v2::mixture::SavedMixture;
+use crate::format::v2::trend::TermList;
 use crate::model::fit::Fit;
 use crate::model::info::FitInfo;
 
@@ -27,25 +31,25 @@ pub struct SavedFit {
 enum SavedEstimate {
     Mixture(Box<SavedMixture>),
     Kde(Box<SavedKde>),
-    Counts(SavedCounts),
+    Counts(Box<SavedCounts>),
 }
 
 impl SavedFit {
-    pub fn of(fit: &Fit) -> Self {
+    pub fn of(fit: &Fit, terms: &mut TermList) -> Self {
         let estimate = match &fit.estimate {
-            Estimate::Mixture(mixture) => SavedEstimate::Mixture(Box::new(SavedMixture::of(mixture))),
+            Estimate::Mixture(mixture) => SavedEstimate::Mixture(Box::new(SavedMixture::of(mixture, terms))),
             Estimate::Kde(kde) => SavedEstimate::Kde(Box::new(SavedKde::of(kde))),
-            Estimate::Counts(mixture) => SavedEstimate::Counts(SavedCounts::of(mixture)),
+            Estimate::Counts(mixture) => SavedEstimate::Counts(Box::new(SavedCounts::of(mixture, terms))),
         };
         let ranges = fit.ranges.iter().map(|range| [range.values, range.noise]).collect();
         Self { estimate, info: fit.info.clone(), warnings: fit.warnings.clone(), ranges }
     }
 
-    pub fn open(self, dimensions: usize) -> Result<Fit> {
+    pub fn open(self, dimensions: usize, terms: &[Arc<Term>]) -> Result<Fit> {
         let estimate = match self.estimate {
-            SavedEstimate::Mixture(mixture) => Estimate::Mixture(mixture.open(dimensions)?),
-            SavedEstimate::Kde(kde) => Estimate::Kde(Box::new(kde.open(dimensions)?)),
-            SavedEstimate::Counts(mixture) => Estimate::Counts(mixture.open()),
+            SavedEstimate::Mixture(mixture) => Estimate::Mixture(mixture.open(dimensions, terms)?),
+            SavedEstimate::Kde(kde) => Estimate::Kde(Arc::new(kde.open(dimensions)?)),
+            SavedEstimate::Counts(mixture) => Estimate::Counts(mixture.open(terms)?),
         };
         let mut fit = Fit::new(estimate, self.info, self.warnings);
         fit.ranges = self.ranges.into_iter().map(|[values, noise]| Range { values, noise }).collect();

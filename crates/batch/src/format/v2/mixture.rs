@@ -1,12 +1,15 @@
 //! A prior that is a mixture of Gaussian kernels.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use tweedie_kde::density::mixture::{Kernel, Mixture};
+use tweedie_kde::density::trend::predictor::Term;
 use tweedie_kde::error::Result;
 
 use crate::format::v2::counts::SavedNoiseLaw;
 use crate::format::v2::matrix::SavedMatrix;
-use crate::format::v2::trend::SavedTrend;
+use crate::format::v2::trend::{SavedTrend, TermList};
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -34,22 +37,23 @@ struct SavedKernel {
 }
 
 impl SavedMixture {
-    pub fn of(mixture: &Mixture) -> Self {
+    pub fn of(mixture: &Mixture, terms: &mut TermList) -> Self {
         Self {
             kernels: mixture.kernels.iter().map(SavedKernel::of).collect(),
-            trend: mixture.trend.as_ref().map(SavedTrend::of),
+            trend: mixture.trend.as_ref().map(|trend| SavedTrend::of(trend, terms)),
             typical_noise: mixture.typical_noise.clone(),
             informative_noise: mixture.informative_noise.clone(),
-            noise_law: mixture.noise_law.as_ref().map(SavedNoiseLaw::of),
+            noise_law: mixture.noise_law.as_ref().map(|law| SavedNoiseLaw::of(law, terms)),
         }
     }
 
-    pub fn open(self, dimensions: usize) -> Result<Mixture> {
+    pub fn open(self, dimensions: usize, terms: &[Arc<Term>]) -> Result<Mixture> {
         let kernels = self.kernels.into_iter().map(|kernel| kernel.open(dimensions));
         let mut mixture = Mixture::new(kernels.collect::<Result<_>>()?);
-        (mixture.trend, mixture.typical_noise) = (self.trend.map(SavedTrend::open), self.typical_noise);
+        (mixture.trend, mixture.typical_noise) =
+            (self.trend.map(|trend| trend.open(terms)).transpose()?, self.typical_noise);
         mixture.informative_noise = self.informative_noise;
-        mixture.noise_law = self.noise_law.map(SavedNoiseLaw::open);
+        mixture.noise_law = self.noise_law.map(|law| law.open(terms)).transpose()?;
         Ok(mixture)
     }
 }

@@ -1,11 +1,13 @@
 //! How a 1-D prior depends on the standard error and on covariates.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tweedie_kde::density::merging::ScalarKernel;
 use tweedie_kde::density::trend::Trend;
 use tweedie_kde::density::trend::predictor::{Effect, Input, Predictor, Term};
+use tweedie_kde::error::{Error, Result};
 
 /// A value and its variance.
 type SavedEffect = [f64; 2];
@@ -22,14 +24,15 @@ pub struct SavedTrend {
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct SavedPredictor {
+struct SavedPredictor {
     constant: SavedEffect,
-    terms: Vec<SavedTerm>,
+    /// Places in the model's list of terms.
+    terms: Vec<usize>,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct SavedTerm {
+pub struct SavedTerm {
     /// `None` for ln se.
     covariate: Option<usize>,
     knots: Vec<f64>,
@@ -38,12 +41,19 @@ struct SavedTerm {
     variance: f64,
 }
 
+/// The terms of all of a model's trends. Groups share most of theirs, and each is saved once.
+#[derive(Default)]
+pub struct TermList {
+    pub saved: Vec<SavedTerm>,
+    places: HashMap<*const Term, usize>,
+}
+
 impl SavedTrend {
-    pub fn of(trend: &Trend) -> Self {
+    pub fn of(trend: &Trend, terms: &mut TermList) -> Self {
         Self {
             pivot: trend.pivot,
-            shift: SavedPredictor::of(&trend.shift),
-            stretch: SavedPredictor::of(&trend.stretch),
+            shift: SavedPredictor::of(&trend.shift, terms),
+            stretch: SavedPredictor::of(&trend.stretch, terms),
             population: trend
                 .population
                 .iter()
@@ -52,41 +62,64 @@ impl SavedTrend {
         }
     }
 
-    pub fn open(self) -> Trend {
+    pub fn open(self, terms: &[Arc<Term>]) -> Result<Trend> {
         let kernel = |[weight, mean, variance]: [f64; 3]| ScalarKernel { weight, mean, variance };
-        Trend {
+        Ok(Trend {
             pivot: self.pivot,
-            shift: self.shift.open(),
-            stretch: self.stretch.open(),
+            shift: self.shift.open(terms)?,
+            stretch: self.stretch.open(terms)?,
             population: self.population.into_iter().map(kernel).collect(),
-        }
+        })
     }
 }
 
 impl SavedPredictor {
-    pub fn of(predictor: &Predictor) -> Self {
-        let effect = |effect: &Effect| [effect.value, effect.variance];
-        let term = |term: &Arc<Term>| SavedTerm {
-            covariate: if let Input::Covariate(index) = term.input { Some(index) } else { None },
-            knots: term.knots.clone(),
-            effects: term.effects.iter().map(effect).collect(),
-            unknown: effect(&term.unknown),
-            variance: term.variance,
-        };
-        Self { constant: effect(&predictor.constant), terms: predictor.terms.iter().map(term).collect() }
-    }
-
-    pub fn open(self) -> Predictor {
-        let effect = |[value, variance]: SavedEffect| Effect { value, variance };
-        let term = |term: SavedTerm| {
-            Arc::new(Term {
-                input: term.covariate.map_or(Input::LogSe, Input::Covariate),
-                knots: term.knots,
-                effects: term.effects.into_iter().map(effect).collect(),
-                unknown: effect(term.unknown),
-                variance: term.variance,
+    fn of(predictor: &Predictor, TermList { saved, places }: &mut TermList) -> Self {
+        let place = |term: &Arc<Term>| {
+            *places.entry(Arc::as_ptr(term)).or_insert_with(|| {
+                saved.push(SavedTerm::of(term));
+                saved.len() - 1
             })
         };
-        Predictor { constant: effect(self.constant), terms: self.terms.into_iter().map(term).collect() }
+        Self {
+            constant: save_effect(&predictor.constant),
+            terms: predictor.terms.iter().map(place).collect(),
+        }
     }
+
+    fn open(self, terms: &[Arc<Term>]) -> Result<Predictor> {
+        let own = self.terms.iter().map(|&place| terms.get(place).cloned()).collect::<Option<_>>();
+        let terms = own.ok_or_else(|| Error::Model("a trend has a term that is not listed".into()))?;
+        Ok(Predictor { constant: open_effect(self.constant), terms })
+    }
+}
+
+impl SavedTerm {
+    fn of(term: &Term) -> Self {
+        Self {
+            covariate: if let Input::Covariate(index) = term.input { Some(index) } else { None },
+            knots: term.knots.clone(),
+            effects: term.effects.iter().map(save_effect).collect(),
+            unknown: save_effect(&term.unknown),
+            variance: term.variance,
+        }
+    }
+
+    pub fn open(self) -> Arc<Term> {
+        Arc::new(Term {
+            input: self.covariate.map_or(Input::LogSe, Input::Covariate),
+            knots: self.knots,
+            effects: self.effects.into_iter().map(open_effect).collect(),
+            unknown: open_effect(self.unknown),
+            variance: self.variance,
+        })
+    }
+}
+
+fn save_effect(effect: &Effect) -> SavedEffect {
+    [effect.value, effect.variance]
+}
+
+fn open_effect([value, variance]: SavedEffect) -> Effect {
+    Effect { value, variance }
 }

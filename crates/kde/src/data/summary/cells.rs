@@ -1,5 +1,6 @@
 //! Groups of 1-D rows with nearly one value and one noise, and how to make fewer of them.
 
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::data::points::{NoiseForm, Points, weighted_quantile};
@@ -58,6 +59,17 @@ pub fn quantiles<const N: usize>(cells: &[Cell], shares: [f64; N], key: impl Fn(
     shares.map(|share| weighted_quantile(&mut pairs, share))
 }
 
+/// Each cell's noise variance, as the mean of those in its `band`.
+///
+/// A cell's own mean noise errs for all its rows at once, or follows their value, and a regression would take that for a trend.
+pub fn band_noises(cells: &[Cell], band: impl Fn(&Cell) -> u64) -> Vec<f64> {
+    let mut bands: HashMap<u64, Cell> = HashMap::default();
+    for cell in cells {
+        bands.entry(band(cell)).and_modify(|all| all.absorb(cell)).or_insert(*cell);
+    }
+    cells.iter().map(|cell| bands[&band(cell)].noise).collect()
+}
+
 pub fn to_points(cells: &[Cell]) -> Points {
     let mut points = Points::new(1, NoiseForm::Diagonal);
     cells.iter().for_each(|cell| points.push(&[cell.value], &[cell.effective_noise()], cell.count));
@@ -94,10 +106,20 @@ impl Pooling {
         pooled
     }
 
-    fn sweep(self, cells: &[Cell], may_merge: impl Fn(f64, [f64; 2]) -> bool) -> Vec<Cell> {
+    /// [`apply`](Self::apply), after which the cells of a band have one noise.
+    pub fn apply_levelled(self, cells: &[Cell]) -> Vec<Cell> {
+        let (band, pooled) = (self.band(cells), self.apply(cells));
+        let noises = band_noises(&pooled, |cell| band(cell).into());
+        pooled.into_iter().zip(noises).map(|(cell, noise)| Cell { noise, ..cell }).collect()
+    }
+
+    fn band(self, cells: &[Cell]) -> impl Fn(&Cell) -> u32 + use<> {
         let quietest = cells.iter().map(|cell| cell.noise).fold(f64::INFINITY, f64::min);
-        let band =
-            |cell: &Cell| (((cell.noise / quietest).log2() / 2.0 + 1e-3) * self.bands_per_octave) as u32;
+        move |cell| (((cell.noise / quietest).log2() / 2.0 + 1e-3) * self.bands_per_octave) as u32
+    }
+
+    fn sweep(self, cells: &[Cell], may_merge: impl Fn(f64, [f64; 2]) -> bool) -> Vec<Cell> {
+        let band = self.band(cells);
         let mut sorted: Vec<(u32, Cell)> = cells.iter().map(|cell| (band(cell), *cell)).collect();
         sorted.sort_by(|x, y| x.0.cmp(&y.0).then(x.1.value.total_cmp(&y.1.value)));
         let mut pooled: Vec<Cell> = Vec::new();

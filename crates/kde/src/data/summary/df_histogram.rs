@@ -9,7 +9,12 @@ use super::count_histogram::{CountCells, CountHistogram};
 use super::histogram::{Grid, Histogram};
 use crate::data::counts::CountFamily;
 
-const GRID: Grid = Grid { shared_noise: None, cells_per_sd: 8.0, band_bits: 3, most_cells: 1 << 16 };
+const GRID: Grid = Grid {
+    shared_noise: None,
+    cells_per_sd: 8.0,
+    band_bits: super::histogram::BAND_BITS,
+    most_cells: 1 << 16,
+};
 /// From here on a band is an octave, and before it a quarter of one, so that 1/ν varies by under 0.03 within
 /// a band of whole numbers.
 const MANY_DF: f64 = 16.0;

@@ -22,6 +22,14 @@ const FEWEST_FOR_WINDOWS: usize = 4096;
 /// Rows whose places are found together.
 const RUN: usize = 8;
 
+/// Each doubling of the noise variance usually has 2^this bands.
+pub const BAND_BITS: u32 = 3;
+
+/// The usual band of a cell.
+pub fn band(cell: &Cell) -> u64 {
+    cell.noise.to_bits() >> (52 - BAND_BITS)
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Grid {
     /// The noise variance of all rows, if they share one.

@@ -4,7 +4,7 @@ pub mod cells;
 pub mod count_histogram;
 mod counts;
 pub mod df_histogram;
-mod histogram;
+pub(crate) mod histogram;
 pub mod informative;
 mod moments;
 mod observations;
@@ -47,6 +47,8 @@ pub struct Sketch {
     body: Body,
     /// Of the complete rows, where `gaussian` can use more than the sample.
     moments: Option<Moments>,
+    /// Rows with their noise and then their covariates, if they have any.
+    covariate_sample: Option<Sample>,
 }
 
 impl Sketch {
@@ -67,7 +69,14 @@ impl Sketch {
             zero_rows: 0,
             body,
             moments,
+            covariate_sample: None,
         }
+    }
+
+    /// For rows that have this many covariates, which they may only in 1-D.
+    pub fn with_covariates(self, count: usize) -> Self {
+        let sample = || Sample::with_covariates(self.form.width(1) + count, self.settings.seed);
+        Self { covariate_sample: (count > 0).then(sample), ..self }
     }
 
     /// An empty sketch that is meant to be merged into this one.
@@ -76,11 +85,12 @@ impl Sketch {
         if let Body::Space(sample) = &self.body {
             blank.body = Body::Space(sample.blank());
         }
+        blank.covariate_sample = self.covariate_sample.as_ref().map(Sample::blank);
         blank
     }
 
     /// Whether its parts agree, which they may not in one that was read from bytes.
-    pub fn is_intact(&self) -> bool {
+    pub fn is_intact(&self, covariates: usize) -> bool {
         let d = self.dimensions;
         let body_fits = match &self.body {
             Body::Estimated(histogram) => {
@@ -98,7 +108,10 @@ impl Sketch {
                 (2..=super::MAX_DIMENSIONS).contains(&d) && sample.is_intact(d, self.form.width(d))
             }
         };
-        body_fits && self.form.shared().is_none_or(|noise| noise.size() == d && noise.is_covariance())
+        let sample_fits = |sample: &Sample| d == 1 && sample.is_intact(1, self.form.width(1) + covariates);
+        body_fits
+            && self.covariate_sample.as_ref().map_or(covariates == 0, sample_fits)
+            && self.form.shared().is_none_or(|noise| noise.size() == d && noise.is_covariance())
     }
 
     /// Adds the row with this number. Its numbers are as [`Points`](super::points::Points) holds them.
@@ -126,6 +139,29 @@ impl Sketch {
         }
     }
 
+    /// Offers a 1-D row, which is also added in the usual way, to the sample with covariates.
+    /// `covariates` appends them to `scratch`.
+    #[inline]
+    pub fn offer(
+        &mut self,
+        row: u64,
+        [value, noise]: [&[f64]; 2],
+        scratch: &mut Vec<f64>,
+        covariates: impl FnOnce(&mut Vec<f64>),
+    ) {
+        let kind = || RowKind::of([(value[0], self.form.entry(0, 0, |at| noise[at]), f64::MAX)].into_iter());
+        if let Some(sample) = self
+            .covariate_sample
+            .as_mut()
+            .filter(|sample| sample.wants(row, value) && kind() == RowKind::Usable)
+        {
+            scratch.clear();
+            scratch.extend_from_slice(noise);
+            covariates(scratch);
+            sample.add(row, value, scratch);
+        }
+    }
+
     /// Adds 1-D rows that are all usable; `se` is empty if the noise is shared.
     pub fn add_slices(&mut self, values: &[f64], se: &[f64]) {
         let Body::Line(histogram) = &mut self.body else { unreachable!("only 1-D rows come as slices") };
@@ -140,6 +176,9 @@ impl Sketch {
         if let (Some(moments), Some(more)) = (&mut self.moments, &other.moments) {
             moments.merge(more);
         }
+        if let (Some(sample), Some(more)) = (&mut self.covariate_sample, other.covariate_sample) {
+            sample.merge(more);
+        }
         match (&mut self.body, other.body) {
             (Body::Line(histogram), Body::Line(more)) => histogram.merge(more),
             (Body::Space(sample), Body::Space(more)) => sample.merge(more),
@@ -152,6 +191,7 @@ impl Sketch {
 
     /// Restores the bound on size after rows have been added.
     pub fn keep_bounded(&mut self) -> Result<()> {
+        self.covariate_sample.iter_mut().for_each(Sample::keep_bounded);
         match &mut self.body {
             Body::Line(histogram) => histogram.keep_bounded(),
             Body::Space(sample) => sample.keep_bounded(),
@@ -179,7 +219,8 @@ impl Sketch {
 }
 
 fn grid(settings: &Settings, shared_noise: Option<f64>) -> Grid {
-    let usual = Grid { shared_noise, cells_per_sd: 8.0, band_bits: 3, most_cells: MOST_CELLS };
+    let usual =
+        Grid { shared_noise, cells_per_sd: 8.0, band_bits: histogram::BAND_BITS, most_cells: MOST_CELLS };
     match (settings.method, settings.bandwidth.zip(shared_noise)) {
         // Two points a cell then match the direct sum to 10⁻³, even ten bandwidths out.
         (_, Some((bandwidth, noise))) => {

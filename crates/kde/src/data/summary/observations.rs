@@ -6,8 +6,10 @@ use super::df_histogram::DfBand;
 use super::informative::informative_noise;
 use super::sample::Sample;
 use super::{Body, Moments, RowCounts, RowKind, Sketch};
+use crate::data::covariates::{Covariate, CovariateRows};
 use crate::data::points::{NoiseForm, Points};
 use crate::error::{Error, Result};
+use crate::numeric::columns::Columns;
 
 /// In a fit, an exact coordinate has this share of the typical noise sd, so that ties cannot make
 /// the likelihood infinite.
@@ -32,6 +34,8 @@ pub struct Observations {
     /// Those of all rows, if they are complete and more than `points` holds.
     pub moments: Option<Moments>,
     pub sampling: Sampling,
+    /// A sample of the rows, if they have covariates.
+    pub covariate_rows: Option<CovariateRows>,
 }
 
 /// What the rows say beyond a value and a known Gaussian noise.
@@ -104,7 +108,35 @@ impl Observations {
             form: sketch.form.clone(),
             moments,
             sampling,
+            covariate_rows: None,
         })
+    }
+
+    /// Likewise, for a sketch of rows that may have these covariates.
+    pub fn with_covariates(sketch: &Sketch, covariates: &[Covariate]) -> Result<Self> {
+        let observations = Self::of(sketch)?;
+        let Some(sample) = &sketch.covariate_sample else { return Ok(observations) };
+        let mut points =
+            Points { covariates: Columns::new(covariates.len()), ..Points::new(1, sketch.form.clone()) };
+        for (value, rest, weight) in sample.rows(sketch.counts.used) {
+            let (noise, own) = rest.split_at(sketch.form.width(1));
+            if observations.is_informative(sketch.form.entry(0, 0, |at| noise[at])) {
+                points.push(value, noise, weight);
+                points.covariates.push(own);
+            }
+        }
+        Ok(Self { covariate_rows: Some(CovariateRows::decoded(points, covariates)), ..observations })
+    }
+
+    /// Whether a 1-D row with this noise variance says anything.
+    pub fn is_informative(&self, variance: f64) -> bool {
+        self.informative_noise.first().is_none_or(|sd| variance <= sd * sd)
+    }
+
+    /// Other points in several dimensions, with the same scales of noise.
+    pub fn with_points(&self, points: Points) -> Self {
+        let counts = RowCounts { used: points.total_weight().round() as u64, ..RowCounts::default() };
+        Self { counts, form: points.form.clone(), points, ..self.with_cells(Vec::new()) }
     }
 
     /// The same rows as other 1-D cells, whose noise is known.
@@ -112,7 +144,17 @@ impl Observations {
         let (points, typical_noise) = (cells::to_points(&cells), self.typical_noise.clone());
         let (form, sampling) = (NoiseForm::Diagonal, Sampling::Known);
         let informative_noise = self.informative_noise.clone();
-        Self { typical_noise, informative_noise, points, cells, form, moments: None, sampling, ..*self }
+        Self {
+            typical_noise,
+            informative_noise,
+            points,
+            cells,
+            form,
+            moments: None,
+            sampling,
+            covariate_rows: None,
+            ..*self
+        }
     }
 
     /// The cells of one coordinate; in several dimensions, of up to `most` rows.
@@ -121,19 +163,15 @@ impl Observations {
         if points.dimensions() == 1 {
             return self.cells.clone();
         }
-        let cell = |row| Cell {
-            count: points.weight(row),
-            value: points.values.get(row, a),
-            spread: 0.0,
-            noise: points.noise_entry(row, a, a),
-        };
-        points.observed(a).take(most).map(cell).collect()
+        points.observed(a).take(most).map(|row| points.cell(row, a)).collect()
     }
 
     /// Points with the rows' own noise, over which to average a model's results: in 1-D one or two for
-    /// each cell, and otherwise up to `most`.
+    /// each cell, and otherwise, or with covariates, up to `most`.
     pub fn representatives(&self, most: usize) -> Points {
-        if self.cells.is_empty() {
+        if let Some(rows) = &self.covariate_rows {
+            return rows.points.first(most);
+        } else if self.cells.is_empty() {
             return self.points.first(most);
         }
         let mut points = Points::new(1, self.form.clone());

@@ -1,4 +1,4 @@
-//! The summary in two or more dimensions: a random sample of the rows, and the most extreme ones.
+//! The summary in two or more dimensions, or of rows with covariates: a random sample of the rows, and the most extreme ones.
 //!
 //! Each row's number is hashed to a ticket, and the lowest tickets are kept. So samples can be merged,
 //! and neither the order of the rows nor their division into chunks changes which are chosen.
@@ -11,6 +11,9 @@ use crate::numeric::random::scramble;
 const MOST_ROWS: usize = 1 << 20;
 /// The most numbers in a sample: 1 GiB.
 const MOST_NUMBERS: usize = 1 << 27;
+/// The same bounds with covariates, where a fit passes over the whole sample many times.
+const MOST_COVARIATE_ROWS: usize = 1 << 17;
+const MOST_COVARIATE_NUMBERS: usize = 1 << 22;
 /// Rows kept at each end of each coordinate, so that a rare outlier is seen.
 const EXTREMES: usize = 8;
 
@@ -43,6 +46,14 @@ impl Sample {
         }
     }
 
+    /// For 1-D rows whose noise and covariates together are `width` numbers.
+    pub fn with_covariates(width: usize, seed: u64) -> Self {
+        Self {
+            capacity: MOST_COVARIATE_ROWS.min(MOST_COVARIATE_NUMBERS / (1 + width)),
+            ..Self::new(1, width, seed)
+        }
+    }
+
     /// An empty sample that turns away the rows that this one would.
     pub fn blank(&self) -> Self {
         Self { usual: self.usual.clone(), tickets: Vec::new(), numbers: Vec::new(), ..*self }
@@ -54,13 +65,17 @@ impl Sample {
             && self.capacity > 0
     }
 
+    /// Whether [`add`](Self::add) would keep this row, for now.
+    #[inline]
+    pub fn wants(&self, row: u64, values: &[f64]) -> bool {
+        scramble(row ^ self.seed) <= self.highest_ticket
+            || values.iter().zip(&self.usual).any(|(value, [low, high])| value < low || value > high)
+    }
+
     #[inline]
     pub fn add(&mut self, row: u64, values: &[f64], noise: &[f64]) {
-        let ticket = scramble(row ^ self.seed);
-        let is_extreme =
-            || values.iter().zip(&self.usual).any(|(value, [low, high])| value < low || value > high);
-        if ticket <= self.highest_ticket || is_extreme() {
-            self.tickets.push(ticket);
+        if self.wants(row, values) {
+            self.tickets.push(scramble(row ^ self.seed));
             self.numbers.extend_from_slice(values);
             self.numbers.extend_from_slice(noise);
         }

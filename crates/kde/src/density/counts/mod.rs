@@ -3,9 +3,12 @@
 pub mod likelihood;
 mod stirling;
 
-use likelihood::{KernelLanes, saturated, softmax};
+use likelihood::{KernelLanes, LogLikelihood, saturated, softmax};
 
 use crate::data::counts::{CountFamily, CountPoints};
+use crate::data::points::Points;
+use crate::density::merging::ScalarKernel;
+use crate::density::trend::Trend;
 use crate::error::{Result, require};
 use crate::numeric::columns::Columns;
 use crate::numeric::simd::{Lanes, Level, Simd, Vectorised};
@@ -46,10 +49,66 @@ impl CountKernel {
         [alpha, alpha * (-self.centre).exp()]
     }
 
+    pub fn on_link_scale(&self) -> ScalarKernel {
+        ScalarKernel { weight: self.weight, mean: self.centre, variance: self.variance }
+    }
+
+    pub fn from_link_scale(ScalarKernel { weight, mean, variance }: ScalarKernel) -> Self {
+        Self::new(weight, mean, variance.min(VARIANCES[1]))
+    }
+
+    /// As a [placement](CountPoints::placements) leaves it. One that serves outliers stays where it is.
+    pub fn placed(&self, [shift, factor, added]: [f64; 3]) -> Self {
+        let centre = (self.centre + shift).clamp(-FARTHEST_CENTRE, FARTHEST_CENTRE);
+        let variance = (self.variance * factor + added).clamp(VARIANCES[0], VARIANCES[1]);
+        if self.outlier { *self } else { Self { centre, variance, ..*self } }
+    }
+
     #[inline(always)]
-    pub fn lanes<S: Simd>(&self, simd: S, family: CountFamily) -> KernelLanes<S> {
+    pub fn law<S: Simd>(&self, simd: S, family: CountFamily) -> CountLaw<S> {
         let [alpha, beta] = self.parameters(family);
-        KernelLanes::new(Lanes::splat(simd, alpha), Lanes::splat(simd, beta))
+        CountLaw {
+            kernel: *self,
+            unplaced: KernelLanes::new(Lanes::splat(simd, alpha), Lanes::splat(simd, beta)),
+        }
+    }
+}
+
+/// The law of counts under one kernel.
+pub struct CountLaw<S: Simd> {
+    kernel: CountKernel,
+    unplaced: KernelLanes<S>,
+}
+
+impl<S: Simd> CountLaw<S> {
+    /// Of the points from `row` on, with derivatives in the kernel's own parameters.
+    #[inline(always)]
+    pub fn log_likelihood(&self, simd: S, points: &CountPoints, row: usize) -> LogLikelihood<S> {
+        // `share` is the derivative of the placed kernel's ln variance in the kernel's own.
+        let (mut law, mut share) = (self.unplaced, Lanes::splat(simd, 1.0));
+        if points.placements.width() > 0 && !self.kernel.outlier {
+            let centre = points.placements.load(simd, row, 0) + self.kernel.centre;
+            let odds = centre.max(-FARTHEST_CENTRE).min(FARTHEST_CENTRE).exp();
+            let own = points.placements.load(simd, row, 1) * self.kernel.variance;
+            let precision =
+                (own + points.placements.load(simd, row, 2)).max(VARIANCES[0]).min(VARIANCES[1]).recip();
+            let alpha = if points.family == CountFamily::Poisson {
+                precision
+            } else {
+                odds.mul_add(precision, precision)
+            };
+            (law, share) = (KernelLanes::new(alpha, alpha / odds), (own * precision).min(1.0));
+        }
+        let LogLikelihood { value, gradient: [t, w], hessian: [tt, tw, ww] } = law.log_likelihood(
+            points.family,
+            points.counts.load(simd, row, 0),
+            points.sizes.load(simd, row, 0),
+        );
+        LogLikelihood {
+            value,
+            gradient: [t, share * w],
+            hessian: [tt, share * tw, share * (w + share * (ww - w))],
+        }
     }
 }
 
@@ -58,6 +117,8 @@ pub struct CountMixture {
     pub family: CountFamily,
     /// Their weights sum to 1.
     pub kernels: Vec<CountKernel>,
+    /// Its shift moves the kernels' centres, and its stretch multiplies their sds.
+    pub trend: Option<Trend>,
 }
 
 /// What a mixture makes of some points.
@@ -72,7 +133,27 @@ impl CountMixture {
     pub fn normalised(family: CountFamily, mut kernels: Vec<CountKernel>) -> Self {
         let total: f64 = kernels.iter().map(|kernel| kernel.weight).sum();
         kernels.iter_mut().for_each(|kernel| kernel.weight /= total);
-        Self { family, kernels }
+        Self { family, kernels, trend: None }
+    }
+
+    /// Rows in the form [`NoiseForm::Counts`](crate::data::points::NoiseForm::Counts), as the trend places them.
+    pub fn place(&self, points: &Points) -> CountPoints {
+        let mut counts = CountPoints::of(self.family, points);
+        if let Some(trend) = &self.trend {
+            counts.placements = Columns::new(3);
+            (0..points.len())
+                .for_each(|row| counts.placements.push(&trend.at_row(points, row).on_link_scale()));
+        }
+        counts
+    }
+
+    /// The bulk, averaged over the fitted rows.
+    pub fn population(&self) -> Self {
+        let kernels = match self.trend.as_ref().filter(|trend| !trend.population.is_empty()) {
+            Some(trend) => trend.population.iter().copied().map(CountKernel::from_link_scale).collect(),
+            None => self.bulk().copied().collect(),
+        };
+        Self::normalised(self.family, kernels)
     }
 
     pub fn bulk(&self) -> impl Iterator<Item = &CountKernel> + Clone {
@@ -103,7 +184,11 @@ impl CountMixture {
             require((VARIANCES[0]..=VARIANCES[1]).contains(&kernel.variance), "a variance is out of range")?;
         }
         let total: f64 = self.kernels.iter().map(|kernel| kernel.weight).sum();
-        require((total - 1.0).abs() < 1e-9, "the weights do not sum to 1")
+        require((total - 1.0).abs() < 1e-9, "the weights do not sum to 1")?;
+        let is_kernel =
+            |kernel: &ScalarKernel| kernel.mean.abs() <= FARTHEST_CENTRE && kernel.variance >= VARIANCES[0];
+        let is_sound = |trend: &Trend| trend.is_sound() && trend.population.iter().all(is_kernel);
+        require(self.trend.as_ref().is_none_or(is_sound), "the trend is out of range")
     }
 }
 
@@ -120,15 +205,14 @@ impl Vectorised for EStep<'_> {
         let Self { kernels, points } = self;
         let mut laws = Vec::with_capacity(kernels.len());
         for kernel in kernels {
-            laws.push((kernel.weight.ln(), kernel.lanes(simd, points.family)));
+            laws.push((kernel.weight.ln(), kernel.law(simd, points.family)));
         }
         let mut of_kernels = Columns::zeros(kernels.len(), points.len());
         let (mut relative_log_density, mut terms) =
             (Columns::zeros(1, points.len()), Lanes::zeros(simd, kernels.len()));
         for row in (0..points.len()).step_by(Lanes::<S>::COUNT) {
-            let (count, size) = (points.counts.load(simd, row, 0), points.sizes.load(simd, row, 0));
             for (term, (log_weight, law)) in terms.iter_mut().zip(&laws) {
-                *term = law.log_likelihood(points.family, count, size).value + *log_weight;
+                *term = law.log_likelihood(simd, points, row).value + *log_weight;
             }
             relative_log_density.store(row, 0, softmax(&mut terms));
             for (k, &share) in terms.iter().enumerate() {
@@ -203,7 +287,7 @@ mod tests {
                     [(0.0, 1.0), (0.4, 3.0), (1.0, 1.0), (6.0, 13.0), (0.0, 900.0), (250.0, 700.0)]
                 {
                     let got =
-                        log_density(level, &CountMixture { family, kernels: vec![kernel] }, count, size);
+                        log_density(level, &CountMixture::normalised(family, vec![kernel]), count, size);
                     let expected = printed(family, kernel.parameters(family), count, size);
                     assert!(
                         (got - expected).abs() < 1e-9,
@@ -221,7 +305,7 @@ mod tests {
             [(CountFamily::Poisson, 1.0, 1.0), (CountFamily::Binomial, 0.5, 0.25)]
         {
             let (mixture, size) =
-                (CountMixture { family, kernels: vec![CountKernel::new(1.0, 0.0, 1e-15)] }, 1e15);
+                (CountMixture::normalised(family, vec![CountKernel::new(1.0, 0.0, 1e-15)]), 1e15);
             let variance: f64 = size * unit_variance * (1.0 + unit_variance);
             let got = log_density(Level::best(), &mixture, size * mean + 2.0 * variance.sqrt(), size);
             assert!(

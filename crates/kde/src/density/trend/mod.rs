@@ -39,6 +39,11 @@ pub struct Placed<T> {
 pub type Placement<S> = Placed<Lanes<S>>;
 
 impl Placed<f64> {
+    /// For kernels of counts, as [`CountPoints::placements`](crate::data::counts::CountPoints::placements) has it.
+    pub fn on_link_scale(&self) -> [f64; 3] {
+        [self.centre, self.scale * self.scale + self.scale_variance, self.centre_variance]
+    }
+
     /// The kernel for this row, averaged over the trend's uncertainty.
     pub fn apply(&self, kernel: ScalarKernel) -> ScalarKernel {
         let variance = kernel.variance * (self.scale * self.scale + self.scale_variance);
@@ -104,6 +109,21 @@ impl Trend {
         self.placement(self.shift.at(se.ln(), |_| None), self.stretch.at(se.ln(), |_| None))
     }
 
+    pub fn at_row(&self, points: &Points, row: usize) -> Placed<f64> {
+        self.at(points.noise_entry(row, 0, 0).ln() / 2.0, points, row)
+    }
+
+    #[inline]
+    fn at(&self, log_se: f64, points: &Points, row: usize) -> Placed<f64> {
+        let covariates =
+            |index: usize| (index < points.covariates.width()).then(|| points.covariates.get(row, index));
+        self.placement(self.shift.at(log_se, covariates), self.stretch.at(log_se, covariates))
+    }
+
+    pub fn has_covariates(&self) -> bool {
+        self.shift.terms.iter().chain(&self.stretch.terms).any(|term| term.input != Input::LogSe)
+    }
+
     pub fn depends_on(&self, input: Input) -> bool {
         self.shift.term(input).or(self.stretch.term(input)).is_some()
     }
@@ -125,11 +145,9 @@ impl Trend {
     }
 
     fn place_each(&self, log_ses: &[f64], points: &Points, first: usize) -> [[f64; WIDEST]; 4] {
-        let (mut lanes, given) = ([[0.0; WIDEST]; 4], &points.covariates);
+        let mut lanes = [[0.0; WIDEST]; 4];
         for (lane, &log_se) in log_ses.iter().enumerate() {
-            let covariates = |index: usize| (index < given.width()).then(|| given.get(first + lane, index));
-            let placed =
-                self.placement(self.shift.at(log_se, covariates), self.stretch.at(log_se, covariates));
+            let placed = self.at(log_se, points, first + lane);
             let numbers = [placed.centre, placed.scale, placed.centre_variance, placed.scale_variance];
             lanes.iter_mut().zip(numbers).for_each(|(lanes, number)| lanes[lane] = number);
         }

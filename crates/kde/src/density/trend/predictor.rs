@@ -88,6 +88,12 @@ impl Predictor {
         self.terms.iter().find(|term| term.input == input).map(Arc::as_ref)
     }
 
+    /// Moves the effect of one value of an input into the constant, and drops that input.
+    pub fn hold(&mut self, input: Input, x: f64) {
+        self.constant = self.term(input).map_or(self.constant, |term| self.constant.plus(term.at(x)));
+        self.terms.retain(|term| term.input != input);
+    }
+
     /// Its derivative in ln se.
     pub fn noise_slope(&self, log_se: f64) -> f64 {
         self.term(Input::LogSe).map_or(0.0, |Term { knots, effects, .. }| {

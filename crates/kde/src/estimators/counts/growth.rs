@@ -13,6 +13,12 @@ use crate::estimators::tuning::counts::{
 };
 use crate::progress::Progress;
 
+/// One kernel over all the rows.
+pub fn simplest(cells: &Cells) -> CountKernel {
+    let median = weighted_quantile(&mut cells.links(), 0.5);
+    CountKernel::new(cells.rows, median, (cells.spread * cells.spread).clamp(VARIANCES[0], 1.0))
+}
+
 /// The best fit of each size.
 pub fn search(cells: &Cells, progress: &Progress) -> Result<Vec<Optimum>> {
     let climb = |starts: Vec<Vec<CountKernel>>, steps: usize| -> Result<Vec<Optimum>> {
@@ -23,9 +29,7 @@ pub fn search(cells: &Cells, progress: &Progress) -> Result<Vec<Optimum>> {
         Ok(fits)
     };
     let mut links = cells.links();
-    let median = weighted_quantile(&mut links, 0.5);
-    let first = CountKernel::new(cells.rows, median, (cells.spread * cells.spread).clamp(VARIANCES[0], 1.0));
-    let mut fits = climb(vec![vec![first]], MOST_STEPS)?;
+    let mut fits = climb(vec![vec![simplest(cells)]], MOST_STEPS)?;
     let quantile = |j| weighted_quantile(&mut links, (j as f64 + 0.5) / QUANTILE_STARTS as f64);
     let mut quantiles: Vec<f64> = (0..QUANTILE_STARTS).map(quantile).collect();
     quantiles.dedup();
@@ -68,7 +72,7 @@ fn insertions(cells: &Cells, kernels: &[CountKernel], quantiles: &[f64]) -> Vec<
     let (points, present) = (&cells.points, cells.log_densities(kernels));
     let mut worst: Vec<usize> = (0..points.len()).collect();
     worst.sort_by(|&x, &y| present[x].total_cmp(&present[y]));
-    let misfits = worst.iter().take(MISFIT_STARTS).map(|&cell| points.on_link_scale(cell).0);
+    let misfits = worst.iter().take(MISFIT_STARTS).map(|&cell| points.link(cell));
     let centres: Vec<f64> = quantiles.iter().copied().chain(misfits).collect();
     let with_gain = |centre: f64, variance: f64| {
         let kernel = CountKernel::new(1.0, centre, variance.clamp(VARIANCES[0], 1.0));

@@ -24,7 +24,7 @@ pub fn integrated(cells: &Cells, kernels: &[CountKernel]) -> Vec<CountKernel> {
         let (mut own, mut blur, mut log_sizes) = (CountPoints::new(family), 0.0, 0.0);
         for cell in (0..all.len()).filter(|&cell| shares.get(cell, k) > NEGLIGIBLE) {
             let rows = all.weight(cell) * shares.get(cell, k);
-            own.push(all.count(cell), all.size(cell), rows);
+            own.push_from(all, cell, rows);
             blur += rows * cells.blurs[cell];
             log_sizes += rows * all.size(cell).ln();
         }

@@ -3,18 +3,20 @@
 mod growth;
 mod integration;
 mod newton;
+pub mod regression;
 
 use rayon::prelude::*;
+use regression::Freedom;
 
 use crate::data::counts::{CountFamily, CountPoints};
+use crate::data::covariates::CovariateRows;
 use crate::data::points::weighted_quantile;
 use crate::data::summary::cells;
 use crate::data::summary::count_histogram::CountCells;
 use crate::density::counts::{CountKernel, CountMixture, FARTHEST_CENTRE};
-use crate::density::estimate::Estimate;
 use crate::error::Result;
-use crate::estimators::Outcome;
 use crate::estimators::deconv::average;
+use crate::estimators::regression::design::Design;
 use crate::estimators::tuning::counts::{
     ALIKE, MARGIN, MOST_FITS, MOST_STEPS, POLISH_CELLS, POLISH_TOLERANCE, SEARCH_CELLS,
 };
@@ -38,6 +40,10 @@ struct Cells {
 impl Cells {
     fn new(cells: &CountCells, (width, most): (f64, usize)) -> Self {
         let (points, blurs) = cells.pooled(width, most).points();
+        Self::of_points(points, blurs)
+    }
+
+    fn of_points(points: CountPoints, blurs: Vec<f64>) -> Self {
         let (rows, sizes) =
             (points.total_weight(), (0..points.len()).map(|cell| (points.size(cell), points.weight(cell))));
         let median_size = weighted_quantile(&mut sizes.collect::<Vec<_>>(), 0.5);
@@ -51,9 +57,7 @@ impl Cells {
 
     /// Each point's empirical link, with its rows.
     fn links(&self) -> Vec<(f64, f64)> {
-        (0..self.points.len())
-            .map(|cell| (self.points.on_link_scale(cell).0, self.points.weight(cell)))
-            .collect()
+        (0..self.points.len()).map(|cell| (self.points.link(cell), self.points.weight(cell))).collect()
     }
 
     /// The variance of the empirical link of a typical row with this true link.
@@ -68,42 +72,56 @@ impl Cells {
     }
 }
 
-pub fn fit(cells: &CountCells, progress: &Progress) -> Result<Outcome> {
-    let ((bulk, converged), rows) = (fit_bulk(cells, progress)?, cells::total(&cells.cells));
-    let warnings = [
-        (rows < 10.0).then_some(Warning::FewRows { rows: rows as u64, dimensions: 1 }),
-        underdispersion(cells),
-        (!converged).then_some(Warning::NotConverged),
-    ];
-    let (estimate, warnings) =
-        (Estimate::Counts(with_tails(bulk, rows)), warnings.into_iter().flatten().collect());
-    Ok(Outcome { estimate, converged, bandwidth: None, optimality_gap: None, warnings })
+pub struct Fitted {
+    pub bulk: CountMixture,
+    /// Whether every optimisation that it rests on converged.
+    pub converged: bool,
+    /// By how much its log-likelihood on its own rows flatters it: the penalty of AIC.
+    pub optimism: f64,
 }
 
-/// The prior's bulk, and whether every optimisation that it rests on converged. There is at least one cell.
-pub fn fit_bulk(cells: &CountCells, progress: &Progress) -> Result<(CountMixture, bool)> {
-    let (coarse, fine) = (Cells::new(cells, SEARCH_CELLS), Cells::new(cells, POLISH_CELLS));
+pub fn warnings(cells: &CountCells) -> Vec<Warning> {
+    let rows = cells::total(&cells.cells);
+    let few = (rows < 10.0).then_some(Warning::FewRows { rows: rows as u64, dimensions: 1 });
+    few.into_iter().chain(underdispersion(cells)).collect()
+}
+
+/// There is at least one cell.
+pub fn fit(cells: &CountCells, progress: &Progress) -> Result<Fitted> {
+    fit_cells(&Cells::new(cells, SEARCH_CELLS), &Cells::new(cells, POLISH_CELLS), progress)
+}
+
+/// A prior that depends on the covariates; `None` if they do not help.
+pub fn regress(family: CountFamily, rows: &CovariateRows, progress: &Progress) -> Result<Option<Fitted>> {
+    let design = Design::with_counts(rows.points.weights.column(0)).with_covariates(rows);
+    regression::fit(&CountPoints::of(family, &rows.points), &design, Freedom::ShiftAndStretch, progress)
+}
+
+fn fit_cells(coarse: &Cells, fine: &Cells, progress: &Progress) -> Result<Fitted> {
     let best = |fits| {
         average::candidates(fits, |fit: &newton::Optimum| fit.score, MARGIN * fine.parameter_cost, MOST_FITS)
     };
-    let finalists = best(growth::search(&coarse, progress)?).into_par_iter();
+    let finalists = best(growth::search(coarse, progress)?).into_par_iter();
     let polished =
-        finalists.map(|fit| newton::optimise(&fine, fit.kernels, (POLISH_TOLERANCE, MOST_STEPS), progress));
+        finalists.map(|fit| newton::optimise(fine, fit.kernels, (POLISH_TOLERANCE, MOST_STEPS), progress));
     let fits = best(polished.collect::<Result<_>>()?);
     let (scores, logs): (Vec<f64>, Vec<Vec<f64>>) =
         fits.iter().map(|fit| (fit.score, fine.log_densities(&fit.kernels))).unzip();
     let weights = average::stack(&scores, &logs, &fine.points.weights.column(0), MOST_FITS);
     let weighed: Vec<_> = fits.iter().zip(weights).filter(|(_, weight)| *weight > 0.0).collect();
     let kernels = weighed.par_iter().flat_map_iter(|(fit, weight)| {
-        let integrated = integration::integrated(&fine, &fit.kernels).into_iter();
+        let integrated = integration::integrated(fine, &fit.kernels).into_iter();
         integrated.map(move |kernel| CountKernel { weight: kernel.weight * weight, ..kernel })
     });
-    let mixture = CountMixture::normalised(cells.family, merged(kernels.collect()));
-    Ok((mixture, weighed.iter().all(|(fit, _)| fit.converged)))
+    Ok(Fitted {
+        bulk: CountMixture::normalised(fine.points.family, merged(kernels.collect())),
+        converged: weighed.iter().all(|(fit, _)| fit.converged),
+        optimism: fits[0].score + fits[0].log_likelihood,
+    })
 }
 
 /// Adds two light, very wide kernels, so that a new row far from all others keeps its own value.
-fn with_tails(mut mixture: CountMixture, rows: f64) -> CountMixture {
+pub fn with_tails(mut mixture: CountMixture, rows: f64) -> CountMixture {
     let (family, centre) = (mixture.family, mixture.centre());
     for (weight, reach) in [((0.01 / rows).min(1e-5), 10f64.ln()), (1e-16, 1e6f64.ln())] {
         // A shape of 1/2 is Jeffreys' prior, up to `reach` beyond the bulk.
@@ -114,7 +132,7 @@ fn with_tails(mut mixture: CountMixture, rows: f64) -> CountMixture {
         let variance = if family == CountFamily::Poisson { 2.0 } else { 2.0 + 2.0 * (-centre.abs()).exp() };
         mixture.kernels.push(CountKernel { weight, centre, variance, outlier: true });
     }
-    CountMixture::normalised(family, mixture.kernels)
+    CountMixture { trend: mixture.trend, ..CountMixture::normalised(family, mixture.kernels) }
 }
 
 /// The averaged fits repeat one another's kernels, and every kernel costs time for every row.

@@ -140,16 +140,16 @@ impl Vectorised for Summing<'_> {
         let (size, zero) = (3 * kernels.len(), Lanes::splat(simd, 0.0));
         let (mut laws, mut terms) = (Vec::with_capacity(kernels.len()), Vec::with_capacity(kernels.len()));
         for kernel in kernels {
-            laws.push((kernel.weight.ln(), kernel.lanes(simd, points.family)));
+            laws.push((kernel.weight.ln(), kernel.law(simd, points.family)));
         }
         let (mut shares, mut scores) = (Lanes::zeros(simd, kernels.len()), Lanes::zeros(simd, size));
         let (mut value, mut sums) = (zero, vec![[zero; 7]; kernels.len()]);
         let mut products = Lanes::zeros(simd, size * (size + 1) / 2);
         for row in (0..points.len()).step_by(Lanes::<S>::COUNT) {
-            let (count, weight) = (points.counts.load(simd, row, 0), points.weights.load(simd, row, 0));
+            let weight = points.weights.load(simd, row, 0);
             terms.clear();
             for (share, (log_weight, law)) in shares.iter_mut().zip(&laws) {
-                let term = law.log_likelihood(points.family, count, points.sizes.load(simd, row, 0));
+                let term = law.log_likelihood(simd, points, row);
                 *share = term.value + *log_weight;
                 terms.push(term);
             }
@@ -182,14 +182,23 @@ impl Vectorised for Summing<'_> {
 mod tests {
     use super::*;
     use crate::data::counts::CountFamily;
+    use crate::numeric::columns::Columns;
 
     #[test]
     fn derivatives_match_finite_differences() {
-        for family in [CountFamily::Poisson, CountFamily::Binomial] {
+        for (family, is_placed) in
+            [(CountFamily::Poisson, false), (CountFamily::Binomial, false), (CountFamily::Binomial, true)]
+        {
             let mut points = CountPoints::new(family);
             (0..19)
                 .map(f64::from)
                 .for_each(|i| points.push((i * i) % 23.0, 23.0 + (i * 7.0) % 11.0, 1.0 + i));
+            if is_placed {
+                points.placements = Columns::new(3);
+                (0..19)
+                    .map(f64::from)
+                    .for_each(|i| points.placements.push(&[i.sin(), 1.5 + i.cos(), i / 50.0]));
+            }
             let moved = |level, a: usize, step: f64| {
                 let mut values = [4.0, -1.2, -0.5, 4.5, 0.2, -4.0];
                 values[a] += step;

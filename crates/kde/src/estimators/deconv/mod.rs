@@ -4,10 +4,13 @@ pub mod average;
 pub mod multivariate;
 mod univariate;
 
+use crate::data::covariates::CovariateRows;
 use crate::data::summary::Observations;
+use crate::data::summary::cells::Cell;
 use crate::density::mixture::{Kernel, Mixture};
 use crate::error::Result;
-use crate::estimators::populations::{Partition, with_tails};
+use crate::estimators::populations::{Partition, Population, with_tails};
+use crate::estimators::regression::design::Design;
 use crate::estimators::settings::Settings;
 use crate::progress::Progress;
 
@@ -19,15 +22,22 @@ pub struct Deconvolved {
     optimism: f64,
 }
 
-/// The prior, and whether every optimisation that it rests on converged.
+/// The whole prior.
+pub struct Fitted {
+    pub mixture: Mixture,
+    /// Whether every optimisation that it rests on converged.
+    pub converged: bool,
+    pub optimism: f64,
+}
+
 pub fn fit(
     observations: &Observations,
     partition: &Partition,
     settings: &Settings,
     effort: multivariate::Effort,
     progress: &Progress,
-) -> Result<(Mixture, bool)> {
-    let (mut trend, mut converged) = (None, true);
+) -> Result<Fitted> {
+    let (mut trend, mut converged, mut optimism) = (None, true, 0.0);
     let mut may_trend = settings.noise_trend && partition.bulk().len() == 1;
     let mut mixture = partition.assemble(|population| {
         let fitted = if observations.cells.is_empty() {
@@ -36,14 +46,65 @@ pub fn fit(
                 multivariate::Scales { noise: &observations.typical_noise, median: &partition.median };
             multivariate::fit(&points, scales, settings.seed, effort, progress)?
         } else {
-            let cells: Vec<_> = population.members.iter().map(|&cell| observations.cells[cell]).collect();
-            let (fitted, found) = univariate::fit(&cells, std::mem::take(&mut may_trend), progress)?;
+            let (fitted, found) = univariate::fit(
+                &cells_of(population, observations),
+                std::mem::take(&mut may_trend),
+                progress,
+            )?;
             trend = trend.take().or(found);
             fitted
         };
         converged &= fitted.converged;
+        optimism += fitted.optimism;
         Ok(fitted.kernels)
     })?;
     mixture.trend = trend;
-    Ok((with_tails(mixture, observations), converged))
+    Ok(Fitted { mixture: with_tails(mixture, observations), converged, optimism })
+}
+
+/// A 1-D prior that depends on the covariates of `rows`, which are among the observations; `None` if they do not help.
+pub fn regress(
+    observations: &Observations,
+    rows: &CovariateRows,
+    settings: &Settings,
+    progress: &Progress,
+) -> Result<Option<Fitted>> {
+    let (partition, all) = (Partition::of(observations), &rows.points);
+    let bulk_rows;
+    let rows = match partition.has_outliers() {
+        true => {
+            bulk_rows = rows.with_points(
+                all.select((0..all.len()).filter(|&row| partition.is_in_bulk(&all.values.row(row)))),
+            );
+            &bulk_rows
+        }
+        false => rows,
+    };
+    let cells = rows.cells();
+    if cells.len() < 2 {
+        return Ok(None);
+    }
+    let design = Design::new(&cells, settings.noise_trend).with_covariates(rows);
+    let Some((Deconvolved { mut kernels, converged, optimism }, trend)) =
+        univariate::regress(&cells, &design, progress)?
+    else {
+        return Ok(None);
+    };
+    // Covariates may explain the gaps in the bulk, so its first population takes the kernels of all.
+    let (bulk, mut index) = (partition.bulk(), 0);
+    let scale = bulk.iter().map(|population| population.weight).sum::<f64>() / bulk[0].weight;
+    kernels.iter_mut().for_each(|kernel| kernel.weight *= scale);
+    let mut mixture = partition.assemble(|population| {
+        index += 1;
+        match index <= bulk.len() {
+            true => Ok(std::mem::take(&mut kernels)),
+            false => Ok(univariate::fit(&cells_of(population, observations), false, progress)?.0.kernels),
+        }
+    })?;
+    mixture.trend = Some(trend);
+    Ok(Some(Fitted { mixture: with_tails(mixture, observations), converged, optimism }))
+}
+
+fn cells_of(population: &Population, observations: &Observations) -> Vec<Cell> {
+    population.members.iter().map(|&cell| observations.cells[cell]).collect()
 }

@@ -35,7 +35,7 @@ pub fn automatic(
     settings: &Settings,
     progress: &Progress,
 ) -> Result<Kde> {
-    let (pilot, _) = deconv::fit(observations, partition, settings, Effort::Quick, progress)?;
+    let pilot = deconv::fit(observations, partition, settings, Effort::Quick, progress)?.mixture;
     let bulk = bulk(observations, partition, noise);
     let subspace = Subspace::of(&bulk, noise)?;
     let mut kernels = Weighted { places: Vec::new(), weights: vec![1.0] };

@@ -7,7 +7,7 @@ use super::smoother::{Flexibility, NormalEquations, Smooth};
 use crate::density::trend::predictor::{Effect, Input, Predictor, Term};
 use crate::error::Result;
 use crate::estimators::tuning::regression::{
-    BACKFITTING_SWEEPS, COVARIATE_COST, LARGEST_LEVERAGE, LEAST_DISPERSION, LONGEST_LOG_STEP, cosines,
+    BACKFITTING_SWEEPS, LARGEST_LEVERAGE, LEAST_DISPERSION, LONGEST_LOG_STEP, cosines, covariate_cost,
     noise_cost,
 };
 
@@ -23,7 +23,7 @@ pub enum Role {
     /// η is in the data's units.
     Shift { with_noise: bool },
     /// η is a logarithm or a logit.
-    Stretch,
+    Logarithm,
 }
 
 #[derive(Clone)]
@@ -73,11 +73,39 @@ impl AdditiveModel {
 
     /// One step, from the scores at the present η. A `length` under 1 shortens it.
     pub fn update(&mut self, design: &Design, working: &[Working], length: f64) -> Result<()> {
+        self.update_weighted(design, &design.counts, working, length)
+    }
+
+    /// Likewise for a spread about `centre`, from scores at its left-out values. As in REML, a row counts for 1 less
+    /// its leverage there, since the residuals of a small level are not independent.
+    pub fn update_about(
+        &mut self,
+        centre: &Self,
+        design: &Design,
+        working: &[Working],
+        length: f64,
+    ) -> Result<()> {
+        let count = |((count, fitted), left_out): ((&f64, &Effect), &Effect)| match left_out.variance > 0.0 {
+            true => count * fitted.variance / left_out.variance,
+            false => *count,
+        };
+        let counts: Vec<f64> =
+            design.counts.iter().zip(&centre.fitted).zip(&centre.left_out).map(count).collect();
+        self.update_weighted(design, &counts, working, length)
+    }
+
+    fn update_weighted(
+        &mut self,
+        design: &Design,
+        counts: &[f64],
+        working: &[Working],
+        length: f64,
+    ) -> Result<()> {
         // As in quasi-likelihood, the scores' own variance corrects the information.
         let dispersion = self.dispersion(design, working);
         let precision = |one: &Working| one.information * dispersion.min(1.0) / dispersion.max(1.0);
         let weights: Vec<f64> =
-            working.iter().zip(&design.counts).map(|(one, count)| count * precision(one)).collect();
+            working.iter().zip(counts).map(|(one, count)| count * precision(one)).collect();
         let residual = |one: &Working| {
             if one.information > 0.0 { one.score / one.information / dispersion.min(1.0) } else { 0.0 }
         };
@@ -119,7 +147,8 @@ impl AdditiveModel {
             .zip(&before.fitted)
             .map(|(new, old)| (new.value - old.value).abs())
             .fold(0.0, f64::max);
-        let length = if self.role == Role::Stretch { length.min(LONGEST_LOG_STEP / largest) } else { length };
+        let length =
+            if self.role == Role::Logarithm { length.min(LONGEST_LOG_STEP / largest) } else { length };
         if length < 1.0 {
             self.shorten(&before, length);
             self.predict(design);
@@ -128,7 +157,7 @@ impl AdditiveModel {
             // The cavity law of expectation propagation, which is exact for a normal likelihood.
             let leverage = (left_out.variance * precision(one)).min(LARGEST_LEVERAGE);
             let influence = leverage / (1.0 - leverage) * (residual - mean);
-            let reach = if self.role == Role::Stretch { LONGEST_LOG_STEP } else { f64::INFINITY };
+            let reach = if self.role == Role::Logarithm { LONGEST_LOG_STEP } else { f64::INFINITY };
             *left_out = Effect {
                 value: left_out.value - influence.clamp(-reach, reach),
                 variance: left_out.variance / (1.0 - leverage),
@@ -155,9 +184,9 @@ impl AdditiveModel {
     fn flexibility(&self, design: &Design, variable: &Variable) -> Option<Flexibility> {
         let (rows, is_noise) = (design.rows(), variable.input == Input::LogSe);
         (!is_noise || self.role != Role::Shift { with_noise: false }).then(|| Flexibility {
-            entry_cost: if is_noise { noise_cost(rows) } else { COVARIATE_COST },
+            entry_cost: if is_noise { noise_cost(rows) } else { covariate_cost(design.covariates()) },
             cosines: cosines(rows),
-            has_exponential: is_noise && self.role != Role::Stretch,
+            has_exponential: is_noise && self.role != Role::Logarithm,
         })
     }
 

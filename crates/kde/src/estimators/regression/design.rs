@@ -1,7 +1,9 @@
 //! The inputs of a regression, with each row's place among the knots or levels of each.
 
+use crate::data::covariates::CovariateRows;
 use crate::data::points::weighted_quantile;
-use crate::data::summary::cells::Cell;
+use crate::data::summary::cells::{self, Cell};
+use crate::data::summary::histogram;
 use crate::density::trend::predictor::{Effect, Input, locate};
 use crate::estimators::tuning::regression::{
     FEWEST_TREND_ROWS, KNOTS, NARROWEST_NOISE_SPAN, ROWS_FOR_KNOTS, TAIL_SHARE,
@@ -42,15 +44,30 @@ impl Design {
     pub fn new(cells: &[Cell], may_trend: bool) -> Self {
         let mut design = Self::with_counts(cells.iter().map(|cell| cell.count).collect());
         if may_trend && design.rows() >= FEWEST_TREND_ROWS {
-            design.add_number(
-                Input::LogSe,
-                &cells.iter().map(|cell| cell.noise.ln() / 2.0).collect::<Vec<_>>(),
-            );
+            let noises = match cells.iter().any(|cell| cell.count > 1.0) {
+                true => cells::band_noises(cells, histogram::band),
+                false => cells.iter().map(|cell| cell.noise).collect(),
+            };
+            design.add_number(Input::LogSe, &Vec::from_iter(noises.iter().map(|noise| noise.ln() / 2.0)));
             design
                 .variables
                 .retain(|noise| noise.knots[noise.unknown - 1] - noise.knots[0] >= NARROWEST_NOISE_SPAN);
         }
         design
+    }
+
+    /// Adds the covariates of its rows.
+    pub fn with_covariates(mut self, rows: &CovariateRows) -> Self {
+        for (index, levels) in rows.levels.iter().enumerate() {
+            let (input, values) = (Input::Covariate(index), rows.points.covariates.column(index));
+            match *levels {
+                Some(levels) => {
+                    self.add_label(input, levels, values.iter().map(|&code| code.min(levels as f64) as u32))
+                }
+                None => self.add_number(input, &values),
+            }
+        }
+        Self { is_shuffled: rows.is_shuffled, ..self }
     }
 
     pub fn with_counts(counts: Vec<f64>) -> Self {
@@ -65,8 +82,12 @@ impl Design {
         self.variables.is_empty()
     }
 
+    pub fn covariates(&self) -> usize {
+        self.variables.iter().filter(|variable| variable.input != Input::LogSe).count()
+    }
+
     pub fn has_covariates(&self) -> bool {
-        self.variables.iter().any(|variable| variable.input != Input::LogSe)
+        self.covariates() > 0
     }
 
     /// NaN is missing. A number that never varies is no input, unless some rows lack it.

@@ -5,6 +5,7 @@
 //! likelihood, and is left out unless that gains more than a fixed cost of entry.
 
 pub mod additive;
+pub mod ascent;
 pub mod design;
 pub mod population;
 mod shrinkage;

@@ -1,27 +1,65 @@
 //! The population of true values under a trend: the prior, averaged over the fitted rows.
 
+use crate::data::points::Points;
+use crate::density::counts::CountKernel;
+use crate::density::estimate::Estimate;
 use crate::density::merging::{ScalarKernel, merge_alike};
-use crate::density::mixture::Kernel;
-use crate::density::trend::Placed;
-use crate::estimators::tuning::regression::{POPULATION_LOSS, POPULATION_STRATA};
+use crate::density::trend::{Placed, Trend};
+use crate::estimators::tuning::regression::{POPULATION_LOSS, POPULATION_ROWS, POPULATION_STRATA};
+
+/// Gives the estimate's trend, if it has one, the population of these rows.
+pub fn record(estimate: &mut Estimate, points: &Points) {
+    let Some(trend) = estimate.trend() else { return };
+    let rows = (0..points.len()).step_by(points.len().div_ceil(POPULATION_ROWS).max(1));
+    let rows = rows.map(|row| (points.weight(row), trend.at_row(points, row))).collect();
+    let (population, trend): (_, &mut Option<Trend>) = match estimate {
+        Estimate::Mixture(mixture) => {
+            (of(&mixture.bulk().map(ScalarKernel::of).collect::<Vec<_>>(), rows), &mut mixture.trend)
+        }
+        Estimate::Counts(mixture) => (of_counts(mixture.bulk(), rows), &mut mixture.trend),
+        Estimate::Kde(_) => return,
+    };
+    trend.iter_mut().for_each(|trend| trend.population.clone_from(&population));
+}
 
 /// `rows` holds each row's weight and placement. Within strata of like rows, a kernel's copies merge.
-pub fn of(kernels: &[Kernel], mut rows: Vec<(f64, Placed<f64>)>) -> Vec<ScalarKernel> {
+pub fn of(kernels: &[ScalarKernel], rows: Vec<(f64, Placed<f64>)>) -> Vec<ScalarKernel> {
+    merge_alike(stratified(kernels, rows, POPULATION_STRATA, Placed::apply), 0.0, POPULATION_LOSS, false)
+}
+
+/// On the scale of the link. Gamma laws do not merge as normal ones do, so strata alone keep the kernels few.
+fn of_counts<'a>(
+    kernels: impl Iterator<Item = &'a CountKernel>,
+    rows: Vec<(f64, Placed<f64>)>,
+) -> Vec<ScalarKernel> {
+    let kernels: Vec<_> = kernels.map(CountKernel::on_link_scale).collect();
+    let apply = |placed: &Placed<f64>, kernel| {
+        CountKernel::from_link_scale(kernel).placed(placed.on_link_scale()).on_link_scale()
+    };
+    stratified(&kernels, rows, [POPULATION_STRATA[0], 1], apply)
+}
+
+fn stratified(
+    kernels: &[ScalarKernel],
+    mut rows: Vec<(f64, Placed<f64>)>,
+    strata: [usize; 2],
+    apply: fn(&Placed<f64>, ScalarKernel) -> ScalarKernel,
+) -> Vec<ScalarKernel> {
     let total: f64 = rows.iter().map(|row| row.0).sum();
     let mut population = Vec::new();
     let stratum = |rows: usize, strata: usize| rows.div_ceil(strata).max(1);
     rows.sort_by(|x, y| x.1.centre.total_cmp(&y.1.centre).then(x.1.scale.total_cmp(&y.1.scale)));
-    let length = stratum(rows.len(), POPULATION_STRATA[0]);
+    let length = stratum(rows.len(), strata[0]);
     for rows in rows.chunks_mut(length) {
         rows.sort_by(|x, y| x.1.scale.total_cmp(&y.1.scale));
-        for rows in rows.chunks(stratum(rows.len(), POPULATION_STRATA[1])) {
-            for kernel in kernels.iter().map(ScalarKernel::of) {
+        for rows in rows.chunks(stratum(rows.len(), strata[1])) {
+            for &kernel in kernels {
                 let copies = rows.iter().map(|(weight, placed)| {
-                    placed.apply(ScalarKernel { weight: kernel.weight * weight / total, ..kernel })
+                    apply(placed, ScalarKernel { weight: kernel.weight * weight / total, ..kernel })
                 });
                 population.extend(copies.reduce(ScalarKernel::merged));
             }
         }
     }
-    merge_alike(population, 0.0, POPULATION_LOSS, false)
+    population
 }

@@ -1,5 +1,7 @@
 //! The normal prior of a set of orthogonal coefficients, with its variance set by marginal likelihood.
 
+use crate::density::trend::predictor::Effect;
+
 /// What the data say of one coefficient β: its log-likelihood is score·β − information·β²/2.
 #[derive(Clone, Copy)]
 pub struct Coefficient {
@@ -8,19 +10,25 @@ pub struct Coefficient {
 }
 
 impl Coefficient {
-    /// Its posterior variance under the prior N(0, τ²); its posterior mean is that times the score.
-    pub fn variance(&self, prior_variance: f64) -> f64 {
-        prior_variance / (1.0 + prior_variance * self.information)
+    /// Under the prior N(0, τ²).
+    pub fn posterior(&self, prior_variance: f64) -> Effect {
+        let variance = prior_variance / (1.0 + prior_variance * self.information);
+        Effect { value: self.score * variance, variance }
     }
 }
 
-/// The τ² of greatest marginal likelihood, if that gains more than `entry_cost` over τ² = 0.
-pub fn prior_variance(coefficients: &[Coefficient], entry_cost: f64) -> Option<f64> {
+/// The trace of the hat matrix.
+pub fn degrees_of_freedom(coefficients: &[Coefficient], prior_variance: f64) -> f64 {
+    coefficients.iter().map(|one| one.information * one.posterior(prior_variance).variance).sum()
+}
+
+/// The τ² of greatest marginal likelihood and the log odds in its favour, if it gains more than `entry_cost` over τ² = 0.
+pub fn prior_variance(coefficients: &[Coefficient], entry_cost: f64) -> Option<(f64, f64)> {
     let informed = || coefficients.iter().filter(|one| one.information > 0.0);
     let gain = |log_variance: f64| {
         let variance = log_variance.exp();
         let each = |one: &Coefficient| {
-            one.score * (one.score * one.variance(variance)) - (variance * one.information).ln_1p()
+            one.score * one.posterior(variance).value - (variance * one.information).ln_1p()
         };
         informed().map(each).sum::<f64>() / 2.0
     };
@@ -41,7 +49,7 @@ pub fn prior_variance(coefficients: &[Coefficient], entry_cost: f64) -> Option<f
         step /= 2.0;
         best = [best.1 - step, best.1 + step].map(at).into_iter().fold(best, better);
     }
-    (best.0 > entry_cost).then(|| best.1.exp())
+    (best.0 > entry_cost).then(|| (best.1.exp(), best.0 - entry_cost))
 }
 
 #[cfg(test)]
@@ -52,7 +60,7 @@ mod tests {
     fn with_equal_information_it_is_the_mean_square_less_the_noise() {
         let coefficients =
             [3.0, -1.0, 2.0, -4.0].map(|estimate| Coefficient { score: 2.0 * estimate, information: 2.0 });
-        assert!((prior_variance(&coefficients, 1.0).unwrap() / (7.5 - 0.5) - 1.0).abs() < 0.03);
+        assert!((prior_variance(&coefficients, 1.0).unwrap().0 / (7.5 - 0.5) - 1.0).abs() < 0.03);
         assert_eq!(prior_variance(&coefficients, 50.0), None);
     }
 }

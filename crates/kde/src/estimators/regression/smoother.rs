@@ -3,7 +3,7 @@
 use std::f64::consts::PI;
 
 use super::design::Variable;
-use super::shrinkage::{Coefficient, prior_variance};
+use super::shrinkage::{Coefficient, degrees_of_freedom, prior_variance};
 use crate::density::trend::predictor::Effect;
 use crate::error::Result;
 use crate::numeric::linalg::{Eigen, Matrix, dot, moved};
@@ -25,7 +25,7 @@ pub struct Flexibility {
     pub entry_cost: f64,
     /// The cosines in a curve.
     pub cosines: usize,
-    /// Whether exp(x) is a part of its own, as for a prior mean that is proportional to the se.
+    /// Whether exp(x) may be a part of its own, as for a prior mean that is proportional to the se.
     pub has_exponential: bool,
 }
 
@@ -36,6 +36,21 @@ pub struct Smooth {
     /// The entry costs of its parts.
     pub cost: f64,
     pub degrees_of_freedom: f64,
+    /// In favour of its parts, against their absence.
+    log_odds: f64,
+}
+
+impl Smooth {
+    /// Adds a part, averaged over whether it is there at all. One that barely paid its cost then gives no row a sign.
+    fn add(&mut self, effects: &[Effect], degrees_of_freedom: f64, log_odds: f64, cost: f64) {
+        let inclusion = (1.0 + (-log_odds).exp()).recip();
+        for (sum, &Effect { value, variance }) in self.effects.iter_mut().zip(effects) {
+            let variance = inclusion * (variance + (1.0 - inclusion) * value * value);
+            *sum = sum.plus(Effect { value: inclusion * value, variance });
+        }
+        self.degrees_of_freedom += inclusion * degrees_of_freedom;
+        (self.log_odds, self.cost) = (self.log_odds + log_odds, self.cost + cost);
+    }
 }
 
 impl NormalEquations {
@@ -73,16 +88,22 @@ impl NormalEquations {
 
     /// `None` if no part of the term pays its cost.
     pub fn solve(&self, variable: &Variable, flexibility: Flexibility) -> Result<Option<Smooth>> {
-        let mut smooth =
-            Smooth { effects: vec![Effect::NONE; self.scores.len()], cost: 0.0, degrees_of_freedom: 0.0 };
+        let effects = vec![Effect::NONE; self.scores.len()];
+        let mut best = Smooth { effects, cost: 0.0, degrees_of_freedom: 0.0, log_odds: 0.0 };
         if variable.knots.is_empty() {
-            self.add_levels(&mut smooth, flexibility.entry_cost);
-        } else {
-            for part in self.orthogonal_parts(variable, flexibility)? {
+            self.add_levels(&mut best, flexibility.entry_cost);
+            return Ok((best.cost > 0.0).then_some(best));
+        }
+        // A curve that is made orthogonal to the exponential inherits its steep end, so the two forms compete.
+        let empty = best.clone();
+        for has_exponential in [false].into_iter().chain(flexibility.has_exponential.then_some(true)) {
+            let mut smooth = empty.clone();
+            for part in self.orthogonal_parts(variable, Flexibility { has_exponential, ..flexibility })? {
                 self.add_part(&mut smooth, &part, flexibility.entry_cost);
             }
+            best = if smooth.log_odds > best.log_odds { smooth } else { best };
         }
-        Ok((smooth.cost > 0.0).then_some(smooth))
+        Ok((best.cost > 0.0).then_some(best))
     }
 
     /// One-way random effects. A level without rows keeps the prior.
@@ -90,28 +111,24 @@ impl NormalEquations {
         let levels = self.scores.iter().zip(&self.diagonal);
         let coefficients: Vec<_> =
             levels.map(|(&score, &information)| Coefficient { score, information }).collect();
-        let Some(prior) = prior_variance(&coefficients, entry_cost) else { return };
-        for (effect, level) in smooth.effects.iter_mut().zip(&coefficients) {
-            *effect = Effect { value: level.score * level.variance(prior), variance: level.variance(prior) };
-            smooth.degrees_of_freedom += level.information * effect.variance;
-        }
-        smooth.cost += entry_cost;
+        let Some((prior, log_odds)) = prior_variance(&coefficients, entry_cost) else { return };
+        let effects: Vec<_> = coefficients.iter().map(|level| level.posterior(prior)).collect();
+        smooth.add(&effects, degrees_of_freedom(&coefficients, prior), log_odds, entry_cost);
     }
 
     fn add_part(&self, smooth: &mut Smooth, directions: &[Vec<f64>], entry_cost: f64) {
         let coefficient =
             |x: &Vec<f64>| Coefficient { score: dot(x, &self.scores), information: dot(x, &self.times(x)) };
         let coefficients: Vec<_> = directions.iter().map(coefficient).collect();
-        let Some(prior) = prior_variance(&coefficients, entry_cost) else { return };
+        let Some((prior, log_odds)) = prior_variance(&coefficients, entry_cost) else { return };
+        let mut effects = vec![Effect::NONE; self.scores.len()];
         for (direction, coefficient) in directions.iter().zip(&coefficients) {
-            let variance = coefficient.variance(prior);
-            for (effect, x) in smooth.effects.iter_mut().zip(direction) {
-                *effect = effect
-                    .plus(Effect { value: x * coefficient.score * variance, variance: x * x * variance });
+            let Effect { value, variance } = coefficient.posterior(prior);
+            for (effect, x) in effects.iter_mut().zip(direction) {
+                *effect = effect.plus(Effect { value: x * value, variance: x * x * variance });
             }
-            smooth.degrees_of_freedom += coefficient.information * variance;
         }
-        smooth.cost += entry_cost;
+        smooth.add(&effects, degrees_of_freedom(&coefficients, prior), log_odds, entry_cost);
     }
 
     /// Being missing, the line, the exponential and the curve: each as directions that are orthogonal,

@@ -38,3 +38,6 @@ pub const GRID_DEPTH: f64 = 6.0;
 pub const GRID_POINTS: usize = 40;
 /// Kernels merge within this squared distance, in their own sds: no quantile moves by a hundredth of an sd.
 pub const ALIKE: f64 = 0.04;
+
+/// Rows with covariates cannot be pooled, so the mixture is searched on this many, and polished on the second.
+pub const REGRESSION_ROWS: [usize; 2] = [1 << 12, 1 << 15];

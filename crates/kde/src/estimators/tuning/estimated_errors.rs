@@ -20,3 +20,5 @@ pub const STARTING_SCALES: usize = 10;
 /// Past 250 degrees of freedom a row hardly needs the law of the noise, so its ln s² is given this variance, as
 /// though its cell were wide. The law then spends no kernels on detail.
 pub const LEAST_SPREAD: f64 = 0.002;
+/// In a regression, more degrees of freedom count as this many, for the same reason.
+pub const MOST_REGRESSION_DF: f64 = 500.0;

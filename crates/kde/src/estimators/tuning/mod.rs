@@ -2,6 +2,7 @@
 
 pub mod counts;
 pub mod estimated_errors;
+pub mod groups;
 pub mod kde;
 pub mod npmle;
 pub mod regression;

@@ -19,8 +19,10 @@ pub fn cosines(rows: f64) -> usize {
 
 // What a term must pay, in marginal log-likelihood, for each of its parts
 
-/// A covariate was asked for, so little: a line enters at about |z| = 2.1.
-pub const COVARIATE_COST: f64 = 1.0;
+/// A covariate was asked for, so little: a line enters at about |z| = 2.1. Among many, some would by chance.
+pub fn covariate_cost(covariates: usize) -> f64 {
+    1.0 + (covariates as f64).ln() / 2.0
+}
 
 /// Nobody asked for a noise trend. With the Occam factor, a line pays about 3 more than under BIC.
 pub fn noise_cost(rows: f64) -> f64 {
@@ -57,3 +59,5 @@ pub const HOPELESS: f64 = 20.0;
 /// Its strata of rows, by centre and then by scale, and the divergence that a merger of kernels may lose.
 pub const POPULATION_STRATA: [usize; 2] = [32, 8];
 pub const POPULATION_LOSS: f64 = 1e-6;
+/// Rows that are enough to average over.
+pub const POPULATION_ROWS: usize = 1 << 14;

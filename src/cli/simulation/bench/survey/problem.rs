@@ -7,9 +7,10 @@ use serde::Serialize;
 use tweedie::ndarray::{Array1, Array2, Axis};
 use tweedie::{CountFamily, Rows};
 
+use super::covariates::{self, Design};
 use super::laws::{self, log_uniform, normal, one_of};
 use super::sampling;
-use crate::cli::simulation::draw::{Draw, Stated};
+use crate::cli::simulation::draw::{Covariates, Draw, Stated};
 
 /// A kind's place in this list seeds its problems, so new kinds go last.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, ValueEnum)]
@@ -35,12 +36,17 @@ pub enum Kind {
     Poisson,
     /// Successes out of trials
     Binomial,
+    /// One column, whose true values depend on some of its covariates; with any kind of noise
+    Covariates,
+    /// Covariates beside true values that are all 0
+    NullCovariates,
 }
 
 pub struct Problem {
     pub description: String,
     pub draw: Draw,
-    groups: Option<(Vec<String>, Vec<u32>)>,
+    /// Groups or, beside other covariates, one more.
+    labels: Option<(Vec<String>, Vec<u32>)>,
 }
 
 impl Problem {
@@ -53,13 +59,17 @@ impl Problem {
         let rows = log_uniform(rng, 40.0, if is_wide { 3_000.0 } else { 10_000.0 }) as usize;
         let d = if is_wide { log_uniform(rng, 2.0, 13.0) as usize } else { 1 };
         let column = |(values, name): (Array1<f64>, String)| (values.insert_axis(Axis(1)), name);
-        let ((mut stated, mut noise_name), mut groups) = (errors(rng, rows, d), None);
-        if matches!(kind, Kind::Df | Kind::NullDf) {
+        let ((mut stated, mut noise_name), mut codes) = (errors(rng, rows, d), None);
+        let design =
+            matches!(kind, Kind::Covariates | Kind::NullCovariates).then(|| covariates::design(rng, rows));
+        if matches!(kind, Kind::Df | Kind::NullDf) || (design.is_some() && rng.random_bool(0.25)) {
             (stated, noise_name) = sampling::estimated_errors(rng, rows);
         }
         let (truth, law) = match kind {
             Kind::Plain => column(laws::effects(rng, rows)),
-            Kind::Null | Kind::NullColumns | Kind::NullDf => (Array2::zeros((rows, d)), "all 0".into()),
+            Kind::Null | Kind::NullColumns | Kind::NullDf | Kind::NullCovariates => {
+                (Array2::zeros((rows, d)), "all 0".into())
+            }
             Kind::Columns => laws::vectors(rng, rows, d),
             Kind::Trend => {
                 let (truth, se, law, trend) = with_trend(rng, rows);
@@ -67,9 +77,8 @@ impl Problem {
                 column((truth, law))
             }
             Kind::Groups => {
-                let (truth, codes, law) = in_groups(rng, rows);
-                let labels = (0..=*codes.iter().max().expect("there are rows")).map(|code| code.to_string());
-                groups = Some((labels.collect(), codes));
+                let (truth, groups, law) = in_groups(rng, rows);
+                codes = Some(groups);
                 column((truth, law))
             }
             Kind::Df => match (column(laws::effects(rng, rows)), &stated) {
@@ -80,8 +89,24 @@ impl Problem {
             },
             Kind::Poisson | Kind::Binomial => {
                 let family = if kind == Kind::Poisson { CountFamily::Poisson } else { CountFamily::Binomial };
-                let (draw, description) = sampling::counts(rng, family, rows);
-                return Self { description: format!("{rows} × 1; {description}"), draw, groups };
+                let (draw, description) = sampling::counts(rng, family, rows, None);
+                return Self::new(draw, &description, codes, design);
+            }
+            Kind::Covariates if rng.random_bool(0.3) => {
+                let family = one_of(rng, &[CountFamily::Poisson, CountFamily::Binomial]);
+                let (draw, description) = sampling::counts(rng, family, rows, design.as_ref());
+                return Self::new(draw, &description, codes, design);
+            }
+            Kind::Covariates => {
+                let ((effects, law), design) =
+                    (laws::effects(rng, rows), design.as_ref().expect("it was drawn"));
+                let (size, keeps_zeros) = (log_uniform(rng, 0.2, 5.0), rng.random_bool(0.5));
+                let moves = effects.mapv(|effect| if keeps_zeros && effect == 0.0 { 0.0 } else { size });
+                let zeros = if keeps_zeros { ", but not at 0" } else { "" };
+                column((
+                    moves * &design.centre + effects * &design.spread,
+                    format!("{law}, moved by {size:.2}{zeros}"),
+                ))
             }
         };
         let noise = Array2::from_shape_simple_fn((rows, d), || normal(rng));
@@ -89,24 +114,34 @@ impl Problem {
             Stated::Se(sds) | Stated::Estimated { sds, .. } => noise * sds + &truth,
             _ => noise + &truth,
         };
-        Self {
-            description: format!("{rows} × {d}; {law}; {noise_name}"),
-            draw: Draw { truth, observed, stated },
-            groups,
+        Self::new(Draw::new(truth, observed, stated), &format!("{law}; {noise_name}"), codes, design)
+    }
+
+    fn new(mut draw: Draw, description: &str, mut codes: Option<Vec<u32>>, design: Option<Design>) -> Self {
+        let mut description = format!("{} × {}; {description}", draw.truth.nrows(), draw.truth.ncols());
+        if let Some(design) = design {
+            description += &format!("; {}", design.description);
+            (draw.covariates, codes) =
+                (Some(Covariates::new(design.numbers, design.centre)), Some(design.sites));
         }
+        let names = |codes: &[u32]| {
+            (0..=*codes.iter().max().expect("there are rows")).map(|code| code.to_string()).collect()
+        };
+        Self { description, draw, labels: codes.map(|codes| (names(&codes), codes)) }
     }
 
     pub fn rows(&self) -> Rows<'_> {
-        match &self.groups {
-            Some((labels, codes)) => self.draw.rows().grouped(labels, codes),
-            None => self.draw.rows(),
+        match (&self.labels, &self.draw.covariates) {
+            (Some((labels, codes)), None) => self.draw.rows().grouped(labels, codes),
+            (Some((labels, codes)), _) => self.draw.rows().labelled_covariate("group", labels, codes),
+            (None, _) => self.draw.rows(),
         }
     }
 
     /// The blocks of its table beside those of its draw.
     pub fn other_columns(&self) -> Vec<(&'static str, Array2<f64>)> {
         let column = |codes: &[u32]| Array2::from_shape_fn((codes.len(), 1), |(i, _)| codes[i].into());
-        self.groups.iter().map(|(_, codes)| ("group", column(codes))).collect()
+        self.labels.iter().map(|(_, codes)| ("group", column(codes))).collect()
     }
 }
 

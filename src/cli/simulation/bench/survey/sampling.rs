@@ -5,6 +5,7 @@ use rand::rngs::Xoshiro256PlusPlus as Generator;
 use tweedie::CountFamily;
 use tweedie::ndarray::{Array2, Axis};
 
+use super::covariates::Design;
 use super::laws::{self, log_uniform, normal, one_of};
 use crate::cli::simulation::draw::{Draw, Stated};
 
@@ -26,11 +27,20 @@ pub fn estimated_errors(rng: &mut Generator, rows: usize) -> (Stated, String) {
 }
 
 /// From rare events to large counts, with true values that hardly differ or span decades.
-pub fn counts(rng: &mut Generator, family: CountFamily, rows: usize) -> (Draw, String) {
+pub fn counts(
+    rng: &mut Generator,
+    family: CountFamily,
+    rows: usize,
+    design: Option<&Design>,
+) -> (Draw, String) {
     let ((standard, law), spread) = (laws::standard(rng, rows), log_uniform(rng, 0.05, 1.5));
     let (size_sd, slope) = (one_of(rng, &[0.0, 0.5, 1.5]), one_of(rng, &[0.0, 0.0, 0.3]) * normal(rng));
     let log_sizes = Array2::from_shape_simple_fn((rows, 1), || size_sd * normal(rng));
-    let links = (spread * standard.insert_axis(Axis(1))).clamp(-12.0, 12.0) + slope * &log_sizes;
+    let links = match design {
+        Some(design) => 0.5 * &design.centre + spread * standard * &design.spread,
+        None => spread * standard,
+    };
+    let links = links.insert_axis(Axis(1)).clamp(-12.0, 12.0) + slope * &log_sizes;
     let (truth, sizes, scale) = if family == CountFamily::Poisson {
         let events = log_uniform(rng, 0.1, 300.0);
         (links.exp(), events * log_sizes.exp(), format!("about {events:.1} events"))

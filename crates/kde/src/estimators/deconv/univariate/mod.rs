@@ -27,24 +27,26 @@ use crate::progress::Progress;
 
 /// With `may_trend`, the prior may depend on the standard error.
 pub fn fit(cells: &[Cell], may_trend: bool, progress: &Progress) -> Result<(Deconvolved, Option<Trend>)> {
-    fit_regression(cells, Design::new(cells, may_trend), progress)
-}
-
-/// The prior may depend on the inputs of `design`, which has a row for each cell.
-pub fn fit_regression(
-    cells: &[Cell],
-    design: Design,
-    progress: &Progress,
-) -> Result<(Deconvolved, Option<Trend>)> {
-    if let Some(pieces) = (!design.has_covariates()).then(|| valleys::pieces(cells)).flatten() {
+    if let Some(pieces) = valleys::pieces(cells) {
         return Ok((fit_pieces(&pieces, cells::total(cells), progress)?, None));
     }
     let data = Binned::of(cells, coarse(cells::total(cells)), None);
     let fits = search::search(&data, progress)?;
-    match trend::fit(cells, &design, &data, &fits[0], progress)? {
+    match trend::fit(cells, &Design::new(cells, may_trend), &data, &fits[0], progress)? {
         Some((fitted, trend)) => Ok((fitted, Some(trend))),
         None => Ok((conclude(fits, &Binned::of(cells, FINE, Some(data.units)), progress)?, None)),
     }
+}
+
+/// A prior that depends on the covariates of `design`, which has a row for each cell, if one beats the plain prior.
+pub fn regress(cells: &[Cell], design: &Design, progress: &Progress) -> Result<Option<(Deconvolved, Trend)>> {
+    let data = Binned::of(cells, coarse(cells::total(cells)), None);
+    // A search for many separate levels is slow, and covariates are their likely cause.
+    let plain = match valleys::pieces(cells) {
+        Some(_) => optimise(&data, search::Family::Free.simplest(&data), POLISH_TOLERANCE, progress)?,
+        None => search::search(&data, progress)?.swap_remove(0),
+    };
+    Ok(trend::fit(cells, design, &data, &plain, progress)?.filter(|(_, trend)| trend.has_covariates()))
 }
 
 fn fit_pieces(pieces: &[Vec<Cell>], rows: f64, progress: &Progress) -> Result<Deconvolved> {

@@ -11,16 +11,18 @@ use super::newton::{Optimum, optimise};
 use super::search::{Family, search, spike_rows};
 use crate::data::summary::cells::{self, Cell, Pooling};
 use crate::density::e_step::univariate::{Component, Constraint};
+use crate::density::merging::ScalarKernel;
 use crate::density::trend::Trend;
 use crate::density::trend::predictor::Effect;
 use crate::error::Result;
 use crate::estimators::deconv::Deconvolved;
 use crate::estimators::regression::additive::{AdditiveModel, Role};
+use crate::estimators::regression::ascent::{Judged, climb};
 use crate::estimators::regression::design::Design;
 use crate::estimators::regression::population;
 use crate::estimators::tuning::parameter_cost;
 use crate::estimators::tuning::regression::{
-    HOPELESS, MOST_ROUNDS, MOST_SCORING_STEPS, NEARLY_NULL, ROWS_TO_SEARCH, SCORING_TOLERANCE,
+    HOPELESS, MOST_ROUNDS, NEARLY_NULL, POPULATION_ROWS, ROWS_TO_SEARCH,
 };
 use crate::estimators::tuning::univariate::{FINE, SEARCH_TOLERANCE, coarse};
 use crate::progress::Progress;
@@ -83,14 +85,15 @@ struct Solution {
     loss: f64,
 }
 
+impl Judged for Solution {
+    fn loss(&self) -> f64 {
+        self.loss
+    }
+}
+
 impl Solution {
     fn has_terms(&self) -> bool {
         self.shift.iter().chain([&self.stretch]).any(AdditiveModel::has_terms)
-    }
-
-    fn fitted(&self, cell: usize) -> (Effect, f64) {
-        let value = self.shift.as_ref().map_or(0.0, |shift| shift.fitted[cell].value);
-        (Effect { value, variance: 0.0 }, self.stretch.fitted[cell].value)
     }
 
     fn left_out(&self, cell: usize) -> (Effect, f64) {
@@ -112,7 +115,7 @@ impl Problem<'_> {
         let shift = origin.map(|origin| AdditiveModel::new(self.design, role, origin));
         Solution {
             shift,
-            stretch: AdditiveModel::new(self.design, Role::Stretch, 0.0),
+            stretch: AdditiveModel::new(self.design, Role::Logarithm, 0.0),
             components,
             loss: f64::MAX,
         }
@@ -166,43 +169,30 @@ impl Problem<'_> {
     }
 
     /// The best solution that alternating steps reach.
-    fn climb(&self, mut best: Solution) -> Result<Solution> {
-        let (mut solution, mut length, mut small_steps) = (best.clone(), 1.0, 0);
-        for _ in 0..MOST_SCORING_STEPS {
-            let last = solution.loss;
-            self.score(&mut solution, length)?;
-            let data = self.residuals(&solution, None, spike_rows(&solution.components) > 0.0);
+    fn climb(&self, start: Solution) -> Result<Solution> {
+        climb(start, self.design.rows(), |solution, length| {
+            self.score(solution, length)?;
+            let data = self.residuals(solution, None, spike_rows(&solution.components) > 0.0);
             let start = solution.components.iter().map(|one| data.units.standardise(one)).collect();
-            self.adopt(&mut solution, &data, &optimise(&data, start, SEARCH_TOLERANCE, self.progress)?);
-            let tolerance = SCORING_TOLERANCE * parameter_cost(data.rows);
-            small_steps = if solution.loss < best.loss - tolerance { 0 } else { small_steps + 1 };
-            length =
-                if solution.loss > last + tolerance { length / 2.0 } else { f64::min(1.5 * length, 1.0) };
-            if solution.loss < best.loss {
-                best = solution.clone();
-            } else if !solution.loss.is_finite() {
-                break;
-            }
-            if small_steps == 3 || (solution.loss - last).abs() < tolerance {
-                break;
-            }
-        }
-        Ok(best)
+            self.adopt(solution, &data, &optimise(&data, start, SEARCH_TOLERANCE, self.progress)?);
+            Ok(())
+        })
     }
 
     /// One step of Fisher scoring for the shift, and then one for the stretch.
     fn score(&self, solution: &mut Solution, length: f64) -> Result<()> {
-        let at =
-            |solution: &Solution| evidence(self.cells, &solution.components, |cell| solution.fitted(cell));
-        if let Some(working) =
-            solution.shift.is_some().then(|| at(solution).iter().map(|one| one.shift).collect::<Vec<_>>())
-            && let Some(shift) = &mut solution.shift
-        {
-            shift.update(self.design, &working, length)?;
-        }
+        let Solution { shift, stretch, components, .. } = solution;
+        let Some(shift) = shift else {
+            let at = evidence(self.cells, components, |cell| (Effect::NONE, stretch.fitted[cell].value));
+            return stretch.update(self.design, &Vec::from_iter(at.iter().map(|one| one.stretch)), length);
+        };
+        let fitted =
+            |cell: usize| (Effect { variance: 0.0, ..shift.fitted[cell] }, stretch.fitted[cell].value);
+        let at = evidence(self.cells, components, fitted);
+        shift.update(self.design, &Vec::from_iter(at.iter().map(|one| one.shift)), length)?;
         self.progress.check()?;
-        let working: Vec<_> = at(solution).iter().map(|one| one.stretch).collect();
-        solution.stretch.update(self.design, &working, length)
+        let at = evidence(self.cells, components, |cell| (shift.left_out[cell], stretch.fitted[cell].value));
+        stretch.update_about(shift, self.design, &Vec::from_iter(at.iter().map(|one| one.stretch)), length)
     }
 
     /// Takes the mixture of `fit`, and judges the result.
@@ -242,7 +232,8 @@ impl Problem<'_> {
             kernel.covariance = kernel.covariance.scaled(scale * scale);
         }
         let mut trend = Trend { pivot, shift, stretch, population: Vec::new() };
-        let placed = (0..self.cells.len()).map(|cell| {
+        let stride = if self.design.is_shuffled { self.cells.len().div_ceil(POPULATION_ROWS) } else { 1 };
+        let placed = (0..self.cells.len()).step_by(stride).map(|cell| {
             let shift = solution.shift.as_ref().map_or(Effect::NONE, |shift| shift.fitted[cell]);
             let stretch = solution.stretch.fitted[cell];
             (
@@ -253,7 +244,10 @@ impl Problem<'_> {
                 ),
             )
         });
-        trend.population = population::of(&fitted.kernels, placed.collect());
+        trend.population = population::of(
+            &fitted.kernels.iter().map(ScalarKernel::of).collect::<Vec<_>>(),
+            placed.collect(),
+        );
         fitted.optimism += solution
             .shift
             .iter()

@@ -1,0 +1,98 @@
+//! Groups that borrow strength from one another.
+//!
+//! Each group has two priors: its own fit, and a common one that is moved to suit it. The two are averaged,
+//! with Akaike weights. So a group of a few rows is shrunk to the others, and one that differs in shape is not.
+
+mod label;
+mod shifts;
+
+use crate::data::points::Points;
+use crate::data::summary::Observations;
+use crate::density::counts::{CountKernel, CountMixture};
+use crate::density::estimate::Estimate;
+use crate::density::mixture::{Kernel, Mixture};
+use crate::error::Result;
+use crate::estimators::settings::Settings;
+use crate::estimators::tuning::groups::{
+    FEWEST_OWN_ROWS, NEGLIGIBLE_WEIGHT, OWN_FIT_COST, rows_in_common_fit,
+};
+use crate::progress::Progress;
+
+pub struct Borrowed {
+    /// For each group.
+    pub estimates: Vec<Estimate>,
+    /// By how much their log-likelihood, over all groups, is flattered by the groups' effects.
+    pub optimism: f64,
+}
+
+/// The common prior as each group moves it; `None` if the groups are alike. `pooled` holds all their rows.
+pub fn borrow(
+    pooled: &Observations,
+    groups: &[&Observations],
+    settings: &Settings,
+    progress: &Progress,
+) -> Result<Option<Borrowed>> {
+    match pooled.points.dimensions() {
+        _ if groups.len() < 2 => Ok(None),
+        1 => label::borrow(pooled, groups, settings, progress),
+        _ => shifts::borrow(pooled, groups, settings, progress),
+    }
+}
+
+/// The weight of a group's own fit, whose log-likelihood, less its optimism, leads by `lead`.
+/// Its prior odds rise from 0 with the rows, so that no number of rows is a threshold.
+pub fn own_weight(lead: f64, rows: u64) -> f64 {
+    let odds = (1.0 - (FEWEST_OWN_ROWS - 1) as f64 / rows as f64) * (lead - OWN_FIT_COST).exp();
+    1.0 - 1.0 / (1.0 + odds)
+}
+
+/// The average of two priors. If either has a trend, no one mixture is that, and the heavier stands for it.
+pub fn average(own: Estimate, borrowed: Estimate, own_weight: f64) -> Estimate {
+    let (heavy, light, share) =
+        if own_weight > 0.5 { (own, borrowed, 1.0 - own_weight) } else { (borrowed, own, own_weight) };
+    if share < NEGLIGIBLE_WEIGHT || heavy.trend().or(light.trend()).is_some() {
+        return heavy;
+    }
+    match (heavy, light) {
+        (Estimate::Mixture(heavy), Estimate::Mixture(light)) => {
+            let scaled =
+                |kernel: &Kernel, share: f64| Kernel { weight: share * kernel.weight, ..kernel.clone() };
+            let kernels = heavy
+                .kernels
+                .iter()
+                .map(|kernel| scaled(kernel, 1.0 - share))
+                .chain(light.bulk().map(|kernel| scaled(kernel, share)));
+            Estimate::Mixture(Mixture { kernels: kernels.collect(), ..heavy }.normalised())
+        }
+        (Estimate::Counts(heavy), Estimate::Counts(light)) => {
+            let scaled =
+                |kernel: &CountKernel, share: f64| CountKernel { weight: share * kernel.weight, ..*kernel };
+            let kernels = heavy
+                .kernels
+                .iter()
+                .map(|kernel| scaled(kernel, 1.0 - share))
+                .chain(light.bulk().map(|kernel| scaled(kernel, share)));
+            Estimate::Counts(CountMixture::normalised(heavy.family, kernels.collect()))
+        }
+        (heavy, _) => heavy,
+    }
+}
+
+/// At most about `most` rows of a group: the first of a sample, or a systematic sample of cells.
+fn some_rows(group: &Observations, groups: usize) -> Points {
+    let most = rows_in_common_fit(groups);
+    let points = group.representatives(most);
+    let step = points.total_weight() / most as f64;
+    if step <= 1.0 {
+        return points;
+    }
+    let mut passed = step / 2.0;
+    let picks = |row: usize| {
+        let before = (passed / step) as usize;
+        passed += points.weight(row);
+        std::iter::repeat_n(row, (passed / step) as usize - before)
+    };
+    let mut chosen = points.select((0..points.len()).flat_map(picks));
+    (0..chosen.len()).for_each(|row| chosen.weights.set(row, 0, 1.0));
+    chosen
+}

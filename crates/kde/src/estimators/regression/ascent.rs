@@ -1,0 +1,34 @@
+//! The outer loop of a regression: steps that shorten when they overshoot, until they gain nothing.
+
+use crate::error::Result;
+use crate::estimators::tuning::parameter_cost;
+use crate::estimators::tuning::regression::{MOST_SCORING_STEPS, SCORING_TOLERANCE};
+
+pub trait Judged: Clone {
+    /// The costs of its parts, less its leave-one-out log-likelihood.
+    fn loss(&self) -> f64;
+}
+
+/// The best solution that `step` reaches. It is given the length of the step, which is at most 1.
+pub fn climb<T: Judged>(
+    mut best: T,
+    rows: f64,
+    mut step: impl FnMut(&mut T, f64) -> Result<()>,
+) -> Result<T> {
+    let (mut solution, mut length, mut small_steps) = (best.clone(), 1.0, 0);
+    let tolerance = SCORING_TOLERANCE * parameter_cost(rows);
+    for _ in 0..MOST_SCORING_STEPS {
+        let last = solution.loss();
+        step(&mut solution, length)?;
+        let loss = solution.loss();
+        small_steps = if loss < best.loss() - tolerance { 0 } else { small_steps + 1 };
+        length = if loss > last + tolerance { length / 2.0 } else { f64::min(1.5 * length, 1.0) };
+        if loss < best.loss() {
+            best = solution.clone();
+        }
+        if !loss.is_finite() || small_steps == 3 || (loss - last).abs() < tolerance {
+            break;
+        }
+    }
+    Ok(best)
+}
