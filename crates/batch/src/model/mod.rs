@@ -5,12 +5,13 @@ pub mod estimator;
 pub mod fit;
 pub mod groups;
 pub mod info;
+mod labels;
 pub mod population;
 pub mod prior;
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use ndarray::{Array, ArrayViewMut2, Dimension};
 use tweedie_formula::output::request::{Quantity, Request};
@@ -28,6 +29,7 @@ use crate::input::rows::Rows;
 use crate::model::count_prior::NOT_GAUSSIAN;
 use crate::model::fit::Fit;
 use crate::model::info::FitInfo;
+use crate::model::labels::Spellings;
 use crate::model::prior::Prior;
 use crate::passes::denoise::DenoisePass;
 use crate::passes::results::{Posterior, Results};
@@ -42,6 +44,8 @@ pub struct Model {
     pub(crate) covariates: Arc<[Covariate]>,
     pub(crate) fit: Arc<Fit>,
     pub(crate) groups: Option<Arc<BTreeMap<String, Model>>>,
+    /// Of the groups' labels, once a label has not been found as it is.
+    pub(crate) spellings: Arc<OnceLock<Spellings>>,
     pub(crate) metadata: BTreeMap<String, String>,
 }
 
@@ -72,6 +76,7 @@ impl Model {
             covariates: covariates.clone(),
             fit: Arc::new(fit),
             groups: None,
+            spellings: Arc::default(),
             metadata: BTreeMap::new(),
         };
         let groups = groups
@@ -171,9 +176,12 @@ impl Model {
         self.groups.iter().flat_map(|groups| groups.iter()).map(|(label, model)| (label.as_str(), model))
     }
 
-    /// One group's own fit, if it has one.
+    /// One group's own fit, if it has one. A number, boolean or date may be spelt as another program would
+    /// spell it: `1.0` finds `1`, and `true` finds `True`.
     pub fn group(&self, label: &str) -> Option<&Model> {
-        self.groups.as_ref()?.get(label)
+        let groups = self.groups.as_ref()?;
+        let spellings = || self.spellings.get_or_init(|| Spellings::of(groups.keys().map(String::as_str)));
+        groups.get(label).or_else(|| groups.get(spellings().find(label)?))
     }
 
     /// Each covariate, and the predictors of the prior's centre, of ln of its spread, and of ln of the noise's precision.
