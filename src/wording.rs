@@ -76,6 +76,9 @@ fn exponent(value: f64) -> i32 {
 
 /// The false sign rate at which summaries and reports count discoveries.
 pub const DISCOVERY_RATE: f64 = 0.05;
+/// Counting discoveries costs an lfsr for each cell. Unless lfsr is asked for anyway, it is done for at most this
+/// many value columns.
+pub const MOST_COUNTED_COLUMNS: usize = 32;
 
 /// From each column's name and count; `None` if there are no columns. `name` says how to show a name.
 pub fn discoveries(counts: &[(&str, u64)], name: impl Fn(&str) -> String) -> Option<String> {

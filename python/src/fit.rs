@@ -29,9 +29,15 @@ impl Settings {
 }
 
 #[pyfunction]
-pub fn fit(py: Python<'_>, settings: Settings, rows: Rows<'_>, threads: Option<usize>) -> PyResult<Model> {
+pub fn fit(
+    py: Python<'_>,
+    settings: Settings,
+    rows: Rows<'_>,
+    threads: Option<usize>,
+    watcher: Option<Py<PyAny>>,
+) -> PyResult<Model> {
     let (estimator, rows) = (settings.estimator()?, rows.view(None)?);
-    threads::run(py, threads, |progress| estimator.fit(&rows.watched(progress))).map(Model)
+    threads::run_watched(py, threads, watcher, |progress| estimator.fit(&rows.watched(progress))).map(Model)
 }
 
 #[pyfunction]
@@ -65,6 +71,12 @@ pub fn merge_summaries(
 }
 
 #[pyfunction]
-pub fn fit_summary(py: Python<'_>, summary: &[u8], threads: Option<usize>) -> PyResult<Model> {
-    threads::run(py, threads, |progress| Summary::from_bytes(summary)?.fit_watched(progress)).map(Model)
+pub fn fit_summary(
+    py: Python<'_>,
+    summary: &[u8],
+    threads: Option<usize>,
+    watcher: Option<Py<PyAny>>,
+) -> PyResult<Model> {
+    threads::run_watched(py, threads, watcher, |progress| Summary::from_bytes(summary)?.fit_watched(progress))
+        .map(Model)
 }

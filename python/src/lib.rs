@@ -1,23 +1,35 @@
 //! `tweedie_eb._native`: the engine, for arrays that the Python package has already converted.
 
+mod count_prior;
 mod error;
 mod fingerprint;
 mod fit;
 mod model;
 mod prior;
+mod report;
+mod request;
 mod rows;
+mod score;
+mod standard_errors;
+mod svalues;
 mod threads;
 
-#[pyo3::pymodule]
+// The lock on the idle thread pools relies on the GIL.
+#[pyo3::pymodule(gil_used = true)]
 mod _native {
     #[pymodule_export]
     use crate::{
-        error::RowError,
+        count_prior::CountPrior,
+        error::{RowError, SharedNoiseError},
         fingerprint::fingerprint,
         fit::{fit, fit_summary, merge_summaries, summarise},
         model::Model,
         prior::Prior,
-        rows::{se_from_interval, se_from_z},
+        report::report,
+        request::column_names,
+        score::from_score,
+        standard_errors::{se_from_interval, se_from_p, se_from_z},
+        svalues::{merge_sign_rates, sign_rates, svalues},
     };
 
     #[pymodule_export]

@@ -4,43 +4,13 @@ use numpy::{PyArray2, PyArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use serde_json::json;
-use tweedie::{Quantity, Warning};
 
-use crate::error::to_python;
+use crate::count_prior::CountPrior;
+use crate::error::{in_words, to_python};
 use crate::prior::Prior;
+use crate::request::Request;
 use crate::rows::Rows;
 use crate::threads;
-
-#[derive(FromPyObject)]
-pub struct Request {
-    quantities: Vec<String>,
-    level: f64,
-    threshold: f64,
-    seed: u64,
-    assess: bool,
-}
-
-fn quantity(name: &str) -> PyResult<Quantity> {
-    Ok(match name {
-        "mean" => Quantity::Mean,
-        "sd" => Quantity::Sd,
-        "noise" => Quantity::Noise,
-        "score" => Quantity::Score,
-        "lower" => Quantity::Lower,
-        "upper" => Quantity::Upper,
-        "median" => Quantity::Median,
-        "mode" => Quantity::Mode,
-        "lfsr" => Quantity::Lfsr,
-        "exceedance" => Quantity::Exceedance,
-        "draw" => Quantity::Draw,
-        "predictive_quantile" => Quantity::PredictiveQuantile,
-        "cov" => Quantity::Cov,
-        "hessian" => Quantity::Hessian,
-        "mmse" => Quantity::Mmse,
-        "log_density" => Quantity::LogDensity,
-        _ => return Err(PyValueError::new_err(format!("there is no result named {name}"))),
-    })
-}
 
 #[pyclass(module = "tweedie_eb._native", frozen)]
 pub struct Model(pub tweedie::Model);
@@ -86,6 +56,14 @@ impl Model {
         self.0.prior(se).map(Prior).map_err(to_python)
     }
 
+    fn population(&self, py: Python<'_>) -> PyResult<Prior> {
+        threads::run(py, None, |_| self.0.population()).map(Prior)
+    }
+
+    fn count_prior(&self) -> PyResult<CountPrior> {
+        self.0.count_prior().map(CountPrior).map_err(to_python)
+    }
+
     fn groups(&self) -> Vec<(&str, Self)> {
         self.0.groups().map(|(label, model)| (label, Self(model.clone()))).collect()
     }
@@ -102,20 +80,17 @@ impl Model {
         if rows.is_grouped() && !self.0.is_grouped() {
             return Err(PyValueError::new_err("by needs a model that was fitted with by"));
         }
-        let quantities =
-            request.quantities.iter().map(|name| quantity(name)).collect::<PyResult<Vec<_>>>()?;
-        let request = tweedie::Request::new(&quantities)
-            .level(request.level)
-            .threshold(request.threshold)
-            .seed(request.seed)
-            .assess(request.assess);
+        let request = request.to_engine()?;
 
         // NumPy's own `empty` asks for huge pages, and raises MemoryError where Rust would abort.
         let empty = py.import("numpy")?.getattr("empty")?;
-        let arrays = quantities
+        let arrays = request
+            .quantities()
             .iter()
             .map(|quantity| {
-                Ok(empty.call1(((rows.len(), quantity.width(self.0.dimensions())),))?.cast_into()?)
+                Ok(empty
+                    .call1(((rows.len(), request.width(*quantity, self.0.dimensions())),))?
+                    .cast_into()?)
             })
             .collect::<PyResult<Vec<Bound<'py, PyArray2<f64>>>>>()?;
         let mut borrowed: Vec<_> = arrays.iter().map(|array| array.readwrite()).collect();
@@ -136,8 +111,4 @@ impl Model {
         });
         Ok((arrays, in_words(&tally.warnings()), facts.to_string()))
     }
-}
-
-fn in_words(warnings: &[Warning]) -> Vec<String> {
-    warnings.iter().map(Warning::to_string).collect()
 }

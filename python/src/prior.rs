@@ -63,6 +63,16 @@ impl Prior {
         Ok(threads::run(py, None, |_| self.0.density(points))?.into_pyarray(py))
     }
 
+    fn cdf<'py>(&self, py: Python<'py>, points: PyReadonlyArray2<'py, f64>) -> PyResult<Matrix<'py>> {
+        let points = points.as_array();
+        Ok(threads::run(py, None, |_| self.0.cdf(points))?.into_pyarray(py))
+    }
+
+    fn quantile<'py>(&self, py: Python<'py>, levels: PyReadonlyArray1<'py, f64>) -> PyResult<Matrix<'py>> {
+        let levels = levels.as_array();
+        Ok(threads::run(py, None, |_| self.0.quantile(levels))?.into_pyarray(py))
+    }
+
     /// The true values and the observed ones.
     fn simulate<'py>(
         &self,

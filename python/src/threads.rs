@@ -20,8 +20,22 @@ pub fn run<T: Send>(
     threads: Option<usize>,
     work: impl FnOnce(&Progress) -> tweedie::Result<T> + Send,
 ) -> PyResult<T> {
+    run_watched(py, threads, None, work)
+}
+
+/// Like [`run`], and every so often calls `watcher` with the rows that are done and the stage of the work.
+pub fn run_watched<T: Send>(
+    py: Python<'_>,
+    threads: Option<usize>,
+    watcher: Option<Py<PyAny>>,
+    work: impl FnOnce(&Progress) -> tweedie::Result<T> + Send,
+) -> PyResult<T> {
     let pool = Pool::take(py, threads)?;
     let progress = &Progress::new();
+    let attend = |py: Python<'_>| {
+        py.check_signals()?;
+        watcher.iter().try_for_each(|watcher| watcher.call1(py, (progress.rows(), "fitting")).map(drop))
+    };
     let outcome = py.detach(|| {
         let (sender, receiver) = mpsc::channel();
         pool.workers.in_place_scope(|scope| {
@@ -33,7 +47,7 @@ pub fn run<T: Send>(
                     Err(RecvTimeoutError::Disconnected) => return Err(to_python(tweedie::Error::Cancelled)),
                     Err(RecvTimeoutError::Timeout) => {
                         // A daemon thread cannot attach while the interpreter shuts down.
-                        if let Some(Err(interrupt)) = Python::try_attach(|py| py.check_signals()) {
+                        if let Some(Err(interrupt)) = Python::try_attach(attend) {
                             progress.cancel();
                             return Err(interrupt);
                         }

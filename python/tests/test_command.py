@@ -40,3 +40,32 @@ def test_same_numbers_and_models(values, flags, arguments, method, command, nois
         output = pl.read_csv(file)
         for suffix, ours in [("post_mean", post.mean), ("post_sd", post.sd), ("lfsr", post.lfsr)]:
             assert_array_equal(output[[f"{value}_{suffix}" for value in values]], ours)
+
+
+DAYS = pd.to_datetime(["2020-01-31", "2020-02-29"])
+LABELS = {
+    "whole floats": pd.Series([1.0, 2e20]),
+    "small floats": pd.Series([1e-7, 0.1]),
+    "float32": pd.Series([0.1, 0.7], dtype="float32"),
+    "booleans": pd.Series([True, False]),
+    "dates": pd.Series(DAYS.date),
+    "midnights": pd.Series(DAYS).astype("M8[ns]"),
+    "instants": pd.Series(DAYS.tz_localize("Europe/Paris") + pd.Timedelta("1.5s")),
+    "padded text": pd.Series(["a ", " b"]),
+}
+
+
+@pytest.mark.parametrize("file", ["in.csv", "in.parquet"])
+@pytest.mark.parametrize("kind", LABELS)
+def test_each_finds_the_others_groups(kind, file, command, rng):
+    by = pd.concat([LABELS[kind]] * 100, ignore_index=True)
+    table = pd.DataFrame({"y": rng.normal([-9, 9] * 100, 2), "g": by})
+    (table.to_csv if file == "in.csv" else table.to_parquet)(file, index=False)
+    post = tw.denoise(table["y"], sigma=1, by=by, method="gaussian")
+    post.model.save("python.json")
+    command(f"apply python.json {file} --value y --by g -o applied.parquet")
+    assert_array_equal(pl.read_parquet("applied.parquet")["y_post_mean"], post.mean)
+
+    command(f"fit {file} --value y --sigma 1 --by g --method gaussian -o command.json")
+    for labels in [by, by.to_numpy(), pl.from_pandas(by)]:
+        assert_array_equal(tw.load("command.json").denoise(table["y"], by=labels).mean, post.mean)

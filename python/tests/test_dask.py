@@ -1,5 +1,8 @@
 """Dask collections give the results of one machine."""
 
+import subprocess
+import sys
+
 import dask
 import dask.array as da
 import dask.dataframe as dd
@@ -11,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import tweedie_eb as tw
 import tweedie_eb.dask as twd
 
-RESULTS = ["mean", "sd", "cov", "mmse", "noise", "median", "mode", "lfsr"]
+RESULTS = ["mean", "sd", "cov", "mmse", "noise", "median", "mode", "lfsr", "svalue", "percentile"]
 
 
 def unknown_lengths(array):
@@ -25,6 +28,9 @@ def test_arrays_give_every_result(shape, noisy):
     lazy = twd.denoise(post.model, da.from_array(y, (70, 2)[: y.ndim]), sigma=da.from_array(se, 45))
     pairs = [(getattr(lazy, name), getattr(post, name)) for name in RESULTS]
     pairs += [(lazy.draw(4), post.draw(4)), (lazy.exceedance(1), post.exceedance(1))]
+    pairs += [(lazy.draw(4, size=2), post.draw(4, size=2)), (lazy.loss("80%"), post.loss("80%"))]
+    if shape[1:] == (3,):
+        pairs += [(lazy.contrast([1, 0, -1]).svalue, post.contrast([1, 0, -1]).svalue)]
     pairs += zip(lazy.interval(0.5), post.interval(0.5), strict=True)
     for got, expected in pairs:
         assert got.shape == expected.shape
@@ -81,6 +87,11 @@ def test_results_line_up_with_a_parquet_table(noisy, rng, tmp_path):
     expected = np.column_stack([y[:, 1], post.mean[:, 1], post.sd[:, 0], post.cov[:, 0, 1], post.mmse])
     assert_array_equal(output[["b", "m", "s", "c", "e"]], expected)
 
+    difference = lazy.contrast([1, -1])
+    output = table.assign(s=lazy.svalue["b"], d=difference.svalue, k=lazy.draw(size=2)["b_1"]).compute()
+    assert_array_equal(output[["s", "d"]].T, [post.svalue[:, 1], post.contrast([1, -1]).svalue])
+    assert np.std((output["k"] - post.mean[:, 1]) / post.sd[:, 1]) == pytest.approx(1, abs=0.15)
+
 
 def test_denoising_is_lazy_and_errors_name_the_row(noisy):
     _, y, se = noisy(300)
@@ -100,6 +111,7 @@ def test_denoising_is_lazy_and_errors_name_the_row(noisy):
             twd.fit(lazy_y, sigma=lazy_se)
 
 
+@pytest.mark.filterwarnings("ignore:Stein:tweedie_eb.TweedieWarning")
 def test_two_models_in_one_graph_stay_apart():
     y = da.full(10, 4.0, chunks=5)
     models = [tw.Model.from_prior(tw.Prior.normal(mean, 1)) for mean in (0, 2)]
@@ -137,3 +149,15 @@ SERIES = dd.from_dask_array(Y)
 def test_refusals(y, arguments, message):
     with pytest.raises(ValueError, match=message):
         twd.fit(y, **arguments)
+
+
+def test_arrays_need_no_data_frames():
+    script = """if True:
+        import sys
+        sys.modules["dask.dataframe"] = sys.modules["pandas"] = None
+        import dask.array as da, tweedie_eb.dask as twd
+        y = da.arange(100.0, chunks=25)
+        print(twd.denoise(twd.fit(y, sigma=1), y).mean.compute().shape)
+    """
+    child = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert child.stdout == "(100,)\n", child.stderr

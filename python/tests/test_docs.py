@@ -8,6 +8,7 @@ import pytest
 
 import tweedie_eb as tw
 import tweedie_eb.dask
+import tweedie_eb.sklearn
 
 ROOT = Path(__file__).resolve().parents[2]
 BLOCKS = [
@@ -26,7 +27,7 @@ def test_manual(block, tmp_path, monkeypatch):
     exec(block, {"__name__": "__main__"})
 
 
-@pytest.mark.parametrize("module", [tw, tweedie_eb.dask])
+@pytest.mark.parametrize("module", [tw, tweedie_eb.dask, tweedie_eb.sklearn])
 def test_docstrings(module):
     failed, attempted = doctest.testmod(module)
     assert (failed, attempted > 0) == (0, True)

@@ -8,6 +8,8 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from astropy import units
+from astropy.utils.masked import Masked
 from numpy.testing import assert_allclose, assert_array_equal
 
 import tweedie_eb as tw
@@ -64,6 +66,8 @@ def test_holders(holder, model, plain):
         [1, None, 3],
         np.ma.array([1, -999, 3], mask=[0, 1, 0]),
         np.ma.masked_invalid([1, np.inf, 3]),
+        Masked([1, -999, 3] * units.mas, mask=[0, 1, 0]),
+        Masked(np.array([1, -999, 3]), mask=[0, 1, 0]),
         pd.Series([1, None, 3], dtype="Int64"),
         pd.Series([1, None, 3], dtype="float64[pyarrow]"),
         pd.Series([1, pd.NA, 3], dtype=object),
@@ -194,3 +198,13 @@ def test_refusals_of_a_model():
 def test_unrelated_pandas_indexes_pair_by_position():
     got = ONE.denoise(pd.Series(COLUMN, index=list("edcba")), sigma=pd.Series(COLUMN))
     assert_array_equal(got.mean, ONE.denoise(COLUMN, sigma=COLUMN).mean)
+
+
+def test_astropy_quantities_must_be_in_one_unit():
+    with pytest.raises(ValueError, match=r"^y is in 'mas', but sigma is in 'arcsec'"):
+        ONE.denoise(COLUMN * units.mas, sigma=COLUMN * units.arcsec)
+
+
+def test_an_unknown_argument_is_refused():
+    with pytest.raises(TypeError, match="'se'"):
+        ONE.denoise(COLUMN, se=1)

@@ -1,6 +1,7 @@
 """Fitting, looking into a model, and keeping it."""
 
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import tweedie_eb as tw
 
+IQ = tw.Model.from_prior(tw.Prior.normal(100, 15))
 METHODS = ["deconv", "kde", "npmle", "gaussian"]
 pytestmark = pytest.mark.filterwarnings("ignore:.*negative variance:tweedie_eb.TweedieWarning")
 
@@ -123,3 +125,33 @@ def test_a_damaged_model_is_refused_by_name(content, tmp_path):
     (tmp_path / "broken.json").write_bytes(content)
     with pytest.raises(ValueError, match=r"broken\.json: "):
         tw.load(tmp_path / "broken.json")
+
+
+def test_a_failed_save_leaves_the_old_file(tmp_path):
+    resource = pytest.importorskip("resource")
+    (tmp_path / "model.json").write_text("old")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (20, limits[1]))
+    try:
+        with pytest.raises(OSError, match=r"model\.json"):
+            IQ.save(tmp_path / "model.json")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_saving_follows_a_link_and_keeps_permissions(tmp_path):
+    file, link = tmp_path / "model.json", tmp_path / "link.json"
+    file.touch(0o600)
+    link.symlink_to(file)
+    IQ.save(link)
+    assert (link.is_symlink(), file.stat().st_mode & 0o777, tw.load(file).method) == (True, 0o600, "known")
+
+
+def test_the_first_releases_pickles_open():
+    """Of that release's classes: the model of N(100, 15^2), a prior, and the posterior of three rows."""
+    model, prior, post = pickle.loads((Path(__file__).parent / "release-1.pickle").read_bytes())
+    assert_allclose(model.denoise([150], sigma=5).mean, [145])
+    assert_array_equal(prior.weights, [0.75, 0.25])
+    assert_allclose(post.to_frame(["mean", "cov"]), [[145, 22.5], [100, 22.5], [95, 112.5]])
+    assert "Does the model fit?" in post.report().html

@@ -124,10 +124,15 @@ def test_duckdb(command):
         TO 'in.parquet' (ROW_GROUP_SIZE 2048)""")
 
     command(f"denoise in.parquet {FLAGS} -o out.parquet")
-    before, after = duckdb.sql("FROM 'in.parquet'"), duckdb.sql("SELECT * EXCLUDE y_post_mean FROM 'out.parquet'")
+    before, after = (
+        duckdb.sql("FROM 'in.parquet'"),
+        duckdb.sql("SELECT * EXCLUDE y_post_mean FROM 'out.parquet'"),
+    )
     assert (after.columns, after.types) == (before.columns, before.types)
     assert after.select("COLUMNS(*)::TEXT").fetchall() == before.select("COLUMNS(*)::TEXT").fetchall()
-    assert duckdb.sql("SELECT count(*) FROM 'out.parquet' WHERE y_post_mean > 1999.75").fetchone() == (1000,)
+    assert duckdb.sql("SELECT count(*) FROM 'out.parquet' WHERE y_post_mean > 1999.75").fetchall() == [
+        (1000,)
+    ]
     text = as_text(command)
     assert text["id"] == [cell for (cell,) in before.select("id::TEXT").fetchall()]
     cells = [text[name][0] for name in ["never", "age", "waits", "price"]]

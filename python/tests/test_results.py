@@ -88,6 +88,7 @@ def test_draws_follow_the_posterior_and_the_seed():
     assert_allclose(np.cov(draws.T), post.cov[0], atol=0.08)
     assert_array_equal(draws, post.draw(1))
     assert not np.any(draws == post.draw(2))
+    assert not np.any(post.draw() == post.draw())
 
 
 def test_a_named_bandwidth_is_the_textbook_kde(rng):

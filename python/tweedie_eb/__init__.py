@@ -1,6 +1,6 @@
 """Empirical-Bayes denoising of many noisy measurements, with no prior to choose.
 
-Each row is an unknown value plus Gaussian noise of known size. The rows together show what
+Each row is an unknown value plus noise of known size, or a count. The rows together show what
 values are common, and Tweedie's formulas turn that into a posterior for each row.
 
 >>> import numpy as np, tweedie_eb as tw
@@ -14,23 +14,31 @@ True
 
 from . import _native
 from ._calls import TweedieWarning
+from ._count_prior import CountPrior
 from ._fit import denoise, fit
 from ._model import Model, load
 from ._posterior import Posterior
 from ._prior import Prior
-from ._standard_errors import se_from_interval, se_from_z
+from ._report import Report
+from ._score import ScorePosterior, from_score
+from ._standard_errors import se_from_interval, se_from_p, se_from_z
 
 __version__: str = _native.VERSION
 
 __all__ = [
+    "CountPrior",
     "Model",
     "Posterior",
     "Prior",
+    "Report",
+    "ScorePosterior",
     "TweedieWarning",
     "denoise",
     "fit",
+    "from_score",
     "load",
     "se_from_interval",
+    "se_from_p",
     "se_from_z",
 ]
 

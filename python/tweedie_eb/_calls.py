@@ -3,10 +3,11 @@
 import functools
 import inspect
 import os
+import re
 import reprlib
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Literal, TypeAlias
 
@@ -16,7 +17,7 @@ Method: TypeAlias = Literal["deconv", "kde", "npmle", "gaussian"]
 
 Quantity: TypeAlias = Literal[
     "mean", "sd", "cov", "mmse", "noise", "lower", "upper", "median", "mode", "lfsr", "exceedance", "draw",
-    "log_density", "score", "hessian", "predictive_quantile",
+    "log_density", "score", "hessian", "predictive_quantile", "loss", "percentile", "svalue",
 ]  # fmt: skip
 
 # Quantities with one number for a row, or one for each pair of columns. The rest have one for each column.
@@ -25,6 +26,9 @@ MATRICES = ("cov", "hessian")
 
 # Far above any machine's cores, and below the number at which starting them stalls it.
 MAX_THREADS = 4096
+
+# The engine's limit, checked before the draws' array is allocated.
+MAX_DRAWS = 1_000_000
 
 
 class TweedieWarning(UserWarning):
@@ -55,8 +59,25 @@ class Request:
     threshold: float = 0.0
     seed: int = 0
     assess: bool = False
+    # Instead of the threshold: the share of the population that lies below it.
+    threshold_probability: float | None = None
+    # The number of draws, if they are to have an axis.
+    size: int | None = None
+    contrast: tuple[float, ...] | None = None
+
+    def at(self, threshold: float | str) -> "Request":
+        """With this threshold: a number, or a quantile of the population such as "90%"."""
+        if not isinstance(threshold, str):
+            return replace(self, threshold=threshold)
+        if not re.fullmatch(r"\d+(\.\d+)?%", threshold) or not 0 < float(threshold[:-1]) < 100:
+            raise ValueError(
+                f"threshold must be one number, or a percentile such as '90%', not {threshold!r}"
+            )
+        return replace(self, threshold_probability=float(threshold[:-1]) / 100)
 
     def __post_init__(self) -> None:
+        if self.size is not None:
+            check_whole("size", self.size, 1, MAX_DRAWS)
         check_whole("seed", self.seed)
         check_level(self.level)
         check_real("threshold", self.threshold)

@@ -5,7 +5,7 @@ import numpy as np
 from . import _native
 from ._calls import MATRICES, SCALARS, Quantity, Request, checked_threads, warn
 from ._convert import Floats
-from ._rows import Rows
+from ._rows import Rows, table_shape
 
 
 def packed(
@@ -20,17 +20,25 @@ def packed(
 
 def shaped(model: _native.Model, rows: Rows, request: Request, threads: int | None) -> list[Floats]:
     """An array for each quantity, in the shape that users get."""
-    arrays, _ = packed(model, rows, request, threads)
+    return unpacked(packed(model, rows, request, threads)[0], request, rows.shape)
+
+
+def unpacked(arrays: list[Floats], request: Request, y_shape: tuple[int, ...]) -> list[Floats]:
+    columns = 1 if request.contrast else table_shape(y_shape)[1]
     return [
-        _unpack(quantity, array, rows.y.shape[1]).reshape(result_shape(quantity, rows.shape))
+        _unpack(quantity, array, columns).reshape(result_shape(quantity, y_shape, request))
         for quantity, array in zip(request.quantities, arrays, strict=True)
     ]
 
 
-def result_shape(quantity: Quantity, y_shape: tuple[int, ...]) -> tuple[int, ...]:
+def result_shape(quantity: Quantity, y_shape: tuple[int, ...], request: Request) -> tuple[int, ...]:
+    """The rows come first, also before an axis of draws."""
+    rows, columns = y_shape[:1], () if request.contrast else y_shape[1:]
     if quantity in SCALARS:
-        return y_shape[:1]
-    return y_shape + y_shape[1:] if quantity in MATRICES else y_shape
+        return rows
+    if quantity == "draw" and request.size:
+        return (*rows, request.size, *columns)
+    return rows + columns * (2 if quantity in MATRICES else 1)
 
 
 def _unpack(quantity: Quantity, array: Floats, columns: int) -> Floats:

@@ -15,8 +15,23 @@ Floats: TypeAlias = NDArray[np.float64]
 Labels: TypeAlias = ArrayLike | Iterable[object]
 
 
+def is_of(library: str, given: object) -> bool:
+    """Whether `given` is a Series or DataFrame of this library, which is not imported to find out."""
+    module = sys.modules.get(library)
+    return module is not None and isinstance(given, module.Series | module.DataFrame)
+
+
+def as_numpy_mask(given: Any) -> Any:
+    """Astropy's masked arrays and quantities as NumPy's, since `asarray` drops their mask."""
+    astropy = sys.modules.get("astropy.utils.masked")
+    if astropy and isinstance(given, astropy.Masked):
+        return np.ma.array(np.asarray(given.unmasked), mask=given.mask)
+    return given
+
+
 def numbers(name: str, given: ArrayLike) -> Floats:
     """`given` as float64 with NaN for each missing value; a view of it, where it is that already."""
+    given = as_numpy_mask(given)
     if isinstance(given, np.ma.MaskedArray) and given.mask.any():
         return np.where(given.mask, np.nan, numbers(name, given.filled(0)))
     try:
@@ -56,9 +71,7 @@ def _is_missing(cell: object) -> bool:
 
 def check_same_order(**given: Any) -> None:
     """Refuses pandas arguments whose rows would pair one way by position and another way by index."""
-    pandas = sys.modules.get("pandas")
-    kinds = (pandas.Series, pandas.DataFrame) if pandas else ()
-    indexes = [(name, cells.index) for name, cells in given.items() if isinstance(cells, kinds)]
+    indexes = [(name, cells.index) for name, cells in given.items() if is_of("pandas", cells)]
     for (first, ours), (second, theirs) in combinations(indexes, 2):
         if ours.equals(theirs) or len(ours) != len(theirs):
             continue
@@ -67,6 +80,14 @@ def check_same_order(**given: Any) -> None:
                 f"{second} has the index of {first} in another order: align them, or pass"
                 f" {second}.to_numpy() to pair the rows by position"
             )
+
+
+def check_same_unit(y: Any, sigma: Any) -> None:
+    """Refuses Astropy quantities or columns in different units, since only their numbers are read."""
+    astropy = sys.modules.get("astropy.units")
+    units = [getattr(given, "unit", None) for given in (y, sigma)] if astropy else []
+    if astropy and all(isinstance(unit, astropy.UnitBase) for unit in units) and units[0] != units[1]:
+        raise ValueError(f"y is in '{units[0]}', but sigma is in '{units[1]}': convert one of them")
 
 
 class Groups(NamedTuple):
@@ -80,6 +101,7 @@ def groups(by: Any, rows: int) -> Groups:
     """Numbers the distinct labels of `by`."""
     if isinstance(by, str | bytes) or not isinstance(by, Iterable) or getattr(by, "shape", ())[1:]:
         raise ValueError("by must be one column, with a label for each row")
+    by = as_numpy_mask(by)
     # NumPy would turn integer ids with a gap into floats, and so merge the long ones.
     as_list = getattr(by, "to_list", None) or getattr(by, "to_pylist", None) or getattr(by, "tolist", None)
     cells = as_list() if as_list else list(by)
@@ -95,7 +117,7 @@ def groups(by: Any, rows: int) -> Groups:
 
 
 def _label(cell: object) -> str:
-    """The cell as a table file would spell it, so that the command finds the same group."""
+    """The cell as text. A model knows the other spellings of a number, a boolean or a date."""
     if _is_missing(cell):
         return ""
     if isinstance(cell, bytes):

@@ -7,6 +7,7 @@ from ._calls import Method, Settings, checked_threads, warn
 from ._convert import Labels
 from ._model import Model
 from ._posterior import Posterior
+from ._progress import watcher
 from ._rows import Rows
 
 
@@ -16,12 +17,16 @@ def fit(
     sigma: ArrayLike | None = None,
     corr: ArrayLike | None = None,
     cov: ArrayLike | None = None,
+    df: ArrayLike | None = None,
+    exposure: ArrayLike | None = None,
+    trials: ArrayLike | None = None,
     by: Labels | None = None,
     method: Method = "deconv",
     bandwidth: float | None = None,
     noise_trend: bool = True,
     seed: int = 0,
     threads: int | None = None,
+    progress: bool | None = None,
 ) -> Model:
     """Estimates the density of noisy rows, to denoise them or later ones.
 
@@ -32,6 +37,10 @@ def fit(
         corr: With `sigma`, the noise's correlations as the upper triangle by rows:
             (d(d-1)/2,) for all rows, or (n, d(d-1)/2).
         cov: Instead of `sigma`, the noise's covariance: (d, d) for all rows, or (n, d, d).
+        df: With `sigma`, the degrees of freedom on which it was estimated. This and the next two are
+            for a `y` of one column, and are one number or one for each row.
+        exposure: Instead of `sigma`: `y` holds Poisson counts, and results are rates for each unit of this.
+        trials: Instead of `sigma`: `y` holds successes out of so many, and results are probabilities.
         by: A label for each row. Each group gets a fit of its own.
         method: "deconv", which needs no tuning; "kde", which needs complete rows and one noise for
             all; "npmle"; or "gaussian", which is James-Stein shrinkage.
@@ -39,6 +48,7 @@ def fit(
         noise_trend: Whether a 1-D "deconv" prior may depend on `sigma`, if the data show that it does.
         seed: For the fit's sampling and starting points.
         threads: Default: all cores. The number changes no result.
+        progress: Whether a long fit shows a progress bar. Default: in a terminal or a notebook.
 
     Raises:
         ValueError: For a wrong shape or setting, or a refused number, whose row it names.
@@ -50,7 +60,8 @@ def fit(
     >>> model.prior().mean.round(), model.prior().cov.round()
     (array([10.]), array([[9.]]))
     """
-    return _fit(Rows.of(y, sigma, corr, cov, by), Settings(method, bandwidth, noise_trend, seed), threads)
+    rows = Rows.of(y, sigma=sigma, corr=corr, cov=cov, df=df, exposure=exposure, trials=trials, by=by)
+    return _fit(rows, Settings(method, bandwidth, noise_trend, seed), threads, progress)
 
 
 def denoise(
@@ -59,12 +70,16 @@ def denoise(
     sigma: ArrayLike | None = None,
     corr: ArrayLike | None = None,
     cov: ArrayLike | None = None,
+    df: ArrayLike | None = None,
+    exposure: ArrayLike | None = None,
+    trials: ArrayLike | None = None,
     by: Labels | None = None,
     method: Method = "deconv",
     bandwidth: float | None = None,
     noise_trend: bool = True,
     seed: int = 0,
     threads: int | None = None,
+    progress: bool | None = None,
 ) -> Posterior:
     """Fits a model to the rows and gives each row's posterior. The arguments are those of `fit`.
 
@@ -75,12 +90,13 @@ def denoise(
     >>> post.mean.shape, post.cov.shape, lower.shape
     ((5000, 2), (5000, 2, 2), (5000, 2))
     """
-    rows = Rows.of(y, sigma, corr, cov, by)
-    return Posterior(_fit(rows, Settings(method, bandwidth, noise_trend, seed), threads), rows, threads)
+    rows = Rows.of(y, sigma=sigma, corr=corr, cov=cov, df=df, exposure=exposure, trials=trials, by=by)
+    model = _fit(rows, Settings(method, bandwidth, noise_trend, seed), threads, progress)
+    return Posterior(model, rows, threads, are_rows_fresh=False)
 
 
-def _fit(rows: Rows, settings: Settings, threads: int | None) -> Model:
-    with rows.naming_errors():
-        engine = _native.fit(settings, rows, checked_threads(threads))
+def _fit(rows: Rows, settings: Settings, threads: int | None, progress: bool | None) -> Model:
+    with rows.naming_errors(), watcher(progress, len(rows.y)) as watch:
+        engine = _native.fit(settings, rows, checked_threads(threads), watch)
     warn(engine.warnings())
     return Model(engine)

@@ -1,26 +1,32 @@
 """A fitted model: applying it, looking into it and saving it."""
 
+from __future__ import annotations
+
 import json
 import os
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
-from . import _native
+from . import _files, _native
 from ._calls import Quantity, Request, check_real
 from ._compute import packed, shaped
-from ._convert import Floats, Labels
+from ._convert import Floats
+from ._count_prior import CountPrior
 from ._posterior import Posterior
 from ._prior import Prior
-from ._rows import Rows
+from ._rows import RowArguments, Rows
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 
 class Model:
     """An immutable estimate of the density of noisy rows, from `fit`, `load` or `Model.from_prior`.
 
-    Methods that take rows take `y`, `sigma`, `corr`, `cov`, `by` and `threads` as `fit` does.
-    Without `sigma` or `cov`, they use the noise of the fit, if that was the same for all rows.
+    Methods that take rows take `y`, its noise, `by` and `threads` as `fit` does.
+    Without a noise, they use that of the fit, if that was the same for all rows.
 
     >>> import numpy as np, tweedie_eb as tw
     >>> scores = np.random.default_rng(0).normal(100, np.hypot(15, 5), size=100_000)
@@ -34,96 +40,52 @@ class Model:
         self._engine = engine
 
     @staticmethod
-    def from_prior(prior: Prior) -> "Model":
+    def from_prior(prior: Prior) -> Model:
         """The model of a known prior, with nothing fitted."""
         if not isinstance(prior, Prior):
             raise ValueError(f"prior must be a Prior, not {type(prior).__name__}")
         return Model(_native.Model.from_prior(prior._engine))
 
     def denoise(
-        self,
-        y: ArrayLike,
-        *,
-        sigma: ArrayLike | None = None,
-        corr: ArrayLike | None = None,
-        cov: ArrayLike | None = None,
-        by: Labels | None = None,
-        threads: int | None = None,
+        self, y: ArrayLike, *, threads: int | None = None, **given: Unpack[RowArguments]
     ) -> Posterior:
         """The posterior of each row's true value."""
-        return Posterior(self, Rows.of(y, sigma, corr, cov, by), threads)
+        return Posterior(self, Rows.of(y, **given), threads)
 
     def log_density(
-        self,
-        y: ArrayLike,
-        *,
-        sigma: ArrayLike | None = None,
-        corr: ArrayLike | None = None,
-        cov: ArrayLike | None = None,
-        by: Labels | None = None,
-        threads: int | None = None,
+        self, y: ArrayLike, *, threads: int | None = None, **given: Unpack[RowArguments]
     ) -> Floats:
         """ln p(y), the log density of each row as observed: (n,)."""
-        return self._one("log_density", Rows.of(y, sigma, corr, cov, by), threads)
+        return self._one("log_density", y, threads, **given)
 
-    def score(
-        self,
-        y: ArrayLike,
-        *,
-        sigma: ArrayLike | None = None,
-        corr: ArrayLike | None = None,
-        cov: ArrayLike | None = None,
-        by: Labels | None = None,
-        threads: int | None = None,
-    ) -> Floats:
+    def score(self, y: ArrayLike, *, threads: int | None = None, **given: Unpack[RowArguments]) -> Floats:
         """The gradient of ln p(y), shaped like `y`."""
-        return self._one("score", Rows.of(y, sigma, corr, cov, by), threads)
+        return self._one("score", y, threads, **given)
 
-    def hessian(
-        self,
-        y: ArrayLike,
-        *,
-        sigma: ArrayLike | None = None,
-        corr: ArrayLike | None = None,
-        cov: ArrayLike | None = None,
-        by: Labels | None = None,
-        threads: int | None = None,
-    ) -> Floats:
+    def hessian(self, y: ArrayLike, *, threads: int | None = None, **given: Unpack[RowArguments]) -> Floats:
         """The second derivatives of ln p(y): (n, d, d), or (n,) for a flat `y`."""
-        return self._one("hessian", Rows.of(y, sigma, corr, cov, by), threads)
+        return self._one("hessian", y, threads, **given)
 
     def predictive_quantile(
-        self,
-        y: ArrayLike,
-        *,
-        sigma: ArrayLike | None = None,
-        corr: ArrayLike | None = None,
-        cov: ArrayLike | None = None,
-        by: Labels | None = None,
-        threads: int | None = None,
+        self, y: ArrayLike, *, threads: int | None = None, **given: Unpack[RowArguments]
     ) -> Floats:
         """P(Y <= y) for each coordinate, shaped like `y`: uniform on (0, 1) if the model fits."""
-        return self._one("predictive_quantile", Rows.of(y, sigma, corr, cov, by), threads)
+        return self._one("predictive_quantile", y, threads, **given)
 
     def assess(
-        self,
-        y: ArrayLike,
-        *,
-        sigma: ArrayLike | None = None,
-        corr: ArrayLike | None = None,
-        cov: ArrayLike | None = None,
-        by: Labels | None = None,
-        threads: int | None = None,
+        self, y: ArrayLike, *, threads: int | None = None, **given: Unpack[RowArguments]
     ) -> dict[str, Any]:
         """Counts of these rows, with their mean log-likelihood and estimated errors under `assessment`.
 
         Rows that the model was not fitted to give the fairer figures.
         """
-        _, tally = packed(self._engine, Rows.of(y, sigma, corr, cov, by), Request((), assess=True), threads)
+        _, tally = packed(self._engine, Rows.of(y, **given), Request((), assess=True), threads)
         return dict(json.loads(tally))
 
-    def _one(self, quantity: Quantity, rows: Rows, threads: int | None) -> Floats:
-        return shaped(self._engine, rows, Request((quantity,)), threads)[0]
+    def _one(
+        self, quantity: Quantity, y: ArrayLike, threads: int | None, **given: Unpack[RowArguments]
+    ) -> Floats:
+        return shaped(self._engine, Rows.of(y, **given), Request((quantity,)), threads)[0]
 
     @property
     def method(self) -> str:
@@ -136,19 +98,28 @@ class Model:
         return self._engine.dimensions()
 
     @property
-    def groups(self) -> dict[str, "Model"]:
+    def groups(self) -> dict[str, Model]:
         """For a fit with `by`, the model of each group that was large enough for its own."""
         return {label: Model(engine) for label, engine in self._engine.groups()}
 
     def prior(self, sigma: float | None = None) -> Prior:
         """The distribution of the true values, without far outliers. A `kde` model has none.
 
-        `sigma` matters where the fit found that noisier rows are different rows; the default is a
-        typical one. For a fit with `by`, this is the prior of all groups together.
+        Where the fit found that noisier rows are different rows, this is the prior of the rows with this
+        `sigma`, or by default the median one; `population` is that of all rows. For a fit with `by`,
+        it is the prior of all groups together.
         """
         if sigma is not None:
             check_real("sigma", sigma)
         return Prior._of(self._engine.prior(sigma))
+
+    def population(self) -> Prior:
+        """The distribution of the true values over all the fitted rows: their priors, averaged."""
+        return Prior._of(self._engine.population())
+
+    def count_prior(self) -> CountPrior:
+        """For a fit with `exposure` or `trials`, the distribution of the true rates or probabilities."""
+        return CountPrior(self)
 
     def summary(self) -> dict[str, Any]:
         """The facts of the fit: method, rows used and left out, kernels, estimated errors and warnings."""
@@ -160,8 +131,11 @@ class Model:
         }
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the model as JSON, which `load` and the command `tweedie apply` read."""
-        Path(path).write_text(self._engine.to_json(), encoding="utf-8")
+        """Writes the model as JSON, which `load` and the command `tweedie apply` read.
+
+        If the write fails, a file that was there stays whole.
+        """
+        _files.write(path, self._engine.to_json())
 
     def __getstate__(self) -> str:
         return self._engine.to_json()

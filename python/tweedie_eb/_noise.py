@@ -1,4 +1,4 @@
-"""The arguments `sigma`, `corr` and `cov`: which hold for all rows, and which have an entry for each."""
+"""The arguments that state the noise: which hold for all rows, and which have an entry for each."""
 
 from collections.abc import Mapping
 from math import isnan
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from ._convert import Floats, numbers
 
 # The number of axes that an arranged argument has when it has an entry for each row; else one fewer.
-AXES_BY_ROW = {"sigma": 2, "corr": 2, "cov": 3}
+AXES_BY_ROW = {"sigma": 2, "corr": 2, "cov": 3, "df": 2, "exposure": 2, "trials": 2}
 
 
 class Noise(NamedTuple):
@@ -19,6 +19,15 @@ class Noise(NamedTuple):
     sigma: Floats | None = None
     corr: Floats | None = None
     cov: Floats | None = None
+    df: Floats | None = None
+    exposure: Floats | None = None
+    trials: Floats | None = None
+
+    def is_by_row(self) -> bool:
+        return any(array.ndim == AXES_BY_ROW[name] for name, array in self.arrays().items())
+
+    def arrays(self) -> dict[str, Floats]:
+        return {name: array for name, array in self._asdict().items() if array is not None}
 
     @staticmethod
     def of(rows: int, columns: int, arranged: Mapping[str, Floats]) -> "Noise":
@@ -32,15 +41,18 @@ class Noise(NamedTuple):
         )
 
 
-def stated(sigma: Any, corr: Any, cov: Any) -> dict[str, Any]:
+def stated(**arguments: Any) -> dict[str, Any]:
     """The arguments that were given, by name."""
-    if sigma is not None and cov is not None:
-        raise ValueError("give the noise as sigma or as cov, not both")
-    if corr is not None and sigma is None:
-        raise ValueError("corr needs sigma")
-    return {
-        name: given for name, given in [("sigma", sigma), ("corr", corr), ("cov", cov)] if given is not None
-    }
+    if unknown := sorted(arguments.keys() - AXES_BY_ROW.keys()):
+        raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
+    given = {name: arguments[name] for name in AXES_BY_ROW if arguments.get(name) is not None}
+    ways = [name for name in ("sigma", "cov", "exposure", "trials") if name in given]
+    if len(ways) > 1:
+        raise ValueError(f"give the noise as {ways[0]} or as {ways[1]}, not both")
+    for name in ("corr", "df"):
+        if name in given and "sigma" not in given:
+            raise ValueError(f"{name} needs sigma")
+    return given
 
 
 def arrange_in_memory(rows: int, columns: int, given: Mapping[str, ArrayLike]) -> dict[str, Floats]:
@@ -59,7 +71,9 @@ def arrange(name: str, array: Any, rows: float, columns: int) -> Any:
             f" or ({n}, {columns}, {columns}) by row"
         )
 
-    width = columns if name == "sigma" else _pairs(columns)
+    if name in ("df", "exposure", "trials") and columns > 1:
+        raise ValueError(f"{name} needs a y with one column, not {columns}")
+    width = _pairs(columns) if name == "corr" else columns
     if width == 0:
         raise ValueError("corr needs a y with two or more columns")
     if array.ndim == 0:

@@ -87,6 +87,17 @@ class Prior:
         table = points.reshape(table_shape(points.shape, "x"))
         return self._engine.density(table).reshape(points.shape[:1])
 
+    def cdf(self, x: ArrayLike) -> Floats:
+        """P(X <= x) for each coordinate on its own, shaped like `x`: a number, (n,) or (n, d)."""
+        points = numbers("x", x)
+        return self._engine.cdf(points.reshape(table_shape(points.shape, "x"))).reshape(points.shape)
+
+    def quantile(self, probability: ArrayLike) -> Floats:
+        """Each coordinate's quantiles, shaped like `probability`, with a last axis of d if d is above 1."""
+        levels = numbers("probability", probability)
+        shape = levels.shape if self.dimensions == 1 else (*levels.shape, self.dimensions)
+        return self._engine.quantile(levels.reshape(-1)).reshape(shape)
+
     def simulate(
         self,
         rows: int,
@@ -100,7 +111,7 @@ class Prior:
         check_whole("rows", rows)
         check_whole("seed", seed)
         shape = (rows,) if self.dimensions == 1 else (rows, self.dimensions)
-        noise = arrange_in_memory(rows, self.dimensions, stated(sigma, corr, cov))
+        noise = arrange_in_memory(rows, self.dimensions, stated(sigma=sigma, corr=corr, cov=cov))
         layout = Rows.arranged(np.empty(shape), noise, by=None)
         if layout.noise is None:
             raise ValueError("give the noise as sigma or cov")

@@ -2,16 +2,32 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, TypedDict
 
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._convert import Floats, Groups, Labels, check_same_order, groups, numbers
+from ._convert import Floats, Groups, Labels, check_same_order, check_same_unit, groups, numbers
+from ._names import Names
 from ._noise import Noise, arrange_in_memory, stated
 
 # Partitions of unknown length get row numbers this far apart: the engine needs only distinct ones.
 PARTITION_STRIDE = 2**40
+
+NO_NAMES = Names()
+
+
+class RowArguments(TypedDict, total=False):
+    """What may be said of the rows, beside `y`. `fit` describes each."""
+
+    sigma: ArrayLike | None
+    corr: ArrayLike | None
+    cov: ArrayLike | None
+    df: ArrayLike | None
+    exposure: ArrayLike | None
+    trials: ArrayLike | None
+    by: Labels | None
 
 
 def table_shape(shape: tuple[int, ...], name: str = "y") -> tuple[int, int]:
@@ -32,20 +48,16 @@ class Rows:
     first_row: int
     # Set where rows can be named only by their place in a partition.
     partition: int | None
+    names: Names = NO_NAMES
 
     @staticmethod
-    def of(
-        y: ArrayLike,
-        sigma: ArrayLike | None,
-        corr: ArrayLike | None,
-        cov: ArrayLike | None,
-        by: Labels | None,
-    ) -> "Rows":
-        check_same_order(y=y, sigma=sigma, corr=corr, by=by)
+    def of(y: ArrayLike, *, by: Labels | None = None, **noise: Any) -> "Rows":
+        given = stated(**noise)
+        check_same_order(y=y, **given, by=by)
+        check_same_unit(y, given.get("sigma"))
         values = numbers("y", y)
-        return Rows.arranged(
-            values, arrange_in_memory(*table_shape(values.shape), stated(sigma, corr, cov)), by
-        )
+        rows = Rows.arranged(values, arrange_in_memory(*table_shape(values.shape), given), by)
+        return replace(rows, names=Names.of(y, given, by))
 
     @staticmethod
     def arranged(
@@ -67,8 +79,12 @@ class Rows:
 
     def arrays(self) -> dict[str, Floats]:
         """By argument, the arrays that may be views of the caller's own."""
-        noise = self.noise._asdict() if self.noise else {}
-        return {"y": self.y} | {name: array for name, array in noise.items() if array is not None}
+        return {"y": self.y} | (self.noise.arrays() if self.noise else {})
+
+    def copy(self) -> "Rows":
+        """With arrays of their own."""
+        noise = self.noise and Noise(**{name: array.copy() for name, array in self.noise.arrays().items()})
+        return replace(self, y=self.y.copy(), noise=noise)
 
     @contextmanager
     def naming_errors(self) -> Iterator[None]:
@@ -77,15 +93,15 @@ class Rows:
             yield
         except _native.RowError as error:
             name, row, column, value, problem = error.args
+            array = self.arrays().get(name, self.y)
+            if array.ndim == 1:
+                raise ValueError(f"{name}: {value} {problem}") from None
             place = f"row {row}"
             if self.partition is not None:
                 place = f"row {row - self.first_row} of partition {self.partition}"
-            if self.arrays().get(name, self.y).shape[1:] != (1,) and name != "cov":
+            if array.shape[1:] != (1,) and name != "cov":
                 place += f", column {column}"
             raise ValueError(f"{name}, {place}: {value} {problem}") from None
-        except ValueError as error:
-            # The engine's words for a noise that is shared by all rows.
-            if not str(error).startswith("the noise "):
-                raise
+        except _native.SharedNoiseError as error:
             names = " and ".join(name for name in self.arrays() if name != "y")
             raise ValueError(f"{names}: {error}") from None

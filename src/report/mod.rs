@@ -12,14 +12,15 @@ mod sections;
 
 use askama::Template;
 use ndarray::Dimension;
-use tweedie_batch::{Model, RowCopier, Rows, Tally};
+use tweedie_batch::{Model, RowCopier, Rows, SignRates, Tally};
+use tweedie_formula::output::request::{Quantity, Request};
 use tweedie_kde::error::{Error, Result};
 
 use self::collect::Collector;
 use self::evidence::{Description, Evidence};
 use self::plot::DOTS;
 use self::section::Section;
-use crate::wording::{count, shortened};
+use crate::wording::{DISCOVERY_RATE, MOST_COUNTED_COLUMNS, count, shortened};
 
 /// Warnings that are shown, and the characters of each. Thousands of groups can each have their own.
 const WARNINGS: usize = 20;
@@ -125,6 +126,21 @@ impl Report {
             footer: footer(&evidence),
         };
         Ok(page.to_string() + "\n")
+    }
+
+    /// For the bindings: the page of rows that were added in one chunk, with their tally and their discoveries.
+    #[doc(hidden)]
+    pub fn of_whole_table(mut self, model: &Model, rows: &Rows<'_>) -> Result<String> {
+        let is_counted = model.count_family().is_none() && model.dimensions() <= MOST_COUNTED_COLUMNS;
+        let request = Request::new(if is_counted { &[Quantity::Lfsr] } else { &[] }).assess(true);
+        let results = model.compute(rows, &request)?;
+        if let Some(rates) = results.get(Quantity::Lfsr) {
+            let mut all = SignRates::new(rates.ncols());
+            all.add(rates)?;
+            let columns = self.description.columns.iter().cloned();
+            self.description.discoveries = columns.zip(all.discoveries(DISCOVERY_RATE)).collect();
+        }
+        self.into_html(model, results.tally())
     }
 
     fn require_columns(&self, subject: &str, columns: usize) -> Result<()> {

@@ -8,23 +8,32 @@
 1.5
 """
 
-from typing import Any
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 try:
     import dask.array
-    import dask.dataframe
     from dask.delayed import Delayed, delayed
 except ImportError as error:
     raise ImportError("tweedie_eb.dask needs Dask: pip install 'tweedie-eb[dask]'") from error
 
 from .. import _native
 from .._calls import Method, Request, Settings, checked_threads, warn
+from .._convert import is_of
 from .._model import Model
 from .._noise import stated
 from .._posterior import Summaries
+from .._progress import watcher
+from .._rows import RowArguments
 from ._arrays import ArrayPartitions
-from ._frames import FramePartitions
-from ._tasks import merge
+from ._tasks import merge, merge_sign_rates, sign_rates, svalues
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from ._frames import FramePartitions
 
 __all__ = ["LazyPosterior", "denoise", "fit"]
 
@@ -35,15 +44,27 @@ _FAN_IN = 4
 class LazyPosterior(Summaries[Any]):
     """The summaries of a `Posterior`, as Dask collections of the same kind and partitions as `y`."""
 
+    model: Model
+    """The model that gives these results."""
+
     def __init__(self, model: Model, partitions: ArrayPartitions | FramePartitions) -> None:
         """Not for users: call `denoise`."""
         self.model, self._partitions = model, partitions
         # As a task of its own, the model travels to each worker once, not with every partition.
         self._shared_model = delayed(model, pure=True, traverse=False)
-        self.mean, self.sd = self._compute(Request(("mean", "sd")))
+        self.mean, self.sd = self._compute(Request(("mean", "sd"), assess=True))
 
     def _compute(self, request: Request) -> list[Any]:
-        return self._partitions.results(self._shared_model, request)
+        if request.quantities != ("svalue",):
+            return self._partitions.results(self._shared_model, request)
+        # A row's s-value depends on all the others, through a bounded summary of their rates.
+        rates = self.lfsr
+        parts = [delayed(sign_rates, pure=True)(part) for part in self._partitions.parts(rates)]
+        return [self._partitions.map(svalues, rates, _merged(merge_sign_rates, parts))]
+
+    def _draws_first(self, draws: Any) -> Any:
+        # A table's draws are its columns.
+        return super()._draws_first(draws) if isinstance(draws, dask.array.Array) else draws
 
     def __repr__(self) -> str:
         return f"<tweedie_eb.dask.LazyPosterior by {self.model.method}>"
@@ -52,15 +73,13 @@ class LazyPosterior(Summaries[Any]):
 def fit(
     y: Any,
     *,
-    sigma: Any = None,
-    corr: Any = None,
-    cov: Any = None,
-    by: Any = None,
     method: Method = "deconv",
     bandwidth: float | None = None,
     noise_trend: bool = True,
     seed: int = 0,
     threads: int | None = None,
+    progress: bool | None = None,
+    **given: Unpack[RowArguments],
 ) -> Model:
     """`tweedie_eb.fit` for a Dask array, Series or DataFrame. It computes at once.
 
@@ -68,29 +87,34 @@ def fit(
     left, whose size is bounded, is fitted in this process, on `threads` threads.
     """
     settings, threads = Settings(method, bandwidth, noise_trend, seed), checked_threads(threads)
-    summaries: list[Delayed] = _partitions(y, stated(sigma, corr, cov), by).summaries(settings)
-    while len(summaries) > 1:
-        summaries = [
-            delayed(merge, pure=True)(*summaries[at : at + _FAN_IN])
-            for at in range(0, len(summaries), _FAN_IN)
-        ]
-    engine = _native.fit_summary(summaries[0].compute(), threads)
+    summary = _merged(merge, _partitions(y, **given).summaries(settings)).compute()
+    with watcher(progress, rows=0) as watch:
+        engine = _native.fit_summary(summary, threads, watch)
     warn(engine.warnings())
     return Model(engine)
 
 
-def denoise(
-    model: Model, y: Any, *, sigma: Any = None, corr: Any = None, cov: Any = None, by: Any = None
-) -> LazyPosterior:
+def denoise(model: Model, y: Any, **given: Unpack[RowArguments]) -> LazyPosterior:
     """`Model.denoise` for a Dask array, Series or DataFrame. Nothing is computed until asked for."""
     if not isinstance(model, Model):
         raise ValueError(f"model must be the Model that fit returns, not {type(model).__name__}")
-    return LazyPosterior(model, _partitions(y, stated(sigma, corr, cov), by))
+    return LazyPosterior(model, _partitions(y, **given))
 
 
-def _partitions(y: Any, noise: dict[str, Any], by: Any) -> ArrayPartitions | FramePartitions:
+def _merged(merge: Callable[..., bytes], parts: list[Delayed]) -> Delayed:
+    """Merges in a tree."""
+    while len(parts) > 1:
+        parts = [delayed(merge, pure=True)(*parts[at : at + _FAN_IN]) for at in range(0, len(parts), _FAN_IN)]
+    return parts[0]
+
+
+def _partitions(y: Any, by: Any = None, **given: Any) -> ArrayPartitions | FramePartitions:
+    noise = stated(**given)
     if isinstance(y, dask.array.Array):
         return ArrayPartitions(y, noise, by)
-    if isinstance(y, dask.dataframe.Series | dask.dataframe.DataFrame):
+    if is_of("dask.dataframe", y):
+        # It needs pandas and PyArrow, which arrays do not.
+        from ._frames import FramePartitions
+
         return FramePartitions(y, noise, by)
     raise ValueError(f"y must be a Dask array, Series or DataFrame, not {type(y).__name__}")

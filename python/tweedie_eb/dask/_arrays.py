@@ -47,13 +47,20 @@ class ArrayPartitions:
         together = self._map(partial(_results, request=request), model)
         arrays = []
         for at, quantity in enumerate(request.quantities):
-            _, *trailing = result_shape(quantity, self._y.shape)
+            _, *trailing = result_shape(quantity, self._y.shape, request)
             axes = dict(zip("jk", trailing, strict=False))
             meta = np.empty((0, *trailing))
             arrays.append(
                 da.blockwise(getitem, ("i", *axes), together, "i", at, None, new_axes=axes, meta=meta)
             )
         return arrays
+
+    def parts(self, result: da.Array) -> list[Delayed]:
+        return list(result.to_delayed().ravel())
+
+    def map(self, task: Callable[..., object], result: da.Array, shared: Delayed) -> Any:
+        """Applies a task that keeps the shape to each chunk of a result."""
+        return da.map_blocks(task, result, shared, meta=result._meta)
 
     def _map(self, task: Callable[..., object], *arguments: Delayed) -> da.Array:
         """An array with the chunks of y's rows, whose blocks are whatever `task` makes of those rows."""

@@ -4,6 +4,7 @@ Its columns are not turned into arrays. Dask joins small partitions according to
 a query reads, so such arrays would not line up with the table that they came from.
 """
 
+from collections.abc import Callable
 from itertools import combinations_with_replacement
 from math import nan
 from operator import methodcaller
@@ -37,7 +38,7 @@ class FramePartitions:
             else:
                 raise ValueError(
                     f"{name} cannot be this Dask {type(given).__name__}: with y in a table, give noise"
-                    " by row as sigma and corr, in columns of the same table"
+                    " by row in columns of the same table, and as sigma and corr in place of cov"
                 )
         if by is not None:
             if not isinstance(by, dd.Series):
@@ -59,7 +60,7 @@ class FramePartitions:
         return [delayed(methodcaller("item"), pure=True)(cell) for cell in cells.to_delayed()]
 
     def results(self, model: Delayed, request: Request) -> list[dd.Series | dd.DataFrame]:
-        names = [self._column_names(quantity) for quantity in request.quantities]
+        names = [self._column_names(quantity, request) for quantity in request.quantities]
         width = sum(1 if columns is None else len(columns) for columns in names)
         meta = pd.DataFrame(np.empty((0, width)), index=self._frames[0]._meta.index)
         together = dd.map_partitions(_results, self._layout, request, model, *self._frames, meta=meta)
@@ -74,9 +75,20 @@ class FramePartitions:
                 at += len(columns)
         return results
 
-    def _column_names(self, quantity: Quantity) -> list[Any] | None:
+    def parts(self, result: Any) -> list[Delayed]:
+        return list(result.to_delayed())
+
+    def map(self, task: Callable[..., object], result: dd.Series | dd.DataFrame, shared: Delayed) -> Any:
+        """Applies a task that keeps the shape to each partition of a result."""
+        return dd.map_partitions(task, result, shared, meta=result._meta)
+
+    def _column_names(self, quantity: Quantity, request: Request) -> list[Any] | None:
         """None for a result that is one Series."""
-        if self._names is None or quantity in SCALARS:
+        is_flat = self._names is None or request.contrast is not None
+        if quantity == "draw" and request.size:
+            draws = range(request.size)
+            return list(draws) if is_flat else [f"{name}_{k}" for k in draws for name in self._names or ()]
+        if self._names is None or is_flat or quantity in SCALARS:
             return None
         if quantity in MATRICES:
             return [f"{a}_{b}" for a, b in combinations_with_replacement(self._names, 2)]

@@ -4,10 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from .. import _native
 from .._calls import Settings
 from .._convert import Floats, numbers
-from .._rows import Rows
+from .._rows import Rows, table_shape
 
 # Dask already runs a task on each core.
 TASK_THREADS = 1
@@ -38,3 +40,19 @@ def summarise(rows: Rows, settings: Settings) -> bytes:
 
 def merge(first: bytes, *others: bytes) -> bytes:
     return _native.merge_summaries(first, list(others), TASK_THREADS)
+
+
+def sign_rates(rates: Any) -> bytes:
+    return _native.sign_rates(np.asarray(rates).reshape(table_shape(rates.shape)))
+
+
+def merge_sign_rates(first: bytes, *others: bytes) -> bytes:
+    return _native.merge_sign_rates(first, list(others))
+
+
+def svalues(rates: Any, of_all_rows: bytes) -> Any:
+    """In an array, Series or DataFrame like `rates`."""
+    found = _native.svalues(of_all_rows, np.asarray(rates).reshape(table_shape(rates.shape)))
+    result = rates.copy()
+    result[:] = found.reshape(rates.shape)
+    return result

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::Serialize;
 use tweedie::ndarray::{Array2, ArrayViewMut2};
-use tweedie::wording::DISCOVERY_RATE;
+use tweedie::wording::{DISCOVERY_RATE, MOST_COUNTED_COLUMNS};
 use tweedie::{Model, Quantity, Request, Rows, SignRates, Svalues, Tally};
 
 use super::result_columns::ResultColumns;
@@ -13,9 +13,7 @@ use crate::cli::messages::quoting::{listed, shown};
 use crate::cli::messages::usage::usage;
 use crate::cli::table::names::folded;
 
-/// Counting discoveries costs an lfsr for each cell. Unless lfsr is emitted anyway, it is done for at most this
-/// many value columns; and unless a summary or report is written, for at most this many cells.
-const MOST_COUNTED_COLUMNS: usize = 32;
+/// Unless lfsr is emitted, or a summary or report is written, discoveries are counted for at most this many cells.
 const MOST_CELLS_COUNTED_UNASKED: u64 = 250_000;
 
 /// The rows of one column that are discoveries at a 5% false sign rate.
