@@ -1,0 +1,89 @@
+"""R, Python and the command give the same numbers, and each opens the others' models.
+
+They run where TWEEDIE_R_LIBRARY names an R library that holds the package, as under .ci/run.
+"""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+import tweedie_eb as tw
+
+ROOT = Path(__file__).resolve().parents[2]
+LIBRARY = os.environ.get("TWEEDIE_R_LIBRARY")
+pytestmark = pytest.mark.skipif(not LIBRARY, reason="TWEEDIE_R_LIBRARY is not set")
+
+SCRIPT = """
+library(tweedieeb, lib.loc = Sys.getenv("TWEEDIE_R_LIBRARY"))
+options(warn = 2)
+table <- read.csv("in.csv", row.names = 1)
+table$g <- as.logical(table$g)
+save <- function(post, path) {{
+  frame <- as.data.frame(post, emit = strsplit("{emit}", ",")[[1]])
+  write.csv(data.frame(lapply(frame, sprintf, fmt = "%.17g"), row.names = rownames(frame)), path)
+}}
+post <- with(table, denoise(table[{values}], {arguments}))
+save(post, "r.csv")
+write_model(post, "r.json")
+write_report(post, "r.html")
+save(with(table, predict(read_model("python.json"), table[{values}], {arguments})), "r-of-python.csv")
+"""
+
+# Value columns; the command's flags; Python's arguments, with columns by name; R's.
+CASES = [
+    (["a"], "--sigma 1", {"sigma": 1}, "se = 1"),
+    (["a"], "--se sa --by g", {"sigma": "sa", "by": "g"}, "se = sa, by = g"),
+    (["a", "b"], "--se sa,sb", {"sigma": ["sa", "sb"]}, "se = cbind(sa, sb)"),
+    (["a"], "--se sa --df 30", {"sigma": "sa", "df": 30}, "se = sa, df = 30"),
+    (["k"], "--exposure sa", {"exposure": "sa"}, "exposure = sa"),
+    (["k"], "--trials 20 --by g", {"trials": 20, "by": "g"}, "trials = 20, by = g"),
+]
+
+
+@pytest.mark.parametrize(("values", "flags", "arguments", "in_r"), CASES)
+def test_three_front_ends_agree(values, flags, arguments, in_r, command, noisy, rng):
+    _, y, se = noisy(1_000, 2)
+    # Multiples of 1/64, which every reader parses to the same bits.
+    table = pd.DataFrame(np.round(64 * np.hstack([y, se])) / 64, columns=["a", "b", "sa", "sb"])
+    table = table.assign(g=rng.random(len(y)) < 0.5).set_axis([f"gene{i}" for i in range(len(y))])
+    table["k"] = rng.binomial(20, rng.beta(2, 5, len(y)))
+    table.loc["gene3", "a"] = np.nan
+    table.to_csv("in.csv")
+    arguments = {name: table[x] if isinstance(x, list | str) else x for name, x in arguments.items()}
+    emit = "mean,sd,interval,exceedance"
+
+    post = tw.denoise(table[values], **arguments)
+    post.model.save("python.json")
+    script = SCRIPT.format(values=f"c({', '.join(map(repr, values))})", arguments=in_r, emit=emit)
+    subprocess.run(["Rscript", "-"], input=script, text=True, check=True)
+    rows = f"in.csv --value {','.join(values)} {flags} --emit {emit}"
+    command(f"denoise {rows} -o command.csv")
+    command(f"apply r.json {rows} -o command-of-r.csv")
+
+    expected = post.to_frame(emit.split(","))
+    python_of_r = tw.load("r.json").denoise(table[values], **arguments).to_frame(emit.split(","))
+    assert_frame_equal(python_of_r, expected, check_exact=True)
+    for file in ["r.csv", "r-of-python.csv", "command.csv", "command-of-r.csv"]:
+        # Python's own float() reads every digit.
+        found = pd.read_csv(file, index_col=0, dtype=str)[expected.columns].map(float)
+        assert_frame_equal(found, expected, check_exact=True)
+    if "by" not in arguments:
+        sections = [
+            page.split("<section>", 1)[1] for page in (Path("r.html").read_text("utf-8"), post.report().html)
+        ]
+        assert sections[0] == sections[1]
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/r.md"])
+def test_the_manual_runs(page, tmp_path):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    (script,) = re.findall(r"^```r\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.M | re.S)
+    script = f"options(warn = 2)\n{script}\nstopifnot(all(is.finite(table$y_post_mean)), ncol(table) > 4)\n"
+    environment = os.environ | {"R_LIBS": LIBRARY}
+    subprocess.run(["Rscript", "-"], input=script, text=True, check=True, cwd=tmp_path, env=environment)

@@ -1,0 +1,80 @@
+# Fitting a model, applying it and keeping it. A model is its JSON text, so it survives saveRDS and forks.
+
+fit_prior <- function(y, se = NULL, cov = NULL, df = NULL, exposure = NULL, trials = NULL, by = NULL,
+                      method = c("deconv", "kde", "npmle", "gaussian"), bandwidth = NULL, noise_trend = TRUE,
+                      seed = 0, threads = getOption("tweedieeb.threads")) {
+  rows <- as_rows(y, se, cov, df, exposure, trials, by)
+  fit_rows(rows, match.arg(method), bandwidth, noise_trend, seed, threads)
+}
+
+denoise <- function(y, se = NULL, cov = NULL, df = NULL, exposure = NULL, trials = NULL, by = NULL,
+                    method = c("deconv", "kde", "npmle", "gaussian"), bandwidth = NULL, noise_trend = TRUE,
+                    seed = 0, threads = getOption("tweedieeb.threads")) {
+  rows <- as_rows(y, se, cov, df, exposure, trials, by)
+  model <- fit_rows(rows, match.arg(method), bandwidth, noise_trend, seed, threads)
+  new_posterior(model, rows, threads, fresh = FALSE)
+}
+
+fit_rows <- function(rows, method, bandwidth, noise_trend, seed, threads) {
+  if (!isTRUE(noise_trend) && !isFALSE(noise_trend)) refuse("`noise_trend` must be TRUE or FALSE")
+  settings <- list(
+    method = method,
+    bandwidth = if (!is.null(bandwidth)) one_number(bandwidth, "bandwidth"),
+    noise_trend = noise_trend,
+    seed = whole_number(seed, "seed", 0, 2^53),
+    threads = thread_count(threads)
+  )
+  model <- new_model(engine("fit", rows, settings))
+  pass_on_warnings(describe(model)$warnings)
+  model
+}
+
+new_model <- function(json) {
+  structure(list(json = json), class = "tweedie_model")
+}
+
+model_argument <- function(model) {
+  if (inherits(model, "tweedie_posterior")) model <- model$model
+  if (!inherits(model, "tweedie_model")) {
+    refuse("`model` must come from fit_prior(), denoise() or read_model()")
+  }
+  list(model = model$json)
+}
+
+describe <- function(model) {
+  engine("describe", model_argument(model))
+}
+
+predict.tweedie_model <- function(object, newdata, se = NULL, cov = NULL, df = NULL, exposure = NULL,
+                                  trials = NULL, by = NULL,
+                                  threads = getOption("tweedieeb.threads"), ...) {
+  no_other_arguments(...)
+  new_posterior(object, as_rows(newdata, se, cov, df, exposure, trials, by), threads, fresh = TRUE)
+}
+
+print.tweedie_model <- function(x, ...) {
+  writeLines(c("A Tweedie model", paste0("  ", strsplit(describe(x)$text, "\n", fixed = TRUE)[[1L]])))
+  invisible(x)
+}
+
+summary.tweedie_model <- function(object, ...) {
+  facts <- describe(object)
+  c(facts[c("method", "dimensions")], facts$info, list(warnings = as.character(facts$warnings)))
+}
+
+write_model <- function(model, path) {
+  write_text(model_argument(model)$model, path)
+}
+
+read_model <- function(path) {
+  if (!is.character(path) || length(path) != 1L || !isFALSE(file.info(path)$isdir)) {
+    refuse("`path` must name one file that exists")
+  }
+  if (file.size(path) > 2^30) refuse(path, ": a model is at most 1 GiB")
+  bytes <- readBin(path, "raw", file.size(path))
+  if (identical(bytes[1:3], as.raw(c(0xef, 0xbb, 0xbf)))) bytes <- bytes[-(1:3)]
+  if (any(bytes == as.raw(0L)) || !validUTF8(rawToChar(bytes))) refuse(path, ": this is not a model")
+  model <- new_model(`Encoding<-`(rawToChar(bytes), "UTF-8"))
+  tryCatch(describe(model), tweedie_error = function(error) refuse(path, ": ", conditionMessage(error)))
+  model
+}

@@ -1,0 +1,140 @@
+# The observations with their noise and groups, as the Rust crate reads them.
+
+as_rows <- function(y, se, cov, df, exposure, trials, by) {
+  y <- as_numbers(y, "y")
+  if (length(dim(y)) > 2L || NCOL(y) == 0L) refuse("`y` must be a vector, or a matrix with a column at least")
+  ways <- names(Filter(Negate(is.null), list(se = se, cov = cov, exposure = exposure, trials = trials)))
+  if (length(ways) > 1L) refuse("give the noise as `", ways[1L], "` or as `", ways[2L], "`, not both")
+  if (!is.null(df) && is.null(se)) refuse("`df` needs `se`")
+  amounts <- Filter(Negate(is.null), list(df = df, exposure = exposure, trials = trials))
+  c(
+    list(y = y, n = as.double(NROW(y)), d = as.double(NCOL(y))),
+    if (!is.null(se)) se_of_rows(as_numbers(se, "se"), y),
+    if (!is.null(cov)) cov_of_rows(as_numbers(cov, "cov"), y),
+    Map(function(x, name) amount_of_rows(x, name, y), amounts, names(amounts)),
+    if (!is.null(by)) list(by = as_labels(by, "by", y))
+  )
+}
+
+# Doubles with the names and shape of x, which is not copied if it is that already.
+as_numbers <- function(x, name) {
+  if (is.data.frame(x)) {
+    x[] <- lapply(x, as_numbers, name)
+    x <- as.matrix(x)
+  }
+  if (!holds_numbers(x)) {
+    refuse("`", name, "` must be numeric, not ", if (is.object(x)) class(x)[1L] else typeof(x))
+  }
+  if (is.double(x) && !is.object(x) && length(dim(x)) != 1L) {
+    x
+  } else if (length(dim(x)) > 1L) {
+    array(as.double(x), dim(x), dimnames(x))
+  } else {
+    stats::setNames(as.double(x), names(x))
+  }
+}
+
+# A plain NA is logical.
+holds_numbers <- function(x) {
+  is.numeric(x) || (is.logical(x) && all(is.na(x)))
+}
+
+row_names <- function(x) {
+  if (is.null(dim(x))) names(x) else rownames(x)
+}
+
+# Rows pair by position, which is not what is meant if their names are the same ones in another order.
+check_order <- function(x, name, y) {
+  ours <- row_names(y)
+  theirs <- row_names(x)
+  if (!is.null(ours) && !is.null(theirs) && !identical(ours, theirs) && setequal(ours, theirs)) {
+    refuse("`", name, "` has the row names of `y` in another order: align them, or remove them")
+  }
+}
+
+se_of_rows <- function(se, y) {
+  n <- NROW(y)
+  d <- NCOL(y)
+  is_by_row <- all(length(dim(se)) <= 2L, NROW(se) == n, NCOL(se) %in% c(1L, d))
+  is_shared <- length(se) %in% c(1L, d) && (is.null(dim(se)) || NROW(se) == 1L)
+  if (!any(is_by_row, is_shared)) {
+    columns <- if (d > 1L) paste0(", one for each of its ", d, " columns, or the shape of `y`")
+    refuse("`se` must be one number, or one for each of the ", n, " rows of `y`", columns)
+  }
+  if (all(is_by_row, is_shared, n > 1L)) {
+    refuse("`se` is ambiguous, as `y` is square: give it as a matrix of one column, or of one row")
+  }
+  if (is_shared) {
+    return(list(shared_se = se))
+  }
+  check_order(se, "se", y)
+  list(se = se)
+}
+
+cov_of_rows <- function(cov, y) {
+  d <- NCOL(y)
+  if (identical(dim(cov), c(d, d))) {
+    return(list(shared_cov = cov))
+  }
+  if (!identical(dim(cov), c(NROW(y), d, d))) {
+    refuse("`cov` must be ", d, " x ", d, " for all rows, or ", NROW(y), " x ", d, " x ", d, " by row")
+  }
+  check_order(cov, "cov", y)
+  list(cov = cov)
+}
+
+amount_of_rows <- function(x, name, y) {
+  x <- as_numbers(x, name)
+  if (NCOL(y) > 1L) refuse("`", name, "` needs a `y` with one column, not ", NCOL(y))
+  if (!length(x) %in% c(1L, length(y))) {
+    refuse("`", name, "` must be one number, or one for each of the ", length(y), " rows of `y`")
+  }
+  check_order(x, name, y)
+  x
+}
+
+# Integer codes with their levels, in UTF-8. Rows with no label have the empty one.
+as_labels <- function(x, name, y) {
+  if (inherits(x, "POSIXlt")) x <- as.POSIXct(x)
+  if (!is.atomic(x) || length(x) != NROW(y) || NCOL(x) != 1L) {
+    refuse("`", name, "` must be a vector with a label for each of the ", NROW(y), " rows of `y`")
+  }
+  check_order(x, name, y)
+  distinct <- unique(x)
+  labels <- as_utf8(spelling(distinct))
+  labels[is.na(distinct)] <- ""
+  structure(match(labels, unique(labels))[match(x, distinct)], levels = unique(labels))
+}
+
+spelling <- function(x) {
+  if (inherits(x, "POSIXct")) {
+    return(format(x, "%Y-%m-%dT%H:%M:%OS6Z", tz = "UTC"))
+  }
+  text <- as.character(x)
+  if (is.double(x) && !is.object(x)) {
+    # Fifteen digits would merge long ids.
+    for (digits in 16:17) {
+      inexact <- which(as.double(text) != x)
+      text[inexact] <- sprintf("%.*g", digits, x[inexact])
+    }
+  }
+  text
+}
+
+# Bytes of no known encoding are escaped, since dropping them would merge labels.
+as_utf8 <- function(text) {
+  iconv(enc2utf8(text), "UTF-8", "UTF-8", sub = "byte")
+}
+
+se_from_p <- function(y, p, df = NULL) {
+  y <- as_numbers(y, "y")
+  if (length(p) != length(y)) refuse("`y` and `p` must have one length")
+  check_order(p, "p", y)
+  if (!is.null(df)) {
+    if (!length(df) %in% c(1L, length(y))) refuse("`df` must be one number, or have the length of `y`")
+    check_order(df, "df", y)
+    df <- rep_len(as_numbers(df, "df"), length(y))
+  }
+  y[] <- engine("se_from_p", list(y = y, p = as_numbers(p, "p"), df = df))
+  y
+}

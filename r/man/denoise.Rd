@@ -1,0 +1,69 @@
+\name{denoise}
+\alias{denoise}
+\alias{fit_prior}
+\alias{tweedieeb}
+\alias{tweedieeb-package}
+\title{Denoise many measurements}
+\description{
+Each row is an unknown value plus noise of known size, or a count. The rows together show what values are common, and
+Tweedie's formulas turn that into a posterior for each row. \code{fit_prior} fits the model; \code{denoise} also
+applies it to the same rows.
+}
+\usage{
+denoise(y, se = NULL, cov = NULL, df = NULL, exposure = NULL,
+        trials = NULL, by = NULL,
+        method = c("deconv", "kde", "npmle", "gaussian"),
+        bandwidth = NULL, noise_trend = TRUE, seed = 0,
+        threads = getOption("tweedieeb.threads"))
+
+fit_prior(y, se = NULL, cov = NULL, df = NULL, exposure = NULL,
+          trials = NULL, by = NULL,
+          method = c("deconv", "kde", "npmle", "gaussian"),
+          bandwidth = NULL, noise_trend = TRUE, seed = 0,
+          threads = getOption("tweedieeb.threads"))
+}
+\arguments{
+  \item{y}{The observations: a numeric vector, or a matrix or data frame with a row for each. \code{NA} is missing.}
+  \item{se}{The noise's standard deviation: one number, one for each row, one for each column, or the shape of
+    \code{y}. By row, 0 marks an exact value, \code{NA} a missing one, and \code{Inf} one that says nothing.}
+  \item{cov}{Instead of \code{se}, the noise's covariance: a d by d matrix for all rows, or an n by d by d array.}
+  \item{df}{With \code{se}, the degrees of freedom on which it was estimated. This and the next two are for a
+    \code{y} of one column, and are one number or one for each row.}
+  \item{exposure}{Instead of \code{se}: \code{y} holds Poisson counts, and results are rates for each unit of this.}
+  \item{trials}{Instead of \code{se}: \code{y} holds successes out of so many, and results are probabilities.}
+  \item{by}{A label for each row. Each group gets a fit of its own. Rows whose label is \code{NA} form a group too.}
+  \item{method}{\code{"deconv"} needs no tuning. \code{"kde"} needs complete rows and one noise for all.
+    \code{"npmle"} is the nonparametric maximum likelihood prior, and \code{"gaussian"} is James-Stein shrinkage.}
+  \item{bandwidth}{For \code{"kde"}, the kernels' standard deviation in the units of \code{y}. By default, automatic.}
+  \item{noise_trend}{Whether a one-column \code{"deconv"} prior may depend on \code{se}, if the data show that it does.}
+  \item{seed}{For the fit's sampling and starting points. R's own random numbers are neither used nor changed.}
+  \item{threads}{By default, all cores. The number changes no result.}
+}
+\details{
+Rows are matched by position. Arguments that have the row names of \code{y} in another order are refused.
+
+Bad input is an error of class \code{tweedie_error}, which names the argument and the row. Doubts about a fit are
+warnings of class \code{tweedie_warning}. A long call can be interrupted.
+}
+\value{
+\code{denoise} returns a \link{posterior}, and \code{fit_prior} a \link{model}.
+}
+\references{
+Efron, B. (2011). Tweedie's formula and selection bias. \emph{Journal of the American Statistical Association},
+106, 1602--1614.
+}
+\seealso{\link{decisions}, \code{\link{population}}, \code{\link{write_report}}}
+\examples{
+set.seed(1)
+truth <- ifelse(runif(2000) < 0.2, rnorm(2000, sd = 3), 0)
+se <- runif(2000, 0.5, 2)
+y <- rnorm(2000, truth, se)
+
+post <- denoise(y, se = se)
+summary(post)
+c(raw = mean((y - truth)^2), denoised = mean((post$mean - truth)^2))
+
+at_bats <- sample(5:200, 500, replace = TRUE)
+hits <- rbinom(500, at_bats, rbeta(500, 80, 220))
+head(confint(denoise(hits, trials = at_bats)))
+}

@@ -1,0 +1,141 @@
+//! The engine, for arguments that the R package has already checked and converted.
+
+mod input;
+mod output;
+mod threads;
+
+use savvy::{ListSexp, OwnedListSexp, OwnedRealSexp, Result, Sexp, savvy, savvy_err};
+use serde_json::json;
+use tweedie::ndarray::{Array2, ArrayViewMut2, ShapeBuilder, aview1};
+use tweedie::{Quantity, Report, Warning};
+
+use self::input::{Arguments, Input};
+use self::output::{from_json, in_r_terms, mark_missing, vector};
+
+/// The one function that R calls, with the name of a job and a named list.
+#[savvy]
+fn engine(job: &str, arguments: ListSexp) -> Result<Sexp> {
+    // savvy's hook prints through R, which the engine's threads must not do.
+    drop(std::panic::take_hook());
+    let arguments = Arguments(arguments);
+    match job {
+        "fit" => fit(&arguments),
+        "describe" => describe(&arguments),
+        "compute" => compute(&arguments),
+        "report" => report(&arguments),
+        "population" => population(&arguments),
+        "column_names" => column_names(&arguments),
+        "se_from_p" => se_from_p(&arguments),
+        _ => Err(savvy_err!("there is no job named {job}")),
+    }
+}
+
+/// The model, as JSON.
+fn fit(arguments: &Arguments) -> Result<Sexp> {
+    let (estimator, input) = (arguments.estimator()?, Input::new(arguments)?);
+    let rows = input.rows(None)?;
+    threads::run(arguments, |progress| estimator.fit(&rows.watched(progress))?.to_json())?.try_into()
+}
+
+fn describe(arguments: &Arguments) -> Result<Sexp> {
+    let model = arguments.model()?;
+    from_json(&json!({
+        "method": model.method().to_string(),
+        "dimensions": model.dimensions(),
+        "info": model.info(),
+        "warnings": in_words(&model.warnings()),
+        "text": model.to_string(),
+    }))
+}
+
+/// A vector for each quantity, by columns; and then the facts of the rows.
+fn compute(arguments: &Arguments) -> Result<Sexp> {
+    let (model, request, input) = (arguments.model()?, arguments.request()?, Input::new(arguments)?);
+    let rows = input.rows(Some(&model))?;
+    let widths = request.quantities().iter().map(|quantity| request.width(*quantity, model.dimensions()));
+    let shapes: Vec<_> = widths.map(|width| (input.len(), width)).collect();
+    let mut vectors =
+        shapes.iter().map(|(n, width)| OwnedRealSexp::new(n * width)).collect::<Result<Vec<_>>>()?;
+    let view = |(shape, vector): (&(usize, usize), _)| ArrayViewMut2::from_shape(shape.f(), vector);
+    let slices = vectors.iter_mut().map(OwnedRealSexp::as_mut_slice);
+    let mut outputs = shapes.iter().zip(slices).map(view).collect::<std::result::Result<Vec<_>, _>>()?;
+    let tally = threads::run(arguments, |progress| {
+        model.compute_into(&rows.watched(progress), &request, &mut outputs)
+    })?;
+
+    let mut list = OwnedListSexp::new(vectors.len() + 1, false)?;
+    let facts = json!({
+        "warnings": in_words(&tally.warnings()),
+        "rows": tally.rows(),
+        "rows_missing": tally.missing(),
+        "assessment": tally.assessment(),
+    });
+    list.set_value(vectors.len(), from_json(&facts)?)?;
+    for (at, mut vector) in vectors.into_iter().enumerate() {
+        mark_missing(vector.as_mut_slice());
+        list.set_value(at, vector)?;
+    }
+    list.into()
+}
+
+/// The page, as HTML.
+fn report(arguments: &Arguments) -> Result<Sexp> {
+    let (model, input) = (arguments.model()?, Input::new(arguments)?);
+    let (rows, names) = (input.rows(Some(&model))?, arguments.texts("row_names")?);
+    let mut report = Report::new(arguments.text("title")?, &arguments.texts("columns")?)
+        .level(arguments.number("level")?.unwrap_or(f64::NAN))
+        .fresh_rows(arguments.flag("fresh")?);
+    let name = |row: usize| names.get(row).cloned().unwrap_or_else(|| format!("row {}", row + 1));
+    report.add(&rows, &name).map_err(in_r_terms)?;
+    threads::run(arguments, |progress| report.of_whole_table(&model, &rows.watched(progress)))?.try_into()
+}
+
+/// Each coordinate's mean and sd, and its distribution function at `x` and quantiles at `probs`, by columns.
+fn population(arguments: &Arguments) -> Result<Sexp> {
+    let (model, x, probs) = (arguments.model()?, arguments.numbers("x")?, arguments.numbers("probs")?);
+    let facts = threads::run(arguments, |_| {
+        if let Ok(prior) = model.count_prior() {
+            let quantiles = probs.iter().map(|&p| prior.quantile(p)).collect::<tweedie::Result<_>>()?;
+            return Ok([
+                vec![prior.mean()],
+                vec![prior.sd()],
+                x.iter().map(|&x| prior.cdf(x)).collect(),
+                quantiles,
+            ]);
+        }
+        let (population, d) = (model.population()?, model.dimensions());
+        let sd = |a| population.marginal(a).covariance()[[0, 0]].sqrt();
+        let by_columns = |matrix: Array2<f64>| Vec::from_iter(matrix.t().iter().copied());
+        let points = Array2::from_shape_fn((x.len(), d), |(i, _)| x[i]);
+        Ok([
+            (0..d).map(|a| population.marginal(a).mean()[0]).collect(),
+            (0..d).map(sd).collect(),
+            by_columns(population.cdf(points.view())?),
+            by_columns(population.quantile(aview1(&probs))?),
+        ])
+    })?;
+    let mut list = OwnedListSexp::new(facts.len(), true)?;
+    for (at, (name, numbers)) in ["mean", "sd", "cdf", "quantile"].into_iter().zip(facts).enumerate() {
+        list.set_name_and_value(at, name, vector(numbers)?)?;
+    }
+    list.into()
+}
+
+fn column_names(arguments: &Arguments) -> Result<Sexp> {
+    let quantity: Quantity = arguments.text("quantity")?.parse().map_err(in_r_terms)?;
+    quantity.column_names(&arguments.texts("columns")?).try_into()
+}
+
+fn se_from_p(arguments: &Arguments) -> Result<Sexp> {
+    let (y, p, df) = (arguments.numbers("y")?, arguments.numbers("p")?, arguments.numbers("df")?);
+    let se = |at: usize| {
+        let normal = tweedie::se_from_p(y[at], p[at])?;
+        df.get(at).map_or(Ok(normal), |&df| tweedie::se_from_log10_p_with_df(y[at], -p[at].log10(), df))
+    };
+    let entry = |at| se(at).map_err(|error| savvy_err!("entry {}: {error}", at + 1));
+    vector((0..y.len().min(p.len())).map(entry).collect::<Result<_>>()?)
+}
+
+fn in_words(warnings: &[Warning]) -> Vec<String> {
+    warnings.iter().map(Warning::to_string).collect()
+}

@@ -1,0 +1,4 @@
+library(testthat)
+library(tweedieeb)
+
+test_check("tweedieeb")
