@@ -48,10 +48,17 @@ fn column<'a>(array: &'a PyReadonlyArrayDyn<'_, f64>) -> ArrayViewD<'a, f64> {
 }
 
 #[derive(FromPyObject)]
+enum Covariate<'py> {
+    Numbers(PyReadonlyArray1<'py, f64>),
+    Labels(Vec<String>, PyReadonlyArray1<'py, u32>),
+}
+
+#[derive(FromPyObject)]
 pub struct Rows<'py> {
     y: PyReadonlyArray2<'py, f64>,
     noise: Option<Noise<'py>>,
     groups: Option<(Vec<String>, PyReadonlyArray1<'py, u32>)>,
+    covariates: Vec<(String, Covariate<'py>)>,
     first_row: u64,
 }
 
@@ -64,7 +71,13 @@ impl Rows<'_> {
                 PyValueError::new_err("give the noise as sigma or cov, or for counts as exposure or trials: it cannot be estimated from y")
             })?,
         };
-        let rows = tweedie::Rows::new(self.y.as_array(), noise).starting_at(self.first_row);
+        let mut rows = tweedie::Rows::new(self.y.as_array(), noise).starting_at(self.first_row);
+        for (name, covariate) in &self.covariates {
+            rows = match covariate {
+                Covariate::Numbers(numbers) => rows.covariate(name, numbers.as_array()),
+                Covariate::Labels(labels, codes) => rows.labelled_covariate(name, labels, codes.as_slice()?),
+            };
+        }
         Ok(match &self.groups {
             Some((labels, codes)) => rows.grouped(labels, codes.as_slice()?),
             None => rows,

@@ -42,6 +42,12 @@ CASES = [
     (["a", "b"], "--se sa,sb", {"sigma": ["sa", "sb"]}, "se = cbind(sa, sb)"),
     (["a"], "--se sa --df 30", {"sigma": "sa", "df": 30}, "se = sa, df = 30"),
     (["k"], "--exposure sa", {"exposure": "sa"}, "exposure = sa"),
+    (
+        ["a"],
+        "--se sa --covariates b,g",
+        {"sigma": "sa", "covariates": ["b", "g"]},
+        "se = sa, covariates = data.frame(b, g)",
+    ),
     (["k"], "--trials 20 --by g", {"trials": 20, "by": "g"}, "trials = 20, by = g"),
 ]
 

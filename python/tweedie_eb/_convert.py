@@ -50,7 +50,7 @@ def _numbers_of_objects(name: str, cells: NDArray[np.object_]) -> Floats:
     def number(at: int, cell: Any) -> float:
         if isinstance(cell, float | Real | Decimal):
             return float(cell)
-        if _is_missing(cell):
+        if is_missing(cell):
             return np.nan
         indices = zip(["row", "column"], np.unravel_index(at, cells.shape), strict=False)
         place = "".join(f", {axis} {index}" for axis, index in indices)
@@ -62,7 +62,7 @@ def _numbers_of_objects(name: str, cells: NDArray[np.object_]) -> Floats:
         raise ValueError(f"{name}: {error}") from None
 
 
-def _is_missing(cell: object) -> bool:
+def is_missing(cell: object) -> bool:
     pandas = sys.modules.get("pandas")
     if cell is None or cell is np.ma.masked or (pandas and cell is pandas.NA):
         return True
@@ -97,20 +97,20 @@ class Groups(NamedTuple):
     codes: NDArray[np.uint32]
 
 
-def groups(by: Any, rows: int) -> Groups:
+def groups(by: Any, rows: int, name: str = "by") -> Groups:
     """Numbers the distinct labels of `by`."""
     if isinstance(by, str | bytes) or not isinstance(by, Iterable) or getattr(by, "shape", ())[1:]:
-        raise ValueError("by must be one column, with a label for each row")
+        raise ValueError(f"{name} must be one column, with a label for each row")
     by = as_numpy_mask(by)
     # NumPy would turn integer ids with a gap into floats, and so merge the long ones.
     as_list = getattr(by, "to_list", None) or getattr(by, "to_pylist", None) or getattr(by, "tolist", None)
     cells = as_list() if as_list else list(by)
     if len(cells) != rows:
-        raise ValueError(f"by has {len(cells)} labels, but y has {rows} rows")
+        raise ValueError(f"{name} has {len(cells)} labels, but y has {rows} rows")
     try:
         distinct = dict.fromkeys(cells)
     except TypeError as error:
-        raise ValueError(f"by must be one column of labels: {error}") from error
+        raise ValueError(f"{name} must be one column of labels: {error}") from error
     labels: dict[str, int] = {}
     code_of = {cell: labels.setdefault(_label(cell), len(labels)) for cell in distinct}
     return Groups(list(labels), np.fromiter(map(code_of.__getitem__, cells), np.uint32, rows))
@@ -118,7 +118,7 @@ def groups(by: Any, rows: int) -> Groups:
 
 def _label(cell: object) -> str:
     """The cell as text. A model knows the other spellings of a number, a boolean or a date."""
-    if _is_missing(cell):
+    if is_missing(cell):
         return ""
     if isinstance(cell, bytes):
         return cell.decode(errors="backslashreplace")

@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 from . import _native
 from ._calls import Method, Settings, checked_threads, warn
 from ._convert import Labels
+from ._covariates import Covariates
 from ._model import Model
 from ._posterior import Posterior
 from ._progress import watcher
@@ -21,6 +22,7 @@ def fit(
     exposure: ArrayLike | None = None,
     trials: ArrayLike | None = None,
     by: Labels | None = None,
+    covariates: Covariates = None,
     method: Method = "deconv",
     bandwidth: float | None = None,
     noise_trend: bool = True,
@@ -41,7 +43,9 @@ def fit(
             for a `y` of one column, and are one number or one for each row.
         exposure: Instead of `sigma`: `y` holds Poisson counts, and results are rates for each unit of this.
         trials: Instead of `sigma`: `y` holds successes out of so many, and results are probabilities.
-        by: A label for each row. Each group gets a fit of its own.
+        by: A label for each row. Each group gets a prior of its own.
+        covariates: For a `y` of one column, the columns on which the prior may depend: a table, a dict
+            of columns, an (n, k) array or one column. Text, categories, booleans and dates are labels.
         method: "deconv", which needs no tuning; "kde", which needs complete rows and one noise for
             all; "npmle"; or "gaussian", which is James-Stein shrinkage.
         bandwidth: For "kde", the kernels' standard deviation in the units of `y`. Default: automatic.
@@ -60,7 +64,17 @@ def fit(
     >>> model.prior().mean.round(), model.prior().cov.round()
     (array([10.]), array([[9.]]))
     """
-    rows = Rows.of(y, sigma=sigma, corr=corr, cov=cov, df=df, exposure=exposure, trials=trials, by=by)
+    rows = Rows.of(
+        y,
+        sigma=sigma,
+        corr=corr,
+        cov=cov,
+        df=df,
+        exposure=exposure,
+        trials=trials,
+        by=by,
+        covariates=covariates,
+    )
     return _fit(rows, Settings(method, bandwidth, noise_trend, seed), threads, progress)
 
 
@@ -74,6 +88,7 @@ def denoise(
     exposure: ArrayLike | None = None,
     trials: ArrayLike | None = None,
     by: Labels | None = None,
+    covariates: Covariates = None,
     method: Method = "deconv",
     bandwidth: float | None = None,
     noise_trend: bool = True,
@@ -90,7 +105,17 @@ def denoise(
     >>> post.mean.shape, post.cov.shape, lower.shape
     ((5000, 2), (5000, 2, 2), (5000, 2))
     """
-    rows = Rows.of(y, sigma=sigma, corr=corr, cov=cov, df=df, exposure=exposure, trials=trials, by=by)
+    rows = Rows.of(
+        y,
+        sigma=sigma,
+        corr=corr,
+        cov=cov,
+        df=df,
+        exposure=exposure,
+        trials=trials,
+        by=by,
+        covariates=covariates,
+    )
     model = _fit(rows, Settings(method, bandwidth, noise_trend, seed), threads, progress)
     return Posterior(model, rows, threads, are_rows_fresh=False)
 

@@ -14,6 +14,7 @@ from ._calls import Quantity, Request, check_real
 from ._compute import packed, shaped
 from ._convert import Floats
 from ._count_prior import CountPrior
+from ._covariates import Kinds
 from ._posterior import Posterior
 from ._prior import Prior
 from ._rows import RowArguments, Rows
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 class Model:
     """An immutable estimate of the density of noisy rows, from `fit`, `load` or `Model.from_prior`.
 
-    Methods that take rows take `y`, its noise, `by` and `threads` as `fit` does.
+    Methods that take rows take `y`, its noise, `by`, `covariates` and `threads` as `fit` does.
     Without a noise, they use that of the fit, if that was the same for all rows.
 
     >>> import numpy as np, tweedie_eb as tw
@@ -50,7 +51,7 @@ class Model:
         self, y: ArrayLike, *, threads: int | None = None, **given: Unpack[RowArguments]
     ) -> Posterior:
         """The posterior of each row's true value."""
-        return Posterior(self, Rows.of(y, **given), threads)
+        return Posterior(self, self._rows(y, given), threads)
 
     def log_density(
         self, y: ArrayLike, *, threads: int | None = None, **given: Unpack[RowArguments]
@@ -79,13 +80,19 @@ class Model:
 
         Rows that the model was not fitted to give the fairer figures.
         """
-        _, tally = packed(self._engine, Rows.of(y, **given), Request((), assess=True), threads)
+        _, tally = packed(self._engine, self._rows(y, given), Request((), assess=True), threads)
         return dict(json.loads(tally))
+
+    def _rows(self, y: ArrayLike, given: RowArguments) -> Rows:
+        return Rows.of(y, None if given.get("covariates") is None else self._kinds(), **given)
+
+    def _kinds(self) -> Kinds:
+        return {one["name"]: one["is_label"] for one in json.loads(self._engine.info()).get("covariates", ())}
 
     def _one(
         self, quantity: Quantity, y: ArrayLike, threads: int | None, **given: Unpack[RowArguments]
     ) -> Floats:
-        return shaped(self._engine, Rows.of(y, **given), Request((quantity,)), threads)[0]
+        return shaped(self._engine, self._rows(y, given), Request((quantity,)), threads)[0]
 
     @property
     def method(self) -> str:
@@ -99,7 +106,7 @@ class Model:
 
     @property
     def groups(self) -> dict[str, Model]:
-        """For a fit with `by`, the model of each group that was large enough for its own."""
+        """For a fit with `by`, the model of each group that has a prior of its own."""
         return {label: Model(engine) for label, engine in self._engine.groups()}
 
     def prior(self, sigma: float | None = None) -> Prior:
@@ -107,7 +114,7 @@ class Model:
 
         Where the fit found that noisier rows are different rows, this is the prior of the rows with this
         `sigma`, or by default the median one; `population` is that of all rows. For a fit with `by`,
-        it is the prior of all groups together.
+        it is the prior of all groups together. Covariates are at their average effect.
         """
         if sigma is not None:
             check_real("sigma", sigma)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from . import _native
 from ._convert import Floats, Groups, Labels, check_same_order, check_same_unit, groups, numbers
+from ._covariates import Covariate, Covariates, Kinds, argument, converted, named_columns
 from ._names import Names
 from ._noise import Noise, arrange_in_memory, stated
 
@@ -28,6 +29,7 @@ class RowArguments(TypedDict, total=False):
     exposure: ArrayLike | None
     trials: ArrayLike | None
     by: Labels | None
+    covariates: Covariates
 
 
 def table_shape(shape: tuple[int, ...], name: str = "y") -> tuple[int, int]:
@@ -49,15 +51,28 @@ class Rows:
     # Set where rows can be named only by their place in a partition.
     partition: int | None
     names: Names = NO_NAMES
+    covariates: tuple[Covariate, ...] = ()
 
     @staticmethod
-    def of(y: ArrayLike, *, by: Labels | None = None, **noise: Any) -> "Rows":
-        given = stated(**noise)
+    def of(
+        y: ArrayLike,
+        kinds: Kinds | None = None,
+        /,
+        *,
+        by: Labels | None = None,
+        covariates: Covariates = None,
+        **noise: Any,
+    ) -> "Rows":
+        given, columns = stated(**noise), named_columns(covariates)
         check_same_order(y=y, **given, by=by)
+        for name, column in columns.items():
+            check_same_order(y=y, **{argument(name): column})
         check_same_unit(y, given.get("sigma"))
         values = numbers("y", y)
         rows = Rows.arranged(values, arrange_in_memory(*table_shape(values.shape), given), by)
-        return replace(rows, names=Names.of(y, given, by))
+        return replace(
+            rows, names=Names.of(y, given, by), covariates=converted(columns, len(rows.y), kinds or {})
+        )
 
     @staticmethod
     def arranged(
@@ -79,7 +94,8 @@ class Rows:
 
     def arrays(self) -> dict[str, Floats]:
         """By argument, the arrays that may be views of the caller's own."""
-        return {"y": self.y} | (self.noise.arrays() if self.noise else {})
+        covariates = {argument(name): x for name, x in self.covariates if not isinstance(x, Groups)}
+        return {"y": self.y} | (self.noise.arrays() if self.noise else {}) | covariates
 
     def copy(self) -> "Rows":
         """With arrays of their own."""
@@ -94,6 +110,8 @@ class Rows:
         except _native.RowError as error:
             name, row, column, value, problem = error.args
             array = self.arrays().get(name, self.y)
+            if name == "covariates":
+                name = argument(self.covariates[column].name)
             if array.ndim == 1:
                 raise ValueError(f"{name}: {value} {problem}") from None
             place = f"row {row}"
@@ -103,5 +121,5 @@ class Rows:
                 place += f", column {column}"
             raise ValueError(f"{name}, {place}: {value} {problem}") from None
         except _native.SharedNoiseError as error:
-            names = " and ".join(name for name in self.arrays() if name != "y")
+            names = " and ".join(self.noise.arrays() if self.noise else ())
             raise ValueError(f"{names}: {error}") from None

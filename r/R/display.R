@@ -22,8 +22,10 @@ summary.tweedie_posterior <- function(object, ...) {
   facts <- attr(compute(object, character(), list(assess = is.null(object$contrast))), "facts")
   signed <- tryCatch(svalue(object), tweedie_error = function(error) NULL)
   facts$discoveries <- if (!is.null(signed)) colSums(as.matrix(signed) <= 0.05, na.rm = TRUE)
-  facts$warnings <- c(summary(object$model)$warnings, as.character(facts$warnings))
-  structure(c(list(method = describe(object)$method), facts), class = "summary.tweedie_posterior")
+  fit <- summary(object$model)
+  facts$covariates <- fit$covariates
+  facts$warnings <- unique(c(fit$warnings, as.character(facts$warnings)))
+  structure(c(list(method = fit$method), facts), class = "summary.tweedie_posterior")
 }
 
 print.summary.tweedie_posterior <- function(x, digits = 3L, ...) {
@@ -32,11 +34,17 @@ print.summary.tweedie_posterior <- function(x, digits = 3L, ...) {
   writeLines(c(
     paste0("Rows: ", with_commas(x$rows), missing),
     paste("Method:", x$method),
+    if (!is.null(x$covariates)) paste("Covariates that matter:", covariates_that_matter(x$covariates)),
     sprintf("Mean squared error: %s raw, about %s denoised", error$error_before, error$posterior_variance),
     if (length(x$discoveries)) paste("Discoveries at a 5% false sign rate:", toString(x$discoveries, 60L)),
     sprintf("Warning: %s", x$warnings)
   ))
   invisible(x)
+}
+
+covariates_that_matter <- function(effects) {
+  names <- effects$name[effects$shift + effects$stretch + effects$noise > 0]
+  if (length(names)) toString(names, 80L) else "none"
 }
 
 plot.tweedie_posterior <- function(x, column = 1L, level = 0.95, points = 5000L, xlab = NULL, ylab = NULL,

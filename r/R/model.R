@@ -1,16 +1,16 @@
 # Fitting a model, applying it and keeping it. A model is its JSON text, so it survives saveRDS and forks.
 
-fit_prior <- function(y, se = NULL, cov = NULL, df = NULL, exposure = NULL, trials = NULL, by = NULL,
-                      method = c("deconv", "kde", "npmle", "gaussian"), bandwidth = NULL, noise_trend = TRUE,
-                      seed = 0, threads = getOption("tweedieeb.threads")) {
-  rows <- as_rows(y, se, cov, df, exposure, trials, by)
+fit_prior <- function(y, se = NULL, cov = NULL, df = NULL, exposure = NULL, trials = NULL, covariates = NULL,
+                      by = NULL, method = c("deconv", "kde", "npmle", "gaussian"), bandwidth = NULL,
+                      noise_trend = TRUE, seed = 0, threads = getOption("tweedieeb.threads")) {
+  rows <- as_rows(y, se, cov, df, exposure, trials, covariates, by)
   fit_rows(rows, match.arg(method), bandwidth, noise_trend, seed, threads)
 }
 
-denoise <- function(y, se = NULL, cov = NULL, df = NULL, exposure = NULL, trials = NULL, by = NULL,
-                    method = c("deconv", "kde", "npmle", "gaussian"), bandwidth = NULL, noise_trend = TRUE,
-                    seed = 0, threads = getOption("tweedieeb.threads")) {
-  rows <- as_rows(y, se, cov, df, exposure, trials, by)
+denoise <- function(y, se = NULL, cov = NULL, df = NULL, exposure = NULL, trials = NULL, covariates = NULL,
+                    by = NULL, method = c("deconv", "kde", "npmle", "gaussian"), bandwidth = NULL,
+                    noise_trend = TRUE, seed = 0, threads = getOption("tweedieeb.threads")) {
+  rows <- as_rows(y, se, cov, df, exposure, trials, covariates, by)
   model <- fit_rows(rows, match.arg(method), bandwidth, noise_trend, seed, threads)
   new_posterior(model, rows, threads, fresh = FALSE)
 }
@@ -46,10 +46,18 @@ describe <- function(model) {
 }
 
 predict.tweedie_model <- function(object, newdata, se = NULL, cov = NULL, df = NULL, exposure = NULL,
-                                  trials = NULL, by = NULL,
+                                  trials = NULL, covariates = NULL, by = NULL,
                                   threads = getOption("tweedieeb.threads"), ...) {
   no_other_arguments(...)
-  new_posterior(object, as_rows(newdata, se, cov, df, exposure, trials, by), threads, fresh = TRUE)
+  fitted <- if (!is.null(covariates)) covariate_effects(describe(object)$info$covariates)
+  rows <- as_rows(newdata, se, cov, df, exposure, trials, covariates, by, fitted)
+  new_posterior(object, rows, threads, fresh = TRUE)
+}
+
+# A data frame with a row for each covariate, or NULL if there is none.
+covariate_effects <- function(effects) {
+  columns <- c("name", "is_label", "shift", "stretch", "noise")
+  do.call(rbind, lapply(effects, function(effect) list2DF(effect[columns])))
 }
 
 print.tweedie_model <- function(x, ...) {
@@ -59,6 +67,7 @@ print.tweedie_model <- function(x, ...) {
 
 summary.tweedie_model <- function(object, ...) {
   facts <- describe(object)
+  facts$info$covariates <- covariate_effects(facts$info$covariates)
   c(facts[c("method", "dimensions")], facts$info, list(warnings = as.character(facts$warnings)))
 }
 

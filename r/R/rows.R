@@ -1,6 +1,7 @@
 # The observations with their noise and groups, as the Rust crate reads them.
 
-as_rows <- function(y, se, cov, df, exposure, trials, by) {
+# `fitted` holds the covariates of the model that the rows are for, if there is one.
+as_rows <- function(y, se, cov, df, exposure, trials, covariates, by, fitted = NULL) {
   y <- as_numbers(y, "y")
   if (length(dim(y)) > 2L || NCOL(y) == 0L) refuse("`y` must be a vector, or a matrix with a column at least")
   ways <- names(Filter(Negate(is.null), list(se = se, cov = cov, exposure = exposure, trials = trials)))
@@ -12,6 +13,7 @@ as_rows <- function(y, se, cov, df, exposure, trials, by) {
     if (!is.null(se)) se_of_rows(as_numbers(se, "se"), y),
     if (!is.null(cov)) cov_of_rows(as_numbers(cov, "cov"), y),
     Map(function(x, name) amount_of_rows(x, name, y), amounts, names(amounts)),
+    if (!is.null(covariates)) list(covariates = covariates_of_rows(covariates, y, fitted)),
     if (!is.null(by)) list(by = as_labels(by, "by", y))
   )
 }
@@ -89,6 +91,33 @@ amount_of_rows <- function(x, name, y) {
   if (!length(x) %in% c(1L, length(y))) {
     refuse("`", name, "` must be one number, or one for each of the ", length(y), " rows of `y`")
   }
+  check_order(x, name, y)
+  x
+}
+
+# A named list of numbers and labels. A model says which each is to be; otherwise its type does.
+covariates_of_rows <- function(covariates, y, fitted) {
+  if (inherits(covariates, "formula")) refuse("`covariates` must be a data frame of them, not a formula")
+  if (is.atomic(covariates)) {
+    covariates <- if (is.matrix(covariates)) as.data.frame(covariates) else list(V1 = covariates)
+  }
+  names <- as.character(names(covariates))
+  if (!is.list(covariates) || sum(nzchar(names)) != length(covariates)) {
+    refuse("`covariates` must be a data frame, a matrix, a vector, or a list with a name for each column")
+  }
+  if (is.data.frame(covariates) && .row_names_info(covariates) > 0L) check_order(covariates, "covariates", y)
+  names <- as_utf8(names)
+  convert <- function(x, name) covariate_of_rows(x, name, y, fitted$is_label[fitted$name == name])
+  stats::setNames(Map(convert, covariates, names), names)
+}
+
+covariate_of_rows <- function(x, name, y, is_label) {
+  name <- paste0("covariates$", name)
+  if (c(is_label, !holds_numbers(x))[1L]) {
+    return(as_labels(x, name, y))
+  }
+  x <- as_numbers(x, name)
+  if (length(x) != NROW(y)) refuse("`", name, "` must have a number for each of the ", NROW(y), " rows")
   check_order(x, name, y)
   x
 }

@@ -11,13 +11,13 @@ applies it to the same rows.
 }
 \usage{
 denoise(y, se = NULL, cov = NULL, df = NULL, exposure = NULL,
-        trials = NULL, by = NULL,
+        trials = NULL, covariates = NULL, by = NULL,
         method = c("deconv", "kde", "npmle", "gaussian"),
         bandwidth = NULL, noise_trend = TRUE, seed = 0,
         threads = getOption("tweedieeb.threads"))
 
 fit_prior(y, se = NULL, cov = NULL, df = NULL, exposure = NULL,
-          trials = NULL, by = NULL,
+          trials = NULL, covariates = NULL, by = NULL,
           method = c("deconv", "kde", "npmle", "gaussian"),
           bandwidth = NULL, noise_trend = TRUE, seed = 0,
           threads = getOption("tweedieeb.threads"))
@@ -31,7 +31,9 @@ fit_prior(y, se = NULL, cov = NULL, df = NULL, exposure = NULL,
     \code{y} of one column, and are one number or one for each row.}
   \item{exposure}{Instead of \code{se}: \code{y} holds Poisson counts, and results are rates for each unit of this.}
   \item{trials}{Instead of \code{se}: \code{y} holds successes out of so many, and results are probabilities.}
-  \item{by}{A label for each row. Each group gets a fit of its own. Rows whose label is \code{NA} form a group too.}
+  \item{covariates}{For a \code{y} of one column, the columns on which the prior may depend: a data frame, a named
+    list, a matrix or one vector. Numeric columns may have curved effects; any other holds labels. \code{NA} is a gap.}
+  \item{by}{A label for each row. Each group gets a prior of its own. Rows whose label is \code{NA} form a group too.}
   \item{method}{\code{"deconv"} needs no tuning. \code{"kde"} needs complete rows and one noise for all.
     \code{"npmle"} is the nonparametric maximum likelihood prior, and \code{"gaussian"} is James-Stein shrinkage.}
   \item{bandwidth}{For \code{"kde"}, the kernels' standard deviation in the units of \code{y}. By default, automatic.}
@@ -66,4 +68,8 @@ c(raw = mean((y - truth)^2), denoised = mean((post$mean - truth)^2))
 at_bats <- sample(5:200, 500, replace = TRUE)
 hits <- rbinom(500, at_bats, rbeta(500, 80, 220))
 head(confint(denoise(hits, trials = at_bats)))
+
+pupils <- data.frame(age = runif(1000, 6, 16), school = sample(letters, 1000, replace = TRUE))
+score <- rnorm(1000, 10 * log(pupils$age), 2.5)
+summary(denoise(score, se = 2, covariates = pupils)$model)$covariates
 }

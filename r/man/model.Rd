@@ -12,7 +12,7 @@ command \command{tweedie apply} and the Python package also read; \code{read_mod
 }
 \usage{
 \method{predict}{tweedie_model}(object, newdata, se = NULL, cov = NULL, df = NULL,
-        exposure = NULL, trials = NULL, by = NULL,
+        exposure = NULL, trials = NULL, covariates = NULL, by = NULL,
         threads = getOption("tweedieeb.threads"), ...)
 
 \method{summary}{tweedie_model}(object, ...)
@@ -26,6 +26,7 @@ read_model(path)
   \item{newdata}{The observations, as \code{y} of \code{\link{denoise}}. Columns are matched by position.}
   \item{se, cov, df, exposure, trials, by, threads}{As for \code{\link{denoise}}.
     If the fit had one noise for all rows, that is the default.}
+  \item{covariates}{Those of the fit, by name. Each is taken as numbers or as labels, as it was then.}
   \item{path}{A file's name. If writing fails, a file that was there stays whole.}
   \item{...}{Not used.}
 }

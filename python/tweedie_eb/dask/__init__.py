@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 try:
     import dask.array
+    from dask.base import is_dask_collection
     from dask.delayed import Delayed, delayed
 except ImportError as error:
     raise ImportError("tweedie_eb.dask needs Dask: pip install 'tweedie-eb[dask]'") from error
@@ -22,6 +23,7 @@ except ImportError as error:
 from .. import _native
 from .._calls import Method, Request, Settings, checked_threads, warn
 from .._convert import is_of
+from .._covariates import Covariates, Kinds, has_number_type, holds_labels, named_columns
 from .._model import Model
 from .._noise import stated
 from .._posterior import Summaries
@@ -87,7 +89,7 @@ def fit(
     left, whose size is bounded, is fitted in this process, on `threads` threads.
     """
     settings, threads = Settings(method, bandwidth, noise_trend, seed), checked_threads(threads)
-    summary = _merged(merge, _partitions(y, **given).summaries(settings)).compute()
+    summary = _merged(merge, _partitions(y, {}, **given).summaries(settings)).compute()
     with watcher(progress, rows=0) as watch:
         engine = _native.fit_summary(summary, threads, watch)
     warn(engine.warnings())
@@ -98,7 +100,7 @@ def denoise(model: Model, y: Any, **given: Unpack[RowArguments]) -> LazyPosterio
     """`Model.denoise` for a Dask array, Series or DataFrame. Nothing is computed until asked for."""
     if not isinstance(model, Model):
         raise ValueError(f"model must be the Model that fit returns, not {type(model).__name__}")
-    return LazyPosterior(model, _partitions(y, **given))
+    return LazyPosterior(model, _partitions(y, model._kinds(), **given))
 
 
 def _merged(merge: Callable[..., bytes], parts: list[Delayed]) -> Delayed:
@@ -108,13 +110,23 @@ def _merged(merge: Callable[..., bytes], parts: list[Delayed]) -> Delayed:
     return parts[0]
 
 
-def _partitions(y: Any, by: Any = None, **given: Any) -> ArrayPartitions | FramePartitions:
-    noise = stated(**given)
+def _partitions(
+    y: Any, kinds: Kinds, /, by: Any = None, covariates: Covariates = None, **given: Any
+) -> ArrayPartitions | FramePartitions:
+    noise, columns = stated(**given), named_columns(covariates)
+    # Every partition must take a column in the same way, whatever cells it has.
+    kinds = {
+        name: kinds[name] if name in kinds else _holds_labels(column) for name, column in columns.items()
+    }
     if isinstance(y, dask.array.Array):
-        return ArrayPartitions(y, noise, by)
+        return ArrayPartitions(y, noise, by, columns, kinds)
     if is_of("dask.dataframe", y):
         # It needs pandas and PyArrow, which arrays do not.
         from ._frames import FramePartitions
 
-        return FramePartitions(y, noise, by)
+        return FramePartitions(y, noise, by, columns, kinds)
     raise ValueError(f"y must be a Dask array, Series or DataFrame, not {type(y).__name__}")
+
+
+def _holds_labels(column: Any) -> bool:
+    return not has_number_type(column) if is_dask_collection(column) else holds_labels(column)

@@ -14,6 +14,7 @@ from dask.delayed import Delayed
 from .._calls import Request, Settings
 from .._compute import result_shape, shaped
 from .._convert import Floats, numbers
+from .._covariates import Kinds, argument
 from .._model import Model
 from .._noise import AXES_BY_ROW, arrange
 from .._rows import Rows, table_shape
@@ -21,7 +22,9 @@ from ._tasks import TASK_THREADS, Layout, summarise
 
 
 class ArrayPartitions:
-    def __init__(self, y: da.Array, noise: dict[str, Any], by: Any) -> None:
+    def __init__(
+        self, y: da.Array, noise: dict[str, Any], by: Any, covariates: dict[str, Any], kinds: Kinds
+    ) -> None:
         if y.ndim == 0 or any(map(isnan, y.shape[1:])):
             raise ValueError(f"y has shape {y.shape}, but must be (n,) or (n, d) with d known")
         rows, columns = table_shape(y.shape)
@@ -35,10 +38,12 @@ class ArrayPartitions:
             else:
                 shared[name] = np.array(array, np.float64)
         if by is not None:
-            by_row["by"] = _like_y("by", by) if is_dask_collection(by) else np.asarray(by, dtype=object)
+            by_row["by"] = _column("by", by, is_label=True)
+        for name, given in covariates.items():
+            by_row[argument(name)] = _column(argument(name), given, kinds[name])
         self._y = y
         self._arrays = [_in_chunks(name, array, y.chunks[0]) for name, array in by_row.items()]
-        self._layout = Layout(tuple(by_row), shared)
+        self._layout = Layout(tuple(by_row), shared, kinds)
 
     def summaries(self, settings: Settings) -> list[Delayed]:
         return list(self._map(partial(summarise, settings=settings)).to_delayed())
@@ -70,8 +75,8 @@ class ArrayPartitions:
         operands: list[Any] = [da.from_array(places, chunks=1), "i"]
         for at, array in enumerate(self._arrays):
             operands += [array, ("i", *(f"{at}.{axis}" for axis in range(1, array.ndim)))]
-        for argument in arguments:
-            operands += [argument, None]
+        for shared in arguments:
+            operands += [shared, None]
         blocks: da.Array = da.blockwise(
             partial(_on_block, task, self._layout, known),
             "i",
@@ -83,6 +88,12 @@ class ArrayPartitions:
             meta=np.empty(0, object),
         )
         return blocks
+
+
+def _column(name: str, given: Any, is_label: bool) -> Any:
+    if is_dask_collection(given):
+        return _like_y(name, given)
+    return np.asarray(given, dtype=object) if is_label else numbers(name, given)
 
 
 def _like_y(name: str, given: Any) -> da.Array:

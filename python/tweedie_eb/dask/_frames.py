@@ -19,13 +19,21 @@ from dask.delayed import Delayed, delayed
 from .._calls import MATRICES, SCALARS, Quantity, Request, Settings
 from .._compute import packed
 from .._convert import numbers
+from .._covariates import Kinds, argument
 from .._model import Model
 from .._noise import arrange
 from ._tasks import TASK_THREADS, Layout, summarise
 
 
 class FramePartitions:
-    def __init__(self, y: dd.Series | dd.DataFrame, noise: dict[str, Any], by: Any) -> None:
+    def __init__(
+        self,
+        y: dd.Series | dd.DataFrame,
+        noise: dict[str, Any],
+        by: Any,
+        covariates: dict[str, Any],
+        kinds: Kinds,
+    ) -> None:
         self._names = list(y.columns) if isinstance(y, dd.DataFrame) else None
         columns = 1 if self._names is None else len(self._names)
         by_row, shared = {"y": y}, {}
@@ -40,10 +48,11 @@ class FramePartitions:
                     f"{name} cannot be this Dask {type(given).__name__}: with y in a table, give noise"
                     " by row in columns of the same table, and as sigma and corr in place of cov"
                 )
-        if by is not None:
-            if not isinstance(by, dd.Series):
-                raise ValueError("by must be a column of the same Dask table as y")
-            by_row["by"] = by
+        others = {"by": by} if by is not None else {}
+        for name, given in (others | {argument(name): x for name, x in covariates.items()}).items():
+            if not isinstance(given, dd.Series):
+                raise ValueError(f"{name} must be a column of the same Dask table as y")
+            by_row[name] = given
         for name, frame in by_row.items():
             if frame.npartitions != y.npartitions:
                 raise ValueError(
@@ -51,7 +60,7 @@ class FramePartitions:
                     " they must be columns of one table"
                 )
         self._frames = list(by_row.values())
-        self._layout = Layout(tuple(by_row), shared)
+        self._layout = Layout(tuple(by_row), shared, kinds)
 
     def summaries(self, settings: Settings) -> list[Delayed]:
         cells = dd.map_partitions(

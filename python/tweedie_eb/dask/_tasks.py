@@ -1,7 +1,7 @@
 """What a worker does with one partition, whichever kind of collection it is from."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from .. import _native
 from .._calls import Settings
 from .._convert import Floats, numbers
+from .._covariates import Kinds, argument, converted
 from .._rows import Rows, table_shape
 
 # Dask already runs a task on each core.
@@ -21,6 +22,7 @@ class Layout:
 
     partitioned: tuple[str, ...]
     shared: Mapping[str, Floats]
+    covariates: Kinds
 
     def rows(self, pieces: Sequence[Any], first_row: int = 0, partition: int | None = None) -> Rows:
         given = dict(zip(self.partitioned, pieces, strict=True))
@@ -28,9 +30,11 @@ class Layout:
             lengths = ", ".join(f"{name} has {len(piece)}" for name, piece in given.items())
             raise ValueError(f"the arguments differ in their rows in partition {partition}: {lengths}")
         by = given.pop("by", None)
+        columns = {name: given.pop(argument(name)) for name in self.covariates}
         noise = {name: numbers(name, piece) for name, piece in given.items()}
         y = noise.pop("y")
-        return Rows.arranged(y, {**noise, **self.shared}, by, first_row, partition)
+        rows = Rows.arranged(y, {**noise, **self.shared}, by, first_row, partition)
+        return replace(rows, covariates=converted(columns, len(y), self.covariates))
 
 
 def summarise(rows: Rows, settings: Settings) -> bytes:

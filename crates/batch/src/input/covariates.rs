@@ -1,9 +1,12 @@
 //! The caller's covariates: their checks, what a fit keeps of them, and their numbers for the engine.
 
+use std::cell::LazyCell;
+
 use ndarray::Ix1;
 use tweedie_kde::data::covariates::{Covariate, MAX_COVARIATES, Seen, fingerprint};
 use tweedie_kde::error::{Error, Result};
 
+use crate::input::labels::Spellings;
 use crate::input::noise::View;
 use crate::input::rows::Labelled;
 
@@ -107,9 +110,7 @@ impl<'a> Encoder<'a> {
                 (Some(Column::Labels(_)), None) => Err(Error::Invalid(format!(
                     "the covariate {name:?} was fitted as numbers, but is given as labels"
                 ))),
-                (Some(column), levels) => Ok(encoded(column, |label| {
-                    levels.unwrap_or_default().binary_search(label).map_or(f64::NAN, |level| level as f64)
-                })),
+                (Some(column), levels) => Ok(encoded(column, level_finder(levels.unwrap_or_default()))),
             }
         };
         Ok(Self { columns: fitted.iter().map(column).collect::<Result<_>>()? })
@@ -126,6 +127,13 @@ impl<'a> Encoder<'a> {
             Column::Labels(labelled) => of_codes[labelled.codes[row] as usize],
         }));
     }
+}
+
+/// From a label, in any usual spelling, to its place among the rising `levels`, or to NaN.
+fn level_finder(levels: &[String]) -> impl Fn(&String) -> f64 {
+    let spellings = LazyCell::new(|| Spellings::of(levels.iter().map(String::as_str)));
+    let place = |label: &str| levels.binary_search_by(|level| level.as_str().cmp(label)).ok();
+    move |label| place(label).or_else(|| place(spellings.find(label)?)).map_or(f64::NAN, |at| at as f64)
 }
 
 fn encoded(column: Column<'_>, number: impl Fn(&String) -> f64) -> (Column<'_>, Vec<f64>) {

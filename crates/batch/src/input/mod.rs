@@ -2,6 +2,7 @@
 
 pub mod copied;
 pub mod covariates;
+pub mod labels;
 pub mod noise;
 pub mod p_values;
 pub mod reader;

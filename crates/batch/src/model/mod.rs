@@ -5,7 +5,6 @@ pub mod estimator;
 pub mod fit;
 pub mod groups;
 pub mod info;
-mod labels;
 pub mod population;
 pub mod prior;
 
@@ -23,13 +22,13 @@ use tweedie_kde::estimators::settings::Method;
 use tweedie_kde::numeric::covariance::Covariance;
 use tweedie_kde::warning::Warning;
 
+use crate::input::labels::Spellings;
 use crate::input::noise::{Given, Noise, Shared};
 use crate::input::reader::Reader;
 use crate::input::rows::Rows;
 use crate::model::count_prior::NOT_GAUSSIAN;
 use crate::model::fit::Fit;
 use crate::model::info::FitInfo;
-use crate::model::labels::Spellings;
 use crate::model::prior::Prior;
 use crate::passes::denoise::DenoisePass;
 use crate::passes::results::{Posterior, Results};

@@ -77,6 +77,22 @@ pub struct Input {
     exposure: Option<RealSexp>,
     trials: Option<RealSexp>,
     groups: Option<Labelled>,
+    covariates: Vec<(String, Covariate)>,
+}
+
+enum Covariate {
+    Numbers(RealSexp),
+    Labels(Labelled),
+}
+
+impl Covariate {
+    fn named((name, column): (&str, Sexp)) -> Result<(String, Self)> {
+        let column = match column.is_real() {
+            true => Self::Numbers(column.try_into()?),
+            false => Self::Labels(Labelled::new(column.try_into()?)?),
+        };
+        Ok((name.into(), column))
+    }
 }
 
 /// Row i has the label `labels[codes[i]]`.
@@ -96,6 +112,7 @@ impl Labelled {
 impl Input {
     pub fn new(arguments: &Arguments) -> Result<Self> {
         let size = |name| arguments.required::<f64>(name).map(|size| size as usize);
+        let covariates: Option<ListSexp> = arguments.optional("covariates")?;
         Ok(Self {
             shape: (size("n")?, size("d")?),
             y: arguments.required("y")?,
@@ -107,6 +124,11 @@ impl Input {
             exposure: arguments.optional("exposure")?,
             trials: arguments.optional("trials")?,
             groups: arguments.optional("by")?.map(Labelled::new).transpose()?,
+            covariates: covariates
+                .iter()
+                .flat_map(ListSexp::iter)
+                .map(Covariate::named)
+                .collect::<Result<_>>()?,
         })
     }
 
@@ -120,7 +142,13 @@ impl Input {
         let noise = noise.ok_or_else(|| {
             savvy_err!("give the noise as `se` or `cov`, or for counts as `exposure` or `trials`")
         })?;
-        let rows = Rows::new(view(self.shape, &self.y)?, noise);
+        let mut rows = Rows::new(view(self.shape, &self.y)?, noise);
+        for (name, covariate) in &self.covariates {
+            rows = match covariate {
+                Covariate::Numbers(numbers) => rows.covariate(name, aview1(numbers.as_slice())),
+                Covariate::Labels(Labelled { labels, codes }) => rows.labelled_covariate(name, labels, codes),
+            };
+        }
         match &self.groups {
             Some(_) if model.is_some_and(|model| !model.is_grouped()) => {
                 Err(savvy_err!("`by` needs a model that was fitted with `by`"))

@@ -41,6 +41,9 @@ pub fn in_r_terms(error: Error) -> savvy::Error {
         Field::Df => "df",
         Field::Exposure => "exposure",
         Field::Trials => "trials",
+        Field::Covariate => {
+            return savvy_err!("`covariates`, row {}, column {}: {value:?} {problem}", row + 1, column + 1);
+        }
         Field::Covariance => return savvy_err!("`cov`, row {}: {value:?} {problem}", row + 1),
         _ => &field.to_string(),
     };
