@@ -22,3 +22,4 @@ mod scratch;
 mod statistics;
 mod summary;
 mod text;
+mod your_table;
