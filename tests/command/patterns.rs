@@ -39,11 +39,11 @@ fn each_value_gets_the_noise_column_of_its_own_name() {
 #[test]
 fn the_summary_of_many_columns_stays_short_and_a_model_keeps_their_names() {
     let line = |cell: &dyn Fn(usize) -> String| Vec::from_iter((0..100).map(cell)).join(",");
-    let (header, row) = (line(&|j| format!("y_{j},se_{j}")), line(&|j| format!("{j},1")));
+    let (header, row) = (line(&|j| format!("y_{j},se_{j}")), line(&|j| format!("{},1", j as f64 / 50.0)));
     let scratch = Scratch::with(format!("{header}\n{row}\n"));
     let messages = scratch.messages(&format!("fit in.csv --value y_* --se se_* {HALVING} -o model.json"));
     assert_says(&messages, &["\"y_0\", \"y_1\", … \"y_99\" (100 columns)"]);
     assert!(messages.lines().all(|line| line.len() < 200), "{messages}");
     scratch.put("in.csv", format!("y_new,{header}\n7,{row}\n"));
-    assert_close(&scratch.table("apply model.json in.csv").numbers("y_98_post_mean"), &[49.0], 1e-6);
+    assert_close(&scratch.table("apply model.json in.csv").numbers("y_98_post_mean"), &[0.98], 1e-6);
 }

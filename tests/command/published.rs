@@ -21,6 +21,7 @@ fn stray_quotes_never_swallow_rows() {
     let line = "denoise in.csv --value y --sigma 1";
     for (input, ids) in [
         ("id\ty\tz\n\"big\t2\t0\nb\t4\t0\ndisk 5\"\t6\t0\n", ["\"big", "b", "disk 5\""]),
+        ("id\ty\tz\n\"big\t2\t5\"\nb\t4\t0\nc\t6\t0\n", ["\"big", "b", "c"]),
         ("y\tid\n2\t\"\n4\t\"\n6\tc\n", ["\"", "\"", "c"]),
         ("id\ty\n\"big\t2\nb\t4\nc\t6\n", ["\"big", "b", "c"]),
         ("id\ty\tz\n\"big\t2\t0\nb\t4\t5\"\nc\t6\t0\n", ["\"big", "b", "c"]),
@@ -36,6 +37,7 @@ fn stray_quotes_never_swallow_rows() {
 
 #[test]
 fn true_quoted_line_breaks_are_kept() {
+    assert_means("address,y\n\"1 High St,\nLeeds\",2\nx,4\n", "--value y --sigma 1", &[1.0, 2.0]);
     assert_means("y\tnote\n2\t\"one\ntwo\tthree\"\n4\tx\n", "--value y --sigma 1", &[1.0, 2.0]);
     assert_means("y\tnote\n2\t\"one\n9\ttwo\"\n4\tx\n", "--value y --sigma 1 --quotes on", &[1.0, 2.0]);
 }
@@ -45,6 +47,8 @@ fn r_escapes_a_quote_with_a_backslash() {
     let rows = "\"disk 5\\\"\" 2\n\"say \\\"a\\\" b\" 4\n".repeat(40_000);
     let table = halved(format!("\"id\" \"y\"\n{rows}").as_bytes(), "--value y --sigma 1");
     assert_eq!(table.cells("id"), ["disk 5\"", "say \"a\" b"].repeat(40_000));
+    let scratch = Scratch::with("id,y\n\"disk 5\\\"\",2\n\"C:\\\",4\n");
+    assert_eq!(scratch.table("denoise in.csv --value y --sigma 1").cells("id"), ["disk 5\"", "C:\\"]);
 }
 
 #[test]
@@ -89,6 +93,11 @@ fn other_spellings_of_a_missing_value() {
         flags,
         &[nan, 1.0],
     );
+}
+
+#[test]
+fn decimal_commas_are_not_taken_for_row_names_because_of_one_odd_cell() {
+    Scratch::with("y\n1,5\n<0,1\n2,5\n").refuses("denoise in.csv --value y --sigma 1", 1, &["line 3"]);
 }
 
 #[test]

@@ -237,7 +237,7 @@ fn default_values(table: &Table, mut free: Vec<usize>) -> Result<Vec<usize>> {
     let is_number =
         |column: usize| parse_either(columns[column].name.as_bytes()).is_some_and(|x| !x.is_nan());
     let problem = match free[..] {
-        [first, ..] if table.is_text() && free.iter().all(|&column| is_number(column)) => format!(
+        [first, ..] if table.has_header() && free.iter().all(|&column| is_number(column)) => format!(
             "the first line has the number {} where a name should be; give --no-header or, if that is the name, give it to --value",
             columns[first].name
         ),

@@ -37,6 +37,7 @@ pub struct Table {
     pub(super) parts: Vec<Part>,
     /// Of the first file, if it is text, until the columns are picked.
     head: Option<Head>,
+    no_header: bool,
     /// As counted by the first pass.
     pub(super) rows: Option<u64>,
 }
@@ -74,7 +75,15 @@ impl Table {
             _ => format!("{} and {} more", name_of(&paths[0]), paths.len() - 1),
         };
         let layout = Layout { name, files, form, columns, picks: Picks::default(), id_column: None };
-        Ok(Self { layout, progress, warnings: Vec::new(), parts, head, rows: None })
+        Ok(Self {
+            layout,
+            progress,
+            warnings: Vec::new(),
+            parts,
+            head,
+            no_header: hints.no_header,
+            rows: None,
+        })
     }
 
     /// Whether this is a bare array, whose columns have numbers and no names.
@@ -84,6 +93,11 @@ impl Table {
 
     pub fn is_text(&self) -> bool {
         self.layout.dialect().is_some()
+    }
+
+    /// Whether the columns' names are those of a line of text.
+    pub fn has_header(&self) -> bool {
+        self.is_text() && !self.no_header
     }
 
     /// Chooses the columns that the passes will read.

@@ -34,14 +34,17 @@ fn is_header(bytes: &[u8], cells: &[Range<usize>]) -> bool {
 /// In a file that does not quote, two stray quotes make one cell of all between them. The sign is that the
 /// record's first line, and another, are rows as they stand.
 pub fn swallowed_rows(record: &[u8], dialect: &Dialect, picks: &Picks) -> Option<String> {
-    let is_row = |cells: Vec<Range<usize>>| {
-        let is_number = |(slot, &column): (usize, &usize)| {
-            picks.parse(slot, dialect.decimal, &record[cells[column].clone()]).is_ok()
-        };
-        cells.len() == dialect.width && picks.numbers.iter().enumerate().all(is_number)
+    // Whether a line that is a row has a number that is not missing.
+    let as_row = |cells: Vec<Range<usize>>| {
+        let mut numbers = (cells.len() == dialect.width).then(|| picks.numbers.iter().enumerate())?;
+        numbers.try_fold(false, |any, (slot, &column)| {
+            Some(any | !picks.parse(slot, dialect.decimal, &record[cells[column].clone()]).ok()?.is_nan())
+        })
     };
-    let mut lines = records(record, Syntax { has_quotes: false, ..dialect.syntax }).map(is_row);
-    (!dialect.are_quotes_certain && lines.next()? && lines.any(|is_row| is_row)).then(|| {
+    let mut lines = records(record, Syntax { has_quotes: false, ..dialect.syntax }).map(as_row);
+    // Prose often ends a line with a comma, which leaves a row with an empty value.
+    let may_be_prose = !lines.next()?? && dialect.syntax.separator == Separator::Comma;
+    (!dialect.are_quotes_certain && lines.flatten().count() > usize::from(may_be_prose)).then(|| {
         "a quote opens here and would swallow the rows below it; if this file does not quote its cells, give \
          --quotes off, and if the cell does span lines, --quotes on"
             .into()
@@ -55,10 +58,14 @@ pub fn wrong_width(rest: &[u8], found: usize, dialect: &Dialect) -> String {
     let heads_rows = |pair: &[Vec<Range<usize>>]| {
         is_header(rest, &pair[0]) && pair[0].len() == pair[1].len() && has_number(rest, &pair[1])
     };
+    let unquoted = Syntax { has_quotes: false, ..dialect.syntax };
     let advice = match dialect.syntax.separator {
         _ if next.windows(2).any(heads_rows) => TWO_TABLES,
         _ if next[0].iter().any(|cell| rest[cell.clone()].contains(&b'\n')) => {
             "a quote on it runs over several lines, so if this file does not quote its cells, give --quotes off"
+        }
+        _ if records(rest, unquoted).next().is_some_and(|cells| cells.len() == dialect.width) => {
+            "it has enough if its quotes are plain text, so if this file does not quote its cells, give --quotes off"
         }
         _ if found < dialect.width => {
             "the file may be cut off, or this line may be a note, which must start with #"

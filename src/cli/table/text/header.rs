@@ -260,8 +260,10 @@ impl Header {
             self.names.truncate(width);
         } else if width == self.names.len() + 1 {
             let has_row_names = rows.iter().map(|row| row[0]).collect::<HashSet<_>>().len() == rows.len();
-            let could_be_split_number = self.syntax.separator == Separator::Comma
-                && rows.iter().all(|row| row.windows(2).any(|pair| is_split_number(pair[0], pair[1])));
+            let split_rows =
+                rows.iter().filter(|row| row.windows(2).any(|pair| is_split_number(pair[0], pair[1])));
+            let could_be_split_number =
+                self.syntax.separator == Separator::Comma && 2 * split_rows.count() >= rows.len();
             let has_other_separator = self.names.iter().flatten().any(|byte| b";\t|".contains(byte));
             if rows.iter().all(|row| row[width - 1].trim_ascii().is_empty()) {
                 self.names.push(Vec::new());

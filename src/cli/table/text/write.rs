@@ -1,5 +1,6 @@
 //! Rows as text: the input's cells, then the results.
 
+use memchr::memmem;
 use tweedie::ndarray::ArrayView1;
 
 use super::dialect::Dialect;
@@ -32,9 +33,14 @@ impl TextStyle {
         out: &mut Vec<u8>,
     ) {
         let is_unchanged = self.separator == dialect.syntax.separator && self.decimal == dialect.decimal;
+        // Other readers know only doubled quotes. So does R, but between spaces.
+        let is_escaped = |bytes: &[u8]| memmem::find(bytes, b"\\\"").is_some();
+        let has_escapes =
+            dialect.syntax.has_quotes && self.separator != Separator::Space && is_escaped(&block.bytes);
         let mut scratch = Vec::new();
         for (row, typed) in block.rows.iter().enumerate() {
             if is_unchanged
+                && !(has_escapes && is_escaped(&block.bytes[typed.clone()]))
                 && !(self.separator == Separator::Space && block.bytes[typed.clone()].trim_ascii().is_empty())
             {
                 out.extend_from_slice(&block.bytes[typed.clone()]);
