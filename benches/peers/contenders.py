@@ -157,8 +157,24 @@ def limma_then_ashr(y: Floats, se: Floats, rscripts: dict[str, str], df: float) 
     return timed
 
 
-def matrix_product(size: int) -> Timed:
-    left = np.random.default_rng(0).random((size, size))
+def known_mixture(y: Floats, se: Floats, kernels: int) -> Timed:
+    """Means alone, under dense kernels that overlap so much that none can be skipped."""
+    import tweedie_eb as tw
+
+    rng, d = np.random.default_rng(0), y.shape[1]
+    roots = np.eye(d) + 0.1 / np.sqrt(d) * rng.standard_normal((kernels, d, d))
+    prior = tw.Prior(np.ones(kernels) / kernels, np.zeros((kernels, d)), roots @ roots.transpose(0, 2, 1))
+    model = tw.Model.from_prior(prior)
+
+    def timed() -> Outcome:
+        model.score(y, sigma=se)
+        return Outcome()
+
+    return timed
+
+
+def matrix_product(size: int, precision: str) -> Timed:
+    left = np.random.default_rng(0).random((size, size)).astype(precision)
     product = np.empty_like(left)
 
     def timed() -> Outcome:
@@ -199,10 +215,9 @@ def blocked_numpy(y: Floats, se: Floats, bandwidth: float) -> Timed:
     return timed
 
 
-def command(executable: str) -> Timed:
+def command(executable: str, arguments: str) -> Timed:
     def timed() -> Outcome:
-        flags = ["--value", "y", "--se", "se", "--quiet"]
-        subprocess.run([executable, "denoise", "input.csv", *flags, "-o", "output.csv"], check=True)
+        subprocess.run([executable, "denoise", *arguments.split(), "--quiet"], check=True)
         return Outcome()
 
     return timed

@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
 import problems
@@ -31,6 +32,7 @@ Peer = tuple[str, str, dict[str, Any]]
 # Wider than the noise, as an estimate of the noisy density must be for its variances to be positive.
 KDE_BANDWIDTH = 1.2
 EXACT_KDE = {"method": "kde", "bandwidth": KDE_BANDWIDTH}
+EXACT_KDE_ROWS = {"8-D clusters": 30_000, "64-D clusters": 15_000}
 CONTEST = ["Prior", "Contender", *COSTS, *ERRORS]
 JUDGED = ["Problem", "Contender", *COSTS, *VERDICTS]
 HONEST = "faster, with no more error, and under 5% of calls false."
@@ -60,6 +62,9 @@ class Jobs:
 
     def ashr(self) -> Peer:
         return "ashr", "in_r", {"rscript": self.options.rscripts.get("ashr"), "method": "ashr"}
+
+    def command(self, arguments: str) -> Result:
+        return self.bench.measure("command", {}, executable=self.options.command, arguments=arguments)
 
     def beside(self, peers: list[Peer], arrays: dict[str, Floats]) -> Iterator[tuple[str, Result]]:
         for label, contender, settings in [] if self.options.no_peers else peers:
@@ -159,20 +164,77 @@ class Jobs:
         table(title, "10 times faster, at the K that we chose.", header, lines())
 
     def exact_kde(self) -> None:
-        data = Data.simulated("8-D clusters", self.rows(30_000))
-        checked = data.y[:100]
-        shares = softmax(-((checked[:, None] - data.y) ** 2).sum(2) / (2 * KDE_BANDWIDTH**2), axis=1)
-        direct = checked + (shares @ data.y - checked) / KDE_BANDWIDTH**2
         peers = [("Blocked NumPy", "blocked_numpy", {"bandwidth": KDE_BANDWIDTH})]
 
         def lines() -> Rows:
-            ours = self.bench.measure("tweedie", data.arrays(), **EXACT_KDE)
-            for label, result in [("Tweedie", ours), *self.beside(peers, data.arrays())]:
-                distance = "" if result.failure else f"{abs(result.mean[: len(direct)] - direct).max():.0e}"
-                yield [label, *result.costs(ours), distance]
+            for prior, rows in EXACT_KDE_ROWS.items():
+                data = Data.simulated(prior, self.rows(rows))
+                checked = data.y[:100]
+                shares = softmax(-cdist(checked, data.y, "sqeuclidean") / (2 * KDE_BANDWIDTH**2), axis=1)
+                direct = checked + (shares @ data.y - checked) / KDE_BANDWIDTH**2
+                ours = self.bench.measure("tweedie", data.arrays(), **EXACT_KDE)
+                for label, result in [("Tweedie", ours), *self.beside(peers, data.arrays())]:
+                    distance = "" if result.failure else f"{abs(result.mean[:100] - direct).max():.0e}"
+                    yield [prior, f"{len(data.y):,}", label, *result.costs(ours), distance]
 
-        header = ["Contender", *COSTS, "Largest distance of 100 means from the direct sum"]
-        table(f"Exact KDE, 8-D, {len(data.y):,} rows", "3 times faster.", header, lines())
+        header = ["Prior", "Rows", "Contender", *COSTS, "Largest distance of 100 means from the direct sum"]
+        table("Exact KDE", "4 times faster in 8-D, and 1.5 times in 64-D.", header, lines())
+
+    def matrix(self) -> None:
+        """Counts the operations of the plain matrix products that a job amounts to."""
+
+        def timings() -> Iterator[tuple[str, float, Result]]:
+            size = 200 if self.options.quick else 3000
+            for precision in ["float64", "float32"]:
+                product = self.bench.measure("matrix_product", {}, size=size, precision=precision)
+                yield f"NumPy's product of {size:,}-square matrices, {precision}", 2 * size**3, product
+            for prior, rows in EXACT_KDE_ROWS.items():
+                data = Data.simulated(prior, self.rows(rows))
+                (n, d), result = data.y.shape, self.bench.measure("tweedie", data.arrays(), **EXACT_KDE)
+                # For each pair: the distance, and the first and second moments.
+                yield f"Exact KDE, {d}-D, {n:,} rows", 6 * n * n * d, result
+            for d, rows, kernels in [(64, 100_000, 16), (512, 10_000, 4)]:
+                y = np.random.default_rng(0).normal(0, np.sqrt(2), (self.rows(rows), d))
+                result = self.bench.measure("known_mixture", {"y": y, "se": np.ones((1, d))}, kernels=kernels)
+                # For each row and kernel: the precision times the row.
+                operations = 2 * len(y) * kernels * d * d
+                yield f"Score of {kernels} dense kernels, {d}-D, {len(y):,} rows", operations, result
+
+        def lines() -> Rows:
+            rates = []
+            for label, operations, result in timings():
+                rates.append(operations / result.seconds / 1e9)
+                yield [label, result.time(), figure(rates[-1]), figure(rates[-1] / rates[0], 2)]
+
+        header = ["Job", "Time", "GFLOP/s", "Share of the float64 rate"]
+        table("Beside the matrix product", "a share near 1.", header, lines())
+
+    def kinds(self) -> None:
+        sizes, folder = [self.rows(10**6), self.rows(10**7)], self.bench.folder
+        jobs = {
+            "`--se`": "--value y --se se",
+            "`--df 4`": "--value y --se estimated --df 4",
+            "`--exposure`": "--value count --exposure exposure",
+            "`--trials`": "--value successes --trials trials",
+            "Ten covariates": "--value shifted --se se --covariates c_*",
+        }
+
+        def lines() -> Rows:
+            for rows in sizes:
+                pl.DataFrame(problems.every_kind(rows)).write_parquet(folder / f"{rows}.parquet")
+            seconds = []
+            for label, flags in jobs.items():
+                # Of the input, only the columns that are used are read.
+                fewer, more = (self.command(f"{rows}.parquet {flags} -o output.npy") for rows in sizes)
+                seconds.append(fewer.seconds)
+                ratios = [figure(fewer.seconds / seconds[0]), figure(more.seconds / fewer.seconds)]
+                yield [label, fewer.time(), ratios[0], more.time(), ratios[1], more.memory()]
+
+        header = ["Job", f"{sizes[0]:,} rows", "Time / `--se`", f"{sizes[1]:,} rows", "Ratio", "Peak memory"]
+        target = (
+            "8 times `--se`, or 20 with covariates; ten times the rows in eleven times as long and 256 MB."
+        )
+        table("Kinds of data, by the command from Parquet to .npy", target, header, lines())
 
     def csv(self) -> None:
         rows, folder = self.rows(10**7), self.bench.folder
@@ -185,7 +247,7 @@ class Jobs:
             for prior in self.priors():
                 data = Data.simulated(prior, rows, by_row=True)
                 pl.DataFrame({"y": data.y[:, 0], "se": data.se[:, 0]}).write_csv(folder / "input.csv")
-                ours = self.bench.measure("command", {}, executable=self.options.command)
+                ours = self.command("input.csv --value y --se se -o output.csv")
                 if not ours.failure:
                     output = pl.read_csv(folder / "output.csv", n_rows=JUDGED_ROWS)
                     ours.mean, ours.sd = output["y_post_mean"].to_numpy(), output["y_post_sd"].to_numpy()
@@ -200,7 +262,8 @@ class Jobs:
             ("1-D, se by row", "heavy-tailed", self.rows(10**7), True, {}),
             ("2-D ring", "2-D ring", self.rows(30_000), False, {}),
             ("3-D, se by row", "3-D clusters", self.rows(100_000), True, {}),
-            ("16-D curve", "16-D curve", self.rows(10_000), False, {}),
+            ("16-D curve", "16-D curve", self.rows(100_000), False, {}),
+            ("64-D clusters", "64-D clusters", self.rows(60_000), False, {}),
             ("Exact KDE, 8-D", "8-D clusters", self.rows(30_000), False, EXACT_KDE),
         ]
 
@@ -211,7 +274,7 @@ class Jobs:
                 yield [label, f"{rows:,}", one.time(), two.time(), figure(one.seconds / two.seconds)]
 
         header = ["Job", "Rows", "1 thread", "2 threads", "Ratio"]
-        table("Threads", "compute-bound jobs are 1.8 times faster on 2 threads.", header, lines())
+        table("Threads", "jobs in several dimensions are 1.7 times faster on 2 threads.", header, lines())
 
     def scaling(self) -> None:
         sizes = [50, 500] if self.options.quick else [10**4, 10**5, 10**6]
@@ -231,6 +294,8 @@ class Jobs:
             for prior in ["bimodal", "3-D clusters", "16-D curve"]:
                 samples = [Data.simulated(prior, rows) for rows in sizes]
                 for method in METHODS:
+                    if (prior, method) == ("16-D curve", "npmle"):
+                        continue
                     yield [prior, f"`{method}`", *line(samples, method)]
 
         header = ["Prior", "Method", *(f"{rows:,} rows" for rows in sizes), "Ratios", "Peak memory", *ERRORS]

@@ -88,6 +88,7 @@ def _priors() -> dict[str, Mixture]:
         ),
         "8-D clusters": Mixture.round(1, 1.5 * rng.standard_normal((12, 8)), 0),
         "16-D curve": Mixture.round(1, 3 * waves @ np.linalg.qr(rng.standard_normal((16, 6)))[0].T, 0),
+        "64-D clusters": Mixture.round(1, 0.5 * rng.standard_normal((12, 64)), 0),
     }
 
 

@@ -77,3 +77,21 @@ def counts(prior: str, rows: int) -> Problem:
     return Problem(
         truth, rng.poisson(truth * exposure).astype(float), exposure, float(np.quantile(truth, 0.8))
     )
+
+
+def every_kind(rows: int) -> dict[str, Floats]:
+    """Columns for each kind of noise. Of the ten covariates, one acts as a line and one as a curve."""
+    rng = np.random.default_rng(0)
+    truth, se = PRIORS["sparse"].draw(rng, rows)[:, 0], rng.uniform(0.5, 2, rows)
+    y, covariates = rng.normal(truth, se), rng.standard_normal((10, rows))
+    exposure, trials = rng.lognormal(0.5, 0.7, rows), rng.integers(5, 500, rows)
+    return {
+        "y": y,
+        "se": se,
+        "estimated": se * np.sqrt(rng.chisquare(4, rows) / 4),
+        "count": rng.poisson(rng.lognormal(0, 1, rows) * exposure),
+        "exposure": exposure,
+        "successes": rng.binomial(trials, rng.beta(8, 24, rows)),
+        "trials": trials,
+        "shifted": y + covariates[0] + np.sin(2 * covariates[1]),
+    } | {f"c_{index}": column for index, column in enumerate(covariates)}

@@ -27,7 +27,9 @@ JOBS = {
     "tissues": "effects across 16 tissues, beside mashr",
     "estimated-se": "standard errors on 4 degrees of freedom, beside limma followed by ashr",
     "counts": "Poisson counts, beside ashr",
-    "exact-kde": "the direct KDE sum in 8-D, beside blocked NumPy",
+    "exact-kde": "the direct KDE sum in 8-D and 64-D, beside blocked NumPy",
+    "matrix": "jobs that are matrix products, beside NumPy's product",
+    "kinds": "the command with --df, counts and covariates, beside --se",
     "csv": "the command from CSV to CSV, beside Polars",
     "small": "1,000 rows, beside ashr",
     "threads": "2 threads against 1",
@@ -94,7 +96,7 @@ def install(options: argparse.Namespace) -> None:
     if Path(options.python).is_relative_to(HOME) and not Path(options.python).exists():
         venv.create(HOME / "venv", with_pip=True)
     call(options.python, "-m", "pip", "install", "--quiet", *PEERS, ROOT)
-    if "csv" in options.jobs:
+    if {"csv", "kinds"} & set(options.jobs):
         call("cargo", "build", "--release", "--quiet", "--manifest-path", ROOT / "Cargo.toml")
 
 
