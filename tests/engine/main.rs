@@ -10,6 +10,7 @@ mod formulas;
 mod hard_numbers;
 mod honesty;
 mod kde;
+mod many_columns;
 mod posterior;
 mod properties;
 mod refusals;

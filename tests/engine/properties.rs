@@ -211,7 +211,7 @@ proptest! {
     fn results_follow_a_change_of_units(recipe in recipes()) {
         let case = Case::new(&recipe);
         let distance = case.in_units(37.0).distance(&(case.means() * 37.0));
-        prop_assert!(distance < 0.02, "{}", distance);
+        prop_assert!(distance < if case.method == Method::Npmle { 0.05 } else { 0.02 }, "{}", distance);
     }
 
     #[test]

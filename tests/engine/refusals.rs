@@ -87,7 +87,7 @@ fn shared_sds_with_correlations_equal_their_covariance_and_a_bad_shared_noise_ha
 
 #[test]
 fn wrong_calls_say_what_is_wrong() {
-    let (values, wide) = (with_unit_noise(&bimodal(2), 50, 1).observed, Array2::zeros((2, 129)));
+    let (values, wide) = (with_unit_noise(&bimodal(2), 50, 1).observed, Array2::zeros((2, 4097)));
     let fit = |estimator: Estimator, noise: Noise| estimator.fit(&Rows::new(values.view(), noise));
     assert_says(fit(Estimator::default(), Noise::sigma(0.0)), "not a positive number");
     assert_says(fit(Estimator::default(), Noise::sigmas(&[1.0; 3])), "3 columns, but there are 2");
@@ -97,7 +97,7 @@ fn wrong_calls_say_what_is_wrong() {
         fit(Estimator::new(Method::Kde), Noise::se(Array2::ones((50, 2)).view())),
         "one noise for all",
     );
-    assert_says(Estimator::default().fit(&unit_rows(&wide)), "1 to 128");
+    assert_says(Estimator::default().fit(&unit_rows(&wide)), "1 to 4096");
     assert_says(Estimator::default().fit(&unit_rows(&Array2::zeros((0, 1)))), "no rows");
     assert_says(
         Estimator::default().fit(&Rows::new(Array3::zeros((2, 2, 2)).view(), Noise::sigma(1.0))),

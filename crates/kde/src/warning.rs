@@ -2,14 +2,15 @@
 
 mod ratios;
 
+mod spread;
 mod values;
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::data::MAX_DENSE_DIMENSIONS;
 use crate::data::summary::Observations;
-use crate::numeric::linalg::{Axes, Matrix};
 
 /// Something that the user of a result should know. Its wording may change between releases.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -260,14 +261,12 @@ fn in_column(column: Option<usize>) -> String {
     column.map(|column| format!(" in value column {}", column.saturating_add(1))).unwrap_or_default()
 }
 
-/// Points that are enough to judge the spread.
-const POINTS_FOR_SPREAD: usize = 20_000;
-
 pub fn about(observations: &Observations) -> Vec<Warning> {
     let (counts, dimensions) = (observations.counts, observations.points.dimensions());
-    let few = counts.used < 10 * dimensions as u64;
+    // Past that many columns, the fit works in a subspace.
+    let few = counts.used < 10 * dimensions.min(MAX_DENSE_DIMENSIONS) as u64;
     let zeros = observations.zero_rows >= (counts.total() / 100).clamp(3, 100);
-    let spread = spread_below_noise(observations);
+    let spread = spread::below_noise(observations);
     // Overstated noise makes any narrow peak look like a tie.
     let is_distinct = |warning: &Warning| spread.is_none() || !matches!(warning, Warning::Repeated { .. });
     let of_values: Vec<Warning> = values::about(observations).into_iter().filter(is_distinct).collect();
@@ -278,48 +277,4 @@ pub fn about(observations: &Observations) -> Vec<Warning> {
         zeros.then_some(Warning::ZeroRows { rows: observations.zero_rows }),
     ];
     warnings.into_iter().flatten().chain(of_values).collect()
-}
-
-/// Deviations divided by their own standard errors should vary at least as much as the noise's correlations say.
-fn spread_below_noise(observations: &Observations) -> Option<Warning> {
-    let points = observations.representatives(POINTS_FOR_SPREAD);
-    let (d, rows) = (points.dimensions(), points.total_weight());
-    let centre = |a: usize| {
-        let origin = points.observed(a).next().map_or(0.0, |row| points.values.get(row, a));
-        let weights =
-            || points.observed(a).map(|row| (row, points.weight(row) / points.noise_entry(row, a, a)));
-        let moment: f64 = weights().map(|(row, weight)| weight * (points.values.get(row, a) - origin)).sum();
-        origin + moment / weights().map(|pair| pair.1).sum::<f64>()
-    };
-    let centres: Vec<f64> = (0..d).map(centre).collect();
-    let (mut seen, mut expected) = (Matrix::zeros(d), Matrix::zeros(d));
-    let (mut scales, mut deviations) = (vec![0.0; d], vec![0.0; d]);
-    for row in 0..points.len() {
-        for a in 0..d {
-            let deviation = points.values.get(row, a) - centres[a];
-            scales[a] = if deviation.is_nan() { 0.0 } else { points.noise_entry(row, a, a).sqrt().recip() };
-            // Wild rows would drown the others in rounding.
-            deviations[a] = if deviation.is_nan() { 0.0 } else { (deviation * scales[a]).clamp(-1e5, 1e5) };
-            for b in 0..=a {
-                expected[(b, a)] +=
-                    points.weight(row) * points.noise_entry(row, a, b) * scales[a] * scales[b];
-            }
-        }
-        seen.add_outer(points.weight(row), &deviations);
-    }
-    // The least sd that chance gives in `directions` dimensions, with room for its fluctuations.
-    let least =
-        |directions: usize, rows: f64| (1.0 - ((directions as f64).sqrt() + 1.5) / rows.sqrt()).min(0.95);
-    for a in 0..d {
-        let ratio = (seen[(a, a)] / expected[(a, a)]).sqrt();
-        if ratio < least(1, expected[(a, a)]) {
-            return Some(Warning::SpreadBelowNoise { ratio, column: (d > 1).then_some(a), combined: false });
-        }
-    }
-    let fewest = (0..d).map(|a| expected[(a, a)]).fold(rows, f64::min);
-    if d == 1 || fewest < 2.0 {
-        return None;
-    }
-    let ratio = Axes::of(&seen, &expected.mirrored()).ok()?.variances[0].max(0.0).sqrt();
-    (ratio < least(d, fewest)).then_some(Warning::SpreadBelowNoise { ratio, column: None, combined: true })
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use tweedie::ndarray::Array2;
 use tweedie::wording::counted;
-use tweedie::{Model, Noise};
+use tweedie::{Method, Model, Noise};
 
 use super::amount::Amount;
 use crate::cli::args::columns::{ColumnFlags, rejoined};
@@ -38,6 +38,11 @@ impl NoiseSource {
     /// For a model that was not saved by the command.
     pub fn fitted_to(model: &Model) -> Option<Self> {
         let covariance = model.shared_noise()?.shared_covariance(model.dimensions())?;
+        let is_diagonal = || covariance.indexed_iter().all(|((a, b), &entry)| a == b || entry == 0.0);
+        // A KDE serves only its own noise, which a square root could round.
+        if model.method() != Method::Kde && is_diagonal() {
+            return Some(Self::Sigma(covariance.diag().sqrt().to_vec()));
+        }
         Some(Self::NoiseCov(covariance.outer_iter().map(|row| row.to_vec()).collect()))
     }
 

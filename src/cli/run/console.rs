@@ -3,14 +3,18 @@
 use std::f64::consts::LN_2;
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use tweedie::wording::{count, counted, discoveries, left_out, percent, rounded, stein_estimate, with_unit};
-use tweedie::{CountFamily, CovariateEffect, Method, NoiseTrend};
+use tweedie::{CountFamily, CovariateEffect, Method, NoiseTrend, Progress};
 
 use super::summary::RunSummary;
 use crate::cli::messages::quoting::{abridged, shown};
+
+const TICK: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy)]
 pub struct Console {
@@ -28,7 +32,7 @@ impl Console {
             .with_style(style.expect("the template is valid"))
             .with_message("reading");
         if !bar.is_hidden() {
-            bar.enable_steady_tick(Duration::from_millis(100));
+            bar.enable_steady_tick(TICK);
         }
         bar
     }
@@ -43,6 +47,22 @@ impl Console {
             say(format_args!("warning: {warning}"));
         }
     }
+}
+
+/// Runs a fit, while the bar says what it is doing.
+pub fn showing_activity<T>(bar: &ProgressBar, fit: impl FnOnce(&Progress) -> T) -> T {
+    let (progress, (running, ended)) = (&Progress::new(), mpsc::channel::<()>());
+    thread::scope(|scope| {
+        if !bar.is_hidden() {
+            scope.spawn(move || {
+                while ended.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
+                    bar.set_message(progress.activity().unwrap_or("fitting"));
+                }
+            });
+        }
+        let _running = running;
+        fit(progress)
+    })
 }
 
 /// The summary of a run, as labelled lines.

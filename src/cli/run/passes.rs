@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use tweedie::{Estimator, Model, Report, Tally};
 
 use super::computation::{Computation, Discoveries};
+use super::console;
 use crate::cli::input::cautions::Cautions;
 use crate::cli::input::observations::{Observations, locate};
 use crate::cli::input::selection::Selection;
@@ -28,7 +29,8 @@ impl Data {
             summary.add(&observations.rows()).map_err(|error| locate(error, chunk, &self.selection))
         })?;
         self.table.progress.set_message("fitting");
-        summary.fit().with_context(|| self.table.layout.name.clone())
+        console::showing_activity(&self.table.progress, |progress| summary.fit_watched(progress))
+            .with_context(|| self.table.layout.name.clone())
     }
 
     /// Gathers every row's false sign rate, for the s-values.

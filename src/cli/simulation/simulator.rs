@@ -10,13 +10,16 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use tweedie::ndarray::{Array2, Axis};
 use tweedie::wording::counted;
-use tweedie::{CountFamily, CountPrior, MAX_DIMENSIONS, Model, Noise, Prior, Quantity, Request, Rows};
+use tweedie::{CountFamily, CountPrior, Model, Noise, Prior, Quantity, Request, Rows};
 
 use super::draw::{Covariates, Draw, Stated};
 use super::named_priors::{self, Named};
 use crate::cli::args::numbers::positive;
 use crate::cli::input::prior;
 use crate::cli::messages::usage::usage;
+
+/// The limit of a known prior, whose covariances are dense.
+const MOST_DIMENSIONS: u64 = 128;
 
 /// The flags that say what to simulate.
 #[derive(clap::Args)]
@@ -31,7 +34,7 @@ pub struct Design {
 
     /// Values in each row [default: the prior's own]
     #[arg(short, long, value_name = "D")]
-    #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..=MAX_DIMENSIONS as u64))]
+    #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..=MOST_DIMENSIONS))]
     dimensions: Option<usize>,
 
     /// Noise sd for all rows: one, or one for each dimension

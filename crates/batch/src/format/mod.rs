@@ -8,8 +8,8 @@ mod v2;
 use std::sync::Arc;
 
 use serde::Deserialize;
-use tweedie_kde::data::MAX_DIMENSIONS;
 use tweedie_kde::data::covariates::Covariate;
+use tweedie_kde::data::{MAX_DENSE_DIMENSIONS, MAX_DIMENSIONS};
 use tweedie_kde::density::estimate::Estimate;
 use tweedie_kde::density::trend::predictor::{Input, Term};
 use tweedie_kde::error::{Error, Result};
@@ -52,7 +52,8 @@ impl Model {
             return Err(Error::Model(format!("this is not a tweedie model: its format is not {FORMAT:?}")));
         }
         // Checked first, since it bounds the matrices that opening makes.
-        let sized = envelope.dimensions.as_u64().is_some_and(|d| (1..=MAX_DIMENSIONS as u64).contains(&d));
+        let most = if envelope.version == Some(1) { MAX_DENSE_DIMENSIONS } else { MAX_DIMENSIONS };
+        let sized = envelope.dimensions.as_u64().is_some_and(|d| (1..=most as u64).contains(&d));
         let opened = match envelope.version {
             Some(version) if version > v2::VERSION => {
                 return Err(Error::Model(format!(
@@ -87,6 +88,7 @@ fn validate(model: &Model) -> Result<()> {
     let suits_method = |fit: &Fit| match &fit.estimate {
         Estimate::Kde(kde) => {
             model.method == Method::Kde
+                && model.dimensions <= MAX_DENSE_DIMENSIONS
                 && model.noise.as_deref().map(|noise| noise.dense()) == Some(&kde.noise)
         }
         _ => model.method != Method::Kde,

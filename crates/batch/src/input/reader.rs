@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use ndarray::{ArrayView2, ArrayView3, ArrayViewD, Axis, Dimension};
 use tweedie_formula::posterior::cholesky::factorise;
-use tweedie_kde::data::MAX_DIMENSIONS;
 use tweedie_kde::data::counts::CountFamily;
 use tweedie_kde::data::points::{NoiseForm, Points};
+use tweedie_kde::data::{MAX_DENSE_DIMENSIONS, MAX_DIMENSIONS};
 use tweedie_kde::error::{Error, Field, Result};
+use tweedie_kde::numeric::covariance::Covariance;
 use tweedie_kde::numeric::simd::triangle::{at, size};
 use tweedie_kde::progress::Progress;
 
@@ -27,7 +28,8 @@ pub struct Reader<'a> {
     pub covariates: &'a [covariates::Given<'a>],
     first_row: u64,
     progress: Option<&'a Progress>,
-    needs_complete_rows: bool,
+    /// If so, what to say of a gap.
+    needs_complete_rows: Option<&'static str>,
 }
 
 enum OwnNoise<'a> {
@@ -111,6 +113,12 @@ impl<'a> Reader<'a> {
                 )
             }
         };
+        if d > MAX_DENSE_DIMENSIONS && !form.shared().is_some_and(Covariance::is_diagonal) {
+            return Err(Error::Invalid(format!(
+                "noise by row and correlated noise are for at most {MAX_DENSE_DIMENSIONS} columns, but there are {d}; \
+                 give one sd for each column"
+            )));
+        }
         rows.groups.iter().try_for_each(|groups| groups.check("group", n))?;
         covariates::check(&rows.covariates, (n, d))?;
         let (groups, first_row, progress) =
@@ -123,7 +131,8 @@ impl<'a> Reader<'a> {
             covariates: &rows.covariates,
             first_row,
             progress,
-            needs_complete_rows: false,
+            needs_complete_rows: (d > MAX_DENSE_DIMENSIONS)
+                .then_some("is missing, but rows of more than 128 columns must be complete"),
         })
     }
 
@@ -153,7 +162,19 @@ impl<'a> Reader<'a> {
                 "{name} needs complete rows and one noise for all of them; {advice}"
             )));
         }
-        Ok(Self { needs_complete_rows: true, ..self })
+        self.require_few_columns(name)?;
+        let problem = "is missing, but a KDE needs complete rows; the deconv method allows gaps";
+        Ok(Self { needs_complete_rows: Some(problem), ..self })
+    }
+
+    /// For what needs a d × d matrix.
+    pub fn require_few_columns(&self, name: &str) -> Result<()> {
+        match self.dimensions() {
+            ..=MAX_DENSE_DIMENSIONS => Ok(()),
+            d => Err(Error::Invalid(format!(
+                "{name} is for at most {MAX_DENSE_DIMENSIONS} columns, but there are {d}; the deconv method takes {MAX_DIMENSIONS}"
+            ))),
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -261,11 +282,10 @@ impl<'a> Reader<'a> {
             if !correlations.is_empty() {
                 self.own_covariances(row, &values, &mut noise, &mut correlations)?;
             }
-            if self.needs_complete_rows
+            if let Some(problem) = self.needs_complete_rows
                 && values.iter().any(|value| !value.is_nan())
                 && let Some(a) = values.iter().position(|value| value.is_nan())
             {
-                let problem = "is missing, but a KDE needs complete rows; the deconv method allows gaps";
                 return Err(Error::row(self.number(row), Field::Value, a, f64::NAN, problem));
             }
             visit(row, &values, &noise);

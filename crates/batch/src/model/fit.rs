@@ -6,6 +6,8 @@ use tweedie_formula::output::assessment::Totals;
 use tweedie_formula::output::block::Source;
 use tweedie_formula::output::request::Request;
 use tweedie_formula::output::table::Table;
+use tweedie_formula::posterior::products::Prepared;
+use tweedie_kde::data::MAX_DENSE_DIMENSIONS;
 use tweedie_kde::data::covariates::Covariate;
 use tweedie_kde::data::points::NoiseForm;
 use tweedie_kde::data::range::Range;
@@ -29,6 +31,8 @@ const MIXTURE_BLOCK: usize = 1024;
 pub const DENSITY_BLOCK: usize = 256;
 /// Costly rows come in smaller blocks, of about this many operations, so that a job soon sees that it is cancelled.
 const BLOCK_WORK: usize = 1 << 30;
+/// With very many columns, a block holds about this many values.
+const WIDE_BLOCK_VALUES: usize = 1 << 17;
 
 pub struct Fit {
     pub estimate: Estimate,
@@ -38,11 +42,19 @@ pub struct Fit {
     pub ranges: Vec<Range>,
     /// For the noise that was last asked for.
     table: Mutex<Option<Arc<Table>>>,
+    prepared: Mutex<Option<Arc<Prepared>>>,
 }
 
 impl Fit {
     pub fn new(estimate: Estimate, info: FitInfo, warnings: Vec<Warning>) -> Self {
-        Self { estimate, info, warnings, ranges: Vec::new(), table: Mutex::default() }
+        Self {
+            estimate,
+            info,
+            warnings,
+            ranges: Vec::new(),
+            table: Mutex::default(),
+            prepared: Mutex::default(),
+        }
     }
 
     /// Judges an estimate on the observations that it was fitted to.
@@ -88,7 +100,17 @@ impl Fit {
 
     pub fn known(prior: Mixture) -> Self {
         let info = FitInfo::unfitted(prior.kernels.len());
-        Self::new(Estimate::Mixture(prior), info, Vec::new())
+        Self::new(Estimate::Mixture(Mixture { columns: Vec::new(), ..prior }), info, Vec::new())
+    }
+
+    /// It is kept, since rows often come in chunks.
+    pub fn prepared(&self, form: &NoiseForm) -> Option<Arc<Prepared>> {
+        let noise = form.shared().filter(|noise| noise.is_diagonal())?.variances();
+        let mut cache = self.prepared.lock().unwrap_or_else(PoisonError::into_inner);
+        if cache.as_ref().is_none_or(|prepared| prepared.noise != noise) {
+            *cache = Source::from(&self.estimate).prepare(form).map(Arc::new);
+        }
+        cache.clone()
     }
 
     pub fn table(&self, noise_variance: f64) -> Arc<Table> {
@@ -108,9 +130,11 @@ pub fn assess(estimate: &Estimate, observations: &Observations, progress: &Progr
         observations.representatives(count * block),
         Request::new(&[]).assess(true).prepared(observations.points.dimensions())?,
     );
+    let prepared = Source::from(estimate).prepare(&points.form);
+    let source = Source::from(estimate).with(prepared.as_ref());
     let sum = |rows, ()| {
         let (points, mut totals) = (points.select(rows), Totals::default());
-        totals.add(&points, &Source::from(estimate).evaluate(&points, &request, &|_| 0), &ceilings(estimate));
+        totals.add(&points, &source.evaluate(&points, &request, &|_| 0), &ceilings(estimate));
         progress.check().map(|()| totals)
     };
     let merge = |totals: &mut Totals, more| {
@@ -124,6 +148,9 @@ pub fn assess(estimate: &Estimate, observations: &Observations, progress: &Progr
 pub fn block_rows(estimate: &Estimate, d: usize, noise: &NoiseForm) -> usize {
     if let Estimate::Kde(kde) = estimate {
         return kde.block_rows();
+    }
+    if d > MAX_DENSE_DIMENSIONS {
+        return (WIDE_BLOCK_VALUES / d).next_multiple_of(16);
     }
     let row_work = estimate.kernels() * d * d * if noise.shared().is_some() { 1 } else { d };
     (BLOCK_WORK / row_work).next_multiple_of(16).clamp(16, MIXTURE_BLOCK)

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use ndarray::{Array2, ArrayView1, ArrayView2};
+use tweedie_formula::posterior::independent;
 use tweedie_formula::posterior::population::{Population, kernel_along};
 use tweedie_kde::density::estimate::Estimate;
 use tweedie_kde::error::{Error, Result};
@@ -37,6 +38,13 @@ impl Model {
         let Some(contrast) = contrast else {
             return Ok((0..self.dimensions).map(|a| population.coordinate(a)).collect());
         };
+        if !population.0.columns.is_empty() {
+            let terms = contrast.iter().enumerate().filter(|term| *term.1 != 0.0);
+            let sum = terms.fold(vec![[1.0, 0.0, 0.0]], |sum, (a, &weight)| {
+                independent::convolved(&sum, weight, population.0.marginal(a).collect())
+            });
+            return Ok([Population::of_normals(sum)].into());
+        }
         let normals = population.0.kernels.iter().map(|kernel| {
             let (mean, variance) = kernel_along(kernel, contrast);
             [kernel.weight, mean, variance]
@@ -50,9 +58,7 @@ pub(crate) const NO_POPULATION: &str = "a KDE or other density implies no popula
 
 impl Prior {
     fn coordinate(&self, a: usize) -> Population {
-        let normals =
-            self.0.kernels.iter().map(|kernel| [kernel.weight, kernel.mean[a], kernel.covariance[(a, a)]]);
-        Population::of_normals(normals.collect())
+        Population::of_normals(self.0.marginal(a).collect())
     }
 
     /// P(Xₐ ≤ xₐ) for each coordinate on its own, at each row of `points`. Both have the shape (n, d).

@@ -3,7 +3,7 @@
 use ndarray::{Array1, Array2, Array3, ArrayView1, ArrayView2, ArrayView3};
 use serde::{Deserialize, Serialize};
 use statrs::consts::LN_SQRT_2PI;
-use tweedie_kde::data::MAX_DIMENSIONS;
+use tweedie_kde::data::MAX_DENSE_DIMENSIONS;
 use tweedie_kde::density::mixture::{Kernel, Mixture};
 use tweedie_kde::error::{Error, Result};
 use tweedie_kde::numeric::linalg::{Matrix, difference, dot};
@@ -11,6 +11,9 @@ use tweedie_kde::numeric::linalg::{Matrix, difference, dot};
 use crate::input::noise::LARGEST;
 
 /// A mixture of Gaussian kernels, any of which may be a point.
+///
+/// If a fit found the columns independent, this is the best joint mixture, which is coarser than the product that
+/// the model uses; only [`cdf`](Self::cdf) and [`quantile`](Self::quantile) are then those of the product.
 ///
 /// With serde it is `{"weights": [K], "means": [K][d], "covariances": [K][d][d]}`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -65,7 +68,8 @@ impl Prior {
     pub(crate) fn bulk_of(mixture: &Mixture) -> Self {
         let plain =
             |kernel: &Kernel| Kernel::new(kernel.weight, kernel.mean.clone(), kernel.covariance.clone());
-        Self(Mixture::new(mixture.bulk().map(plain).collect()).normalised())
+        let columns = mixture.columns.iter().map(|column| Self::bulk_of(column).0).collect();
+        Self(Mixture { columns, ..Mixture::new(mixture.bulk().map(plain).collect()).normalised() })
     }
 
     /// The number of coordinates, d.
@@ -76,8 +80,8 @@ impl Prior {
     /// The law of one coordinate, at a cost that does not grow with the others.
     #[doc(hidden)]
     pub fn marginal(&self, a: usize) -> Self {
-        let of = |kernel: &Kernel| Kernel::scalar(kernel.weight, kernel.mean[a], kernel.covariance[(a, a)]);
-        Self(Mixture::new(self.0.kernels.iter().map(of).collect()))
+        let kernel = |[weight, mean, variance]: [f64; 3]| Kernel::scalar(weight, mean, variance);
+        Self(Mixture::new(self.0.marginal(a).map(kernel).collect()))
     }
 
     /// The kernels' weights, of shape (K).
@@ -98,7 +102,7 @@ impl Prior {
 
     /// The mean of the whole, of shape (d).
     pub fn mean(&self) -> Array1<f64> {
-        Kernel::merged(self.0.kernels.iter()).mean.into()
+        Kernel::merged_diagonal(self.0.kernels.iter()).mean.into()
     }
 
     /// The covariance of the whole, of shape (d, d).
@@ -142,9 +146,9 @@ impl TryFrom<Lists> for Prior {
             return Err(invalid(&"its weights must be finite, none negative and one at least positive"));
         }
         let dimensions = means[0].len();
-        if !(1..=MAX_DIMENSIONS).contains(&dimensions) {
+        if !(1..=MAX_DENSE_DIMENSIONS).contains(&dimensions) {
             return Err(invalid(&format!(
-                "it has {dimensions} dimensions; the range is 1 to {MAX_DIMENSIONS}"
+                "it has {dimensions} dimensions; the range is 1 to {MAX_DENSE_DIMENSIONS}"
             )));
         }
         let kernels =

@@ -7,6 +7,7 @@ use ndarray::{Array2, ArrayViewMut2, Dimension};
 use tweedie_formula::output::block::Source;
 use tweedie_formula::output::request::{Quantity, Request};
 use tweedie_formula::output::table::Table;
+use tweedie_formula::posterior::products::Prepared;
 use tweedie_kde::data::covariates::Covariate;
 use tweedie_kde::data::points::Points;
 use tweedie_kde::data::range;
@@ -48,6 +49,7 @@ pub fn compute_with_density<D: Dimension>(
         source: Source::Density(density),
         ceilings: vec![f64::MAX; reader.dimensions()],
         table: None,
+        prepared: None,
     };
     DenoisePass {
         encoder: Encoder::for_model(reader.covariates, &[])?,
@@ -78,11 +80,17 @@ struct Denoiser<'a> {
     source: Source<'a>,
     ceilings: Vec<f64>,
     table: Option<Arc<Table>>,
+    prepared: Option<Arc<Prepared>>,
 }
 
 impl<'a> Denoiser<'a> {
     fn exact(fit: &'a Fit) -> Self {
-        Self { source: Source::from(&fit.estimate), ceilings: fit::ceilings(&fit.estimate), table: None }
+        Self {
+            source: Source::from(&fit.estimate),
+            ceilings: fit::ceilings(&fit.estimate),
+            table: None,
+            prepared: None,
+        }
     }
 }
 
@@ -130,6 +138,7 @@ impl<'a> DenoisePass<'a> {
         let tabulated = reader.form.shared().filter(|noise| noise.size() == 1 && repays_table);
         let usual = Denoiser {
             table: tabulated.map(|noise| model.fit.table(noise[(0, 0)])),
+            prepared: model.fit.prepared(&reader.form),
             ..Denoiser::exact(&model.fit)
         };
         let block_rows = fit::block_rows(&model.fit.estimate, model.dimensions, &reader.form);
@@ -180,7 +189,7 @@ impl<'a> DenoisePass<'a> {
             ));
         }
         let block = match self.usual.table.is_some() || self.by_group.is_some() {
-            true => LARGE_BLOCK / self.reader.dimensions(),
+            true => (LARGE_BLOCK / self.reader.dimensions()).max(self.block_rows),
             false => self.block_rows,
         };
         let merge = |tally: &mut Tally, more: Tally| {
@@ -277,7 +286,9 @@ impl<'a> DenoisePass<'a> {
         let number = |point: usize| self.reader.number(rows[point]);
         let block = match &denoiser.table {
             Some(table) => table.evaluate(denoiser.source, &points, &self.request, &number),
-            None => denoiser.source.evaluate(&points, &self.request, &number),
+            None => {
+                denoiser.source.with(denoiser.prepared.as_deref()).evaluate(&points, &self.request, &number)
+            }
         };
         if let Some(&point) = block.failed.iter().min() {
             return Err(self

@@ -26,6 +26,7 @@ pub const MAX_GROUPS: usize = 100_000;
 
 /// Rows that one thread summarises at a time: enough to repay the merge.
 const BLOCK: usize = 1 << 17;
+const BLOCK_VALUES: usize = 1 << 20;
 /// Blocks summarised before their sum joins the whole, which bounds the memory in flight.
 const WAVE: usize = 32;
 /// Bytes mean the same only to the version that wrote them. Release 1 wrote no layout; raise it whenever the
@@ -65,6 +66,8 @@ impl Summary {
         estimator::check_rows(self.settings.method, &reader)?;
         if self.settings.method == Method::Kde {
             reader = reader.for_density("the kde method")?;
+        } else if self.settings.method != Method::Deconv {
+            reader.require_few_columns(&format!("the {} method", self.settings.method))?;
         }
         let pooled = Sketch::new(&self.settings, reader.dimensions(), reader.form.clone())
             .with_covariates(reader.covariates.len());
@@ -75,11 +78,12 @@ impl Summary {
         whole.merge_covariates(reader.covariates.par_iter().map(Given::seen).collect())?;
         let encoder = Encoder::for_summary(reader.covariates);
         // A sample turns most rows away, but only those of the waves after its first.
-        let wave = BLOCK * if encoder.width() > 0 { 2 } else { WAVE };
+        let block = BLOCK.min(BLOCK_VALUES / reader.dimensions());
+        let wave = block * if encoder.width() > 0 { 2 } else { WAVE };
         for start in (0..reader.len()).step_by(wave) {
             let rows = start..reader.len().min(start + wave);
             let summarise = |rows, ()| summarise(&reader, &encoder, rows, whole.pooled.blank());
-            let wave = blocks::reduce(rows.clone(), BLOCK, (), &summarise, &Sketch::merge)?;
+            let wave = blocks::reduce(rows.clone(), block, (), &summarise, &Sketch::merge)?;
             whole.pooled.merge(wave)?;
             whole.add_to_groups(&reader, &encoder, rows, &empty.pooled)?;
         }

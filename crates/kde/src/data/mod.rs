@@ -6,8 +6,8 @@ pub mod points;
 pub mod range;
 pub mod summary;
 
-/// The most coordinates in one observation.
-pub const MAX_DIMENSIONS: usize = 128;
+/// The most coordinates in one observation. Past 128, rows must be complete and share one diagonal noise.
+pub const MAX_DIMENSIONS: usize = 4096;
 
-/// The most coordinates for which a d × d matrix is ever made.
+/// The most coordinates for anything that needs a d × d matrix for each kernel or row.
 pub const MAX_DENSE_DIMENSIONS: usize = 128;

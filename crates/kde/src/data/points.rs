@@ -8,7 +8,7 @@ use crate::data::summary::{RowCounts, RowKind};
 use crate::numeric::columns::Columns;
 use crate::numeric::covariance::Covariance;
 use crate::numeric::random::scramble;
-use crate::numeric::simd::triangle;
+use crate::numeric::simd::{WIDEST, triangle};
 
 /// How the noise is given.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -55,6 +55,11 @@ impl NoiseForm {
             Self::Shared(covariance) => covariance[(a, b)],
             _ => self.position(a, b).map_or(0.0, own),
         }
+    }
+
+    /// Whether the noise of each coordinate is independent of the others'.
+    pub fn is_diagonal(&self) -> bool {
+        self.shared().map_or(*self == Self::Diagonal, Covariance::is_diagonal)
     }
 
     pub fn shared(&self) -> Option<&Covariance> {
@@ -178,9 +183,28 @@ impl Points {
         chosen
     }
 
+    /// Coordinate a alone.
+    pub fn coordinate(&self, a: usize) -> Self {
+        let own = |noise: &Covariance| NoiseForm::Shared(Covariance::diagonal(vec![noise[(a, a)]]));
+        let mut points = Self::new(1, self.form.shared().map_or(NoiseForm::Diagonal, own));
+        (points.values, points.weights) = (self.values.only(a), self.weights.clone());
+        match self.form.position(a, a) {
+            Some(position) => points.noise = self.noise.only(position),
+            None => points.noise.resize(self.len()),
+        }
+        points
+    }
+
     /// The first points, which are a random sample where the order is random.
     pub fn first(&self, count: usize) -> Self {
-        self.select(0..count.min(self.len()))
+        if count >= self.len() {
+            return self.clone();
+        } else if !count.is_multiple_of(WIDEST) || self.covariates.width() > 0 {
+            return self.select(0..count);
+        }
+        let [values, noise, weights] =
+            [&self.values, &self.noise, &self.weights].map(|columns| columns.first_groups(count));
+        Self { values, noise, weights, ..self.select([]) }
     }
 
     pub fn shuffled(&self, seed: u64) -> Self {

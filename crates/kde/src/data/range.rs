@@ -16,17 +16,21 @@ pub struct Range {
 impl Range {
     /// Of each coordinate.
     pub fn of(points: &Points) -> Vec<Self> {
-        let d = points.dimensions();
-        let mut ranges = vec![Self { values: [f64::MAX, f64::MIN], noise: [f64::MAX, 0.0] }; d];
-        for row in 0..points.len() {
-            for (a, Self { values, noise }) in ranges.iter_mut().enumerate() {
-                let (value, variance) = (points.values.get(row, a), points.noise_entry(row, a, a));
-                *values = [values[0].min(value), values[1].max(value)];
-                *noise = [noise[0].min(variance), noise[1].max(variance)];
-            }
-        }
-        ranges.iter_mut().for_each(|range| range.noise = range.noise.map(f64::sqrt));
-        ranges
+        let own = points.noise.extremes();
+        let range = |(a, values)| {
+            let variances =
+                points.form.position(a, a).map_or_else(|| [points.noise_entry(0, a, a); 2], |at| own[at]);
+            Self { values, noise: variances.map(f64::sqrt) }
+        };
+        points.values.extremes().into_iter().enumerate().map(range).collect()
+    }
+
+    /// Whether nothing in the other is far outside.
+    fn nearly_holds(&self, other: &Self) -> bool {
+        let ([low, high], [least, most]) = (self.values, self.noise);
+        (low - other.values[0]).max(other.values[1] - high) <= (high - low) / 2.0
+            && other.noise[0] > least / NOISE_FACTOR
+            && other.noise[1] < most * NOISE_FACTOR
     }
 
     /// Whether the value, and whether the noise, is far outside. An exact cell needs no model.
@@ -48,7 +52,10 @@ impl Range {
 /// `ceilings` holds the noise variance past which each coordinate says nothing.
 pub fn count_outside(ranges: &[Range], points: &Points, ceilings: &[f64]) -> [u64; 2] {
     let mut counts = [0; 2];
-    for row in 0..if ranges.is_empty() { 0 } else { points.len() } {
+    if ranges.iter().zip(Range::of(points)).all(|(fitted, own)| fitted.nearly_holds(&own)) {
+        return counts;
+    }
+    for row in 0..points.len() {
         let mut outside = [false; 2];
         for (a, (range, &ceiling)) in ranges.iter().zip(ceilings).enumerate() {
             let [value, noise] =

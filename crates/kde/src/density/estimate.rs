@@ -22,7 +22,8 @@ pub enum Estimate {
 impl Estimate {
     pub fn kernels(&self) -> usize {
         match self {
-            Self::Mixture(mixture) => mixture.bulk().count(),
+            Self::Mixture(mixture) if mixture.columns.is_empty() => mixture.bulk().count(),
+            Self::Mixture(mixture) => mixture.columns.iter().map(|column| column.bulk().count()).sum(),
             Self::Kde(kde) => kde.weights.len(),
             Self::Counts(mixture) => mixture.bulk().count(),
         }

@@ -1,5 +1,6 @@
 //! A prior that is a weighted sum of Gaussian kernels. Adding a row's noise to each gives that row's p.
 
+use crate::data::MAX_DENSE_DIMENSIONS;
 use crate::density::merging::ScalarKernel;
 use crate::density::noise_law::NoiseLaw;
 use crate::density::trend::Trend;
@@ -77,11 +78,21 @@ pub struct Mixture {
     pub informative_noise: Option<Vec<f64>>,
     /// If it was fitted to estimated standard errors.
     pub noise_law: Option<NoiseLaw>,
+    /// If the columns are independent, the prior of each. Their product is then the prior, and `kernels` stands in
+    /// for it only where a joint mixture is needed.
+    pub columns: Vec<Mixture>,
 }
 
 impl Mixture {
     pub fn new(kernels: Vec<Kernel>) -> Self {
-        Self { kernels, trend: None, typical_noise: None, informative_noise: None, noise_law: None }
+        Self {
+            kernels,
+            trend: None,
+            typical_noise: None,
+            informative_noise: None,
+            noise_law: None,
+            columns: Vec::new(),
+        }
     }
 
     pub fn normalised(mut self) -> Self {
@@ -97,6 +108,12 @@ impl Mixture {
 
     pub fn bulk(&self) -> impl Iterator<Item = &Kernel> + Clone {
         self.kernels.iter().filter(|kernel| !kernel.outlier)
+    }
+
+    /// The weight, mean and variance of each kernel of coordinate a's own law.
+    pub fn marginal(&self, a: usize) -> impl Iterator<Item = [f64; 3]> {
+        let (mixture, a) = self.columns.get(a).map_or((self, a), |column| (column, 0));
+        mixture.kernels.iter().map(move |kernel| [kernel.weight, kernel.mean[a], kernel.covariance[(a, a)]])
     }
 
     /// The noise variance past which coordinate a says nothing.
@@ -123,7 +140,8 @@ impl Mixture {
             Some(trend) => trend.population.iter().map(|kernel| kernel.kernel()).collect(),
             None => self.bulk().cloned().collect(),
         };
-        (!kernels.is_empty()).then(|| Self::new(kernels).normalised())
+        let columns = self.columns.iter().filter_map(Self::population).collect();
+        (!kernels.is_empty()).then(|| Self { columns, ..Self::new(kernels).normalised() })
     }
 
     /// Checks all that evaluating a mixture relies on.
@@ -149,6 +167,20 @@ impl Mixture {
                 "a covariance is not symmetric and positive semidefinite",
             )?;
         }
+        let is_thin = |kernel: &Kernel| kernel.covariance.as_low_rank().is_some() && kernel.null.is_empty();
+        require(
+            dimensions <= MAX_DENSE_DIMENSIONS || self.kernels.iter().all(is_thin),
+            "a kernel of so many columns is dense",
+        )?;
+        let is_plain =
+            |column: &Self| column.bulk().count() > 0 && column.trend.is_none() && column.noise_law.is_none();
+        let is_product =
+            dimensions > 1 && self.columns.len() == dimensions && self.columns.iter().all(is_plain);
+        require(
+            self.columns.is_empty() || is_product,
+            "the columns' own priors are not one plain prior for each",
+        )?;
+        self.columns.iter().try_for_each(|column| column.validate(1))?;
         let total: f64 = self.kernels.iter().map(|kernel| kernel.weight).sum();
         require((total - 1.0).abs() < 1e-9, "the weights do not sum to 1")?;
         if let Some(sds) = &self.typical_noise {

@@ -3,8 +3,9 @@
 use crate::data::summary::{Moments, Observations};
 use crate::density::mixture::{Kernel, Mixture};
 use crate::error::Result;
-use crate::estimators::deconv::multivariate::Scales;
+use crate::estimators::deconv::multivariate::component::Subspace;
 use crate::estimators::deconv::multivariate::em::{Em, Stop};
+use crate::estimators::deconv::multivariate::sample::Sample;
 use crate::numeric::linalg::Axes;
 use crate::progress::Progress;
 
@@ -21,16 +22,12 @@ pub fn fit(observations: &Observations, progress: &Progress) -> Result<(Mixture,
             Axes::of(&moments.covariance(), noise.dense())?.rebuild(|variance| (variance - 1.0).max(0.0));
         return Ok((Mixture::new(vec![Kernel::new(1.0, moments.mean, covariance)]), true));
     }
-    let scales = Scales { noise: &observations.typical_noise, median: &points.mean() };
-    let em = Em {
-        points,
-        rows: points.total_weight(),
-        scales,
-        background: None,
-        subspace: None,
-        cost: 0.0,
-        progress,
-    };
-    let fitted = em.single(Stop { tolerance: 1e-6 + 1e-11 * em.rows, most_steps: 2000 })?;
-    Ok((em.mixture(&fitted.kernels), fitted.converged))
+    let (sample, subspace) = (
+        Sample::new(points, &observations.typical_noise, None, progress),
+        Subspace::whole(points.dimensions()),
+    );
+    let em = Em { sample: &sample, subspace: &subspace, whole: None, cost: 0.0 };
+    let fitted =
+        em.single(&points.mean(), Stop { tolerance: [1e-6 + 1e-11 * sample.rows, 0.0], most_steps: 2000 })?;
+    Ok((em.mixture(&em.kernels(&fitted.components)), fitted.converged))
 }

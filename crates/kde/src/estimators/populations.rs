@@ -1,8 +1,10 @@
 //! Cuts the data at very wide gaps, so that far outliers cannot disturb the fit of the rest.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
+use rayon::prelude::*;
 
 use crate::data::points::{Points, weighted_quantile};
 use crate::data::summary::Observations;
@@ -23,6 +25,10 @@ const MOST_POPULATIONS: usize = 16;
 const BULK_SHARE: f64 = 0.01;
 /// Points of a shuffled sample that settle a median.
 const POINTS_FOR_MEDIAN: usize = 1 << 13;
+/// The same in all columns together.
+const CELLS_FOR_MEDIANS: usize = 1 << 17;
+/// Values that one thread looks through for gaps.
+const TASK_VALUES: usize = 1 << 16;
 
 pub struct Population {
     /// Indices of its points, in their order.
@@ -46,7 +52,11 @@ impl<'a> Partition<'a> {
     pub fn of(observations: &'a Observations) -> Self {
         let (points, d) = (&observations.points, observations.points.dimensions());
         let median = |a| {
-            let rows = points.observed(a).take(if d == 1 { usize::MAX } else { POINTS_FOR_MEDIAN });
+            let rows = points.observed(a).take(if d == 1 {
+                usize::MAX
+            } else {
+                (CELLS_FOR_MEDIANS / d).clamp(256, POINTS_FOR_MEDIAN)
+            });
             weighted_quantile(
                 &mut rows.map(|row| (points.values.get(row, a), points.weight(row))).collect::<Vec<_>>(),
                 0.5,
@@ -55,7 +65,7 @@ impl<'a> Partition<'a> {
         let mut partition = Self {
             points,
             typical_noise: &observations.typical_noise,
-            median: (0..d).map(median).collect(),
+            median: (0..d).into_par_iter().with_min_len(8).map(median).collect(),
             total_weight: points.total_weight(),
             populations: Vec::new(),
             strays: Vec::new(),
@@ -67,7 +77,9 @@ impl<'a> Partition<'a> {
             let fitted = partition.populations.len();
             if fitted >= MOST_POPULATIONS || (fitted > 0 && piece.weight < FEWEST_ROWS) {
                 partition.strays.extend(piece.members);
-            } else if let Some(pieces) = (0..d).find_map(|a| partition.cut(&piece, a)) {
+            } else if let Some(pieces) =
+                partition.suspects(&piece).into_iter().find_map(|a| partition.cut(&piece, a))
+            {
                 waiting.extend(pieces);
                 waiting.sort_by(|x, y| x.weight.total_cmp(&y.weight));
             } else {
@@ -82,6 +94,31 @@ impl<'a> Partition<'a> {
         let offset = (self.points.values.get(row, a) - self.median[a]) / self.typical_noise[a];
         let extra_noise = (self.points.noise_entry(row, a, a).sqrt() / self.typical_noise[a] - 1.0).max(0.0);
         offset - offset.clamp(-BENEFIT_OF_DOUBT * extra_noise, BENEFIT_OF_DOUBT * extra_noise)
+    }
+
+    /// The coordinates that may have a gap. Any gap leaves empty one of 64 bins that are under half its width, or
+    /// reaches an end one.
+    fn suspects(&self, piece: &Population) -> Vec<usize> {
+        let (d, is_shared) = (self.median.len(), self.points.form.shared().is_some());
+        let scales: Vec<f64> = self.typical_noise.iter().map(|sd| sd.recip()).collect();
+        let occupied = |rows: &[usize]| {
+            let mut bins = vec![0_u64; d];
+            for &row in rows {
+                for (a, (value, bins)) in self.points.values.values_of(row).zip(&mut bins).enumerate() {
+                    let position =
+                        if is_shared { (value - self.median[a]) * scales[a] } else { self.position(row, a) };
+                    let bin = (position * (2.0 / (GAP_IN_SDS - 1.0)) + 32.0) as u8;
+                    *bins |= u64::from(!position.is_nan()) << bin.min(63);
+                }
+            }
+            bins
+        };
+        let tasks: Vec<Vec<u64>> = piece.members.par_chunks(TASK_VALUES.div_ceil(d)).map(occupied).collect();
+        let is_suspect = |&a: &usize| {
+            let bins = tasks.iter().fold(0, |all, bins| all | bins[a]);
+            bins & (1 | 1 << 63) != 0 || bins.count_ones() + bins.leading_zeros() + bins.trailing_zeros() < 64
+        };
+        (0..d).filter(is_suspect).collect()
     }
 
     fn cut(&self, piece: &Population, a: usize) -> Option<Vec<Population>> {
@@ -199,8 +236,11 @@ impl Population {
         self.weight += points.weight(row);
     }
 
-    pub fn points(&self, all: &Points) -> Points {
-        all.select(self.members.iter().copied())
+    pub fn points<'a>(&self, all: &'a Points) -> Cow<'a, Points> {
+        match self.members.len() == all.len() {
+            true => Cow::Borrowed(all),
+            false => Cow::Owned(all.select(self.members.iter().copied())),
+        }
     }
 }
 

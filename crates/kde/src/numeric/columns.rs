@@ -1,10 +1,13 @@
 //! A table of numbers, laid out so that one column of neighbouring rows loads as one vector.
 
+use rayon::prelude::*;
+
+use crate::numeric::simd::tile::Tile;
 use crate::numeric::simd::{Lanes, Simd, WIDEST};
 
 #[derive(Clone, Copy, Debug)]
 #[repr(align(64))]
-pub struct CacheLine([f64; WIDEST]);
+pub struct CacheLine(pub [f64; WIDEST]);
 
 impl CacheLine {
     /// The vector that holds `row`.
@@ -31,6 +34,17 @@ impl Columns {
         let mut columns = Self::new(width);
         columns.resize(rows);
         columns
+    }
+
+    /// On all threads. There is at least one row.
+    pub fn from_rows<'a>(rows: usize, row: impl Fn(usize) -> &'a [f64] + Sync) -> Self {
+        let width = row(0).len();
+        let line = |index: usize| {
+            let (first, column) = (index / width * WIDEST, index % width);
+            CacheLine(std::array::from_fn(|lane| row((first + lane).min(rows - 1))[column]))
+        };
+        let lines = (0..rows.div_ceil(WIDEST) * width).into_par_iter().with_min_len(1 << 11).map(line);
+        Self { width, rows, lines: lines.collect() }
     }
 
     pub fn from_values(values: impl IntoIterator<Item = f64>) -> Self {
@@ -82,6 +96,78 @@ impl Columns {
     #[inline(always)]
     pub fn group(&self, row: usize) -> &[CacheLine] {
         &self.lines[row / WIDEST * self.width..][..self.width]
+    }
+
+    #[inline(always)]
+    pub fn group_mut(&mut self, row: usize) -> &mut [CacheLine] {
+        &mut self.lines[row / WIDEST * self.width..][..self.width]
+    }
+
+    /// Every column of the rows from `row` on. Past the last group of rows, the tile repeats its first vector.
+    #[inline(always)]
+    pub fn load_tile<S: Simd>(&self, simd: S, row: usize, into: &mut [Tile<S>]) {
+        let next = if row + Lanes::<S>::COUNT < self.rows { row + Lanes::<S>::COUNT } else { row };
+        for ((tile, first), second) in into.iter_mut().zip(self.group(row)).zip(self.group(next)) {
+            *tile = [first.load(simd, row), second.load(simd, next)];
+        }
+    }
+
+    #[inline]
+    pub fn values_of(&self, row: usize) -> impl Iterator<Item = f64> {
+        self.group(row).iter().map(move |line| line.0[row % WIDEST])
+    }
+
+    /// The rows, one after another.
+    pub fn to_rows(&self) -> Vec<f64> {
+        let mut rows = Vec::with_capacity(self.rows * self.width);
+        (0..self.rows).for_each(|row| rows.extend(self.values_of(row)));
+        rows
+    }
+
+    /// One column, as a table.
+    pub fn only(&self, column: usize) -> Self {
+        let lines = self.lines.iter().skip(column).step_by(self.width).copied().collect();
+        Self { width: 1, rows: self.rows, lines }
+    }
+
+    /// The first `rows`, which are a multiple of [`WIDEST`].
+    pub fn first_groups(&self, rows: usize) -> Self {
+        Self { width: self.width, rows, lines: self.lines[..rows / WIDEST * self.width].to_vec() }
+    }
+
+    /// Its own rows are a multiple of [`WIDEST`].
+    pub fn append(&mut self, mut other: Self) {
+        self.lines.append(&mut other.lines);
+        self.rows += other.rows;
+    }
+
+    /// The least and the greatest number of each column, leaving out NaN.
+    pub fn extremes(&self) -> Vec<[f64; 2]> {
+        let mut ends = vec![[f64::MAX, f64::MIN]; self.width];
+        for row in (0..self.rows).step_by(WIDEST) {
+            let lanes = WIDEST.min(self.rows - row);
+            for ([low, high], line) in ends.iter_mut().zip(self.group(row)) {
+                // New records are rare, so that this test is nearly all the work.
+                if line.0.iter().fold(false, |any, value| any | (value < low) | (value > high)) {
+                    line.0[..lanes]
+                        .iter()
+                        .for_each(|&value| (*low, *high) = (low.min(value), high.max(value)));
+                }
+            }
+        }
+        ends
+    }
+
+    /// The mean of each column, where `weights` is one column that is padded with 0.
+    pub fn weighted_means(&self, weights: &Self) -> Vec<f64> {
+        let (origin, mut sums) = (self.row(0), vec![[0.0; WIDEST]; self.width]);
+        for (group, weights) in self.lines.chunks_exact(self.width).zip(&weights.lines) {
+            for ((sums, line), origin) in sums.iter_mut().zip(group).zip(&origin) {
+                (0..WIDEST).for_each(|lane| sums[lane] += weights.0[lane] * (line.0[lane] - origin));
+            }
+        }
+        let total: f64 = weights.lines.iter().flat_map(|line| line.0).sum();
+        sums.iter().zip(origin).map(|(sums, origin)| origin + sums.iter().sum::<f64>() / total).collect()
     }
 
     pub fn fill(&mut self, value: f64) {

@@ -62,10 +62,10 @@ impl Covariance {
         Self::low_rank(variances, Vec::new())
     }
 
-    /// `loadings` holds the factors one after another, each as long as `floor`, which is not empty.
+    /// `loadings` holds the factors one after another, each as long as `floor`.
     pub fn low_rank(floor: Vec<f64>, loadings: Vec<f64>) -> Self {
         let mut variances = floor.clone();
-        for factor in loadings.chunks_exact(floor.len()) {
+        for factor in loadings.chunks_exact(floor.len().max(1)) {
             variances.iter_mut().zip(factor).for_each(|(variance, loading)| *variance += loading * loading);
         }
         Self::LowRank(LowRank { floor, loadings, variances, dense: OnceLock::new() })

@@ -1,4 +1,6 @@
-//! Dense linear algebra for the fits. Only this file calls `faer`, and never on more than one thread.
+//! Dense linear algebra for the fits. Rectangular matrices are `faer`'s own; [`Matrix`] is the small square one
+//! whose entries vector code reads as a slice. Only this file calls `faer`'s routines, so that each is compiled
+//! once, and never on more than one thread.
 
 use std::ops::{Index, IndexMut};
 
@@ -8,7 +10,7 @@ use faer::linalg::evd;
 use faer::linalg::matmul::matmul;
 use faer::linalg::matmul::triangular::{self, BlockStructure};
 use faer::linalg::triangular_inverse::invert_lower_triangular;
-use faer::{Accum, ColMut, MatMut, MatRef, Par};
+use faer::{Accum, ColMut, Mat, MatMut, MatRef, Par};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
@@ -17,7 +19,7 @@ use crate::numeric::simd::triangle;
 /// Shares of its diagonal that may be added to a matrix to undo rounding. More would change the answer.
 const RIDGES: [f64; 3] = [1e-14, 1e-11, 1e-8];
 
-fn breakdown(what: &str) -> Error {
+pub fn breakdown(what: &str) -> Error {
     Error::Data(format!(
         "the arithmetic broke down ({what}); the values or their noise may span too many orders of magnitude"
     ))
@@ -75,6 +77,10 @@ impl Matrix {
         self.entries.iter().all(|&entry| entry == 0.0)
     }
 
+    pub fn trace(&self) -> f64 {
+        (0..self.size).map(|a| self[(a, a)]).sum()
+    }
+
     pub fn scaled(mut self, factor: f64) -> Self {
         self.entries.iter_mut().for_each(|entry| *entry *= factor);
         self
@@ -112,14 +118,7 @@ impl Matrix {
         if self.size < 6 {
             return self.fill_with(|a, b| dot(left.row(a), right.row(b)));
         }
-        matmul(
-            self.transposed_view_mut(),
-            Accum::Replace,
-            right.view(),
-            left.view().transpose(),
-            1.0,
-            Par::Seq,
-        );
+        multiply(self.transposed_view_mut(), right.view(), left.view().transpose());
     }
 
     /// `self * otherᵀ`
@@ -134,12 +133,12 @@ impl Matrix {
         self.times_transposed(symmetric).times_transposed(self).mirrored()
     }
 
-    fn view(&self) -> MatRef<'_, f64> {
+    pub fn view(&self) -> MatRef<'_, f64> {
         MatRef::from_row_major_slice(&self.entries, self.size, self.size)
     }
 
     /// The transpose, since `faer` is fastest on columns.
-    fn transposed_view_mut(&mut self) -> MatMut<'_, f64> {
+    pub fn transposed_view_mut(&mut self) -> MatMut<'_, f64> {
         MatMut::from_column_major_slice_mut(&mut self.entries, self.size, self.size)
     }
 
@@ -246,6 +245,39 @@ impl From<Matrix> for Vec<Vec<f64>> {
     }
 }
 
+/// Writes `left * right`.
+pub fn multiply(into: MatMut<'_, f64>, left: MatRef<'_, f64>, right: MatRef<'_, f64>) {
+    matmul(into, Accum::Replace, left, right, 1.0, Par::Seq);
+}
+
+pub fn add_product(sum: MatMut<'_, f64>, left: MatRef<'_, f64>, right: MatRef<'_, f64>) {
+    matmul(sum, Accum::Add, left, right, 1.0, Par::Seq);
+}
+
+pub fn product(left: MatRef<'_, f64>, right: MatRef<'_, f64>) -> Mat<f64> {
+    let mut product = Mat::zeros(left.nrows(), right.ncols());
+    multiply(product.as_mut(), left, right);
+    product
+}
+
+/// Columns of length 1 at right angles, by Gram–Schmidt twice over. One that lies in the span of those before it,
+/// to within rounding, becomes 0.
+pub fn orthonormalise(mut vectors: Mat<f64>) -> Mat<f64> {
+    for j in 0..vectors.ncols() {
+        let before = dot(vectors.col_as_slice(j), vectors.col_as_slice(j));
+        for _ in 0..2 {
+            let (done, rest) = vectors.as_mut().split_at_col_mut(j);
+            let next = rest.subcols_mut(0, 1);
+            let along = product(done.as_ref().transpose(), next.as_ref());
+            matmul(next, Accum::Add, done.as_ref(), along.as_ref(), -1.0, Par::Seq);
+        }
+        let left = dot(vectors.col_as_slice(j), vectors.col_as_slice(j));
+        let scale = if left > 1e-30 * before { left.sqrt().recip() } else { 0.0 };
+        vectors.col_as_slice_mut(j).iter_mut().for_each(|entry| *entry *= scale);
+    }
+    vectors
+}
+
 #[inline]
 pub fn dot(x: &[f64], y: &[f64]) -> f64 {
     x.iter().zip(y).map(|(x, y)| x * y).sum()
@@ -325,7 +357,9 @@ impl Eigen {
     }
 
     pub fn decompose(&mut self, matrix: &Matrix) -> Result<()> {
-        if let [entry] = matrix.entries[..] {
+        if matrix.size == 0 {
+            return Ok(());
+        } else if let [entry] = matrix.entries[..] {
             (self.values[0], self.vectors.entries[0]) = (entry, 1.0);
             return Ok(());
         }

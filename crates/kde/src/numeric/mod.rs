@@ -5,3 +5,4 @@ pub mod covariance;
 pub mod linalg;
 pub mod random;
 pub mod simd;
+pub mod whitening;

@@ -14,12 +14,17 @@ use crate::posterior::Posteriors;
 use crate::posterior::counts::OfCounts;
 use crate::posterior::density::FromDensity;
 use crate::posterior::estimated_errors::OverNoiseLevels;
+use crate::posterior::independent::Independent;
 use crate::posterior::lanes::InLanes;
+use crate::posterior::products::{ByProducts, Prepared};
+use crate::posterior::woodbury::ByWoodbury;
 
 /// An estimate of p.
 #[derive(Clone, Copy)]
 pub enum Source<'a> {
     Mixture(&'a Mixture),
+    /// For rows that have the noise for which it was prepared.
+    Prepared(&'a Mixture, &'a Prepared),
     /// It needs one noise for all rows, each of which is complete or wholly missing.
     Density(&'a dyn Density),
     Counts(&'a CountMixture),
@@ -35,7 +40,23 @@ impl<'a> From<&'a Estimate> for Source<'a> {
     }
 }
 
-impl Source<'_> {
+impl<'a> Source<'a> {
+    /// What would otherwise be worked out for each block of rows with this noise.
+    pub fn prepare(self, form: &NoiseForm) -> Option<Prepared> {
+        match self {
+            Self::Mixture(mixture) if mixture.columns.is_empty() => Prepared::new(mixture, form),
+            _ => None,
+        }
+    }
+
+    /// With what [`prepare`](Self::prepare) gave.
+    pub fn with(self, prepared: Option<&'a Prepared>) -> Self {
+        match (self, prepared) {
+            (Self::Mixture(mixture), Some(prepared)) => Self::Prepared(mixture, prepared),
+            _ => self,
+        }
+    }
+
     /// `number` gives a point's place in the whole input.
     pub fn evaluate(self, points: &Points, request: &Request, number: &dyn Fn(usize) -> u64) -> ResultBlock {
         self.evaluate_at_level(Level::best(), points, request, number)
@@ -56,8 +77,77 @@ impl Source<'_> {
             {
                 write(&OverNoiseLevels { mixture, law, points })
             }
-            Self::Mixture(mixture) => write(&InLanes { mixture, points }),
+            Self::Mixture(Mixture { columns, .. }) if !columns.is_empty() && points.form.is_diagonal() => {
+                write(&Independent { priors: columns, points })
+            }
+            Self::Mixture(mixture) => match Prepared::new(mixture, &points.form) {
+                Some(prepared) => {
+                    Source::Prepared(mixture, &prepared).evaluate_at_level(level, points, request, number)
+                }
+                None => Evaluation { level, mixture, request }.by_woodbury(points, number),
+            },
+            Self::Prepared(mixture, prepared) => {
+                let (posteriors, evaluation) =
+                    (ByProducts::new(mixture, prepared, points), Evaluation { level, mixture, request });
+                evaluation.passing_on(
+                    &posteriors,
+                    &posteriors.unserved(),
+                    Evaluation::by_woodbury,
+                    points,
+                    number,
+                )
+            }
             Self::Density(density) => write(&FromDensity::new(density, points)),
         }
+    }
+}
+
+/// A mixture's results. Each back end passes on only the rows that it cannot serve, so that such a row neither
+/// slows its neighbours nor changes their bits.
+struct Evaluation<'a> {
+    level: Level,
+    mixture: &'a Mixture,
+    request: &'a Request,
+}
+
+type Numbering<'a> = &'a dyn Fn(usize) -> u64;
+
+impl Evaluation<'_> {
+    fn by_woodbury(&self, points: &Points, number: Numbering<'_>) -> ResultBlock {
+        match ByWoodbury::new(self.mixture, points) {
+            Some(posteriors) => {
+                self.passing_on(&posteriors, &posteriors.unserved(), Self::in_lanes, points, number)
+            }
+            None => self.in_lanes(points, number),
+        }
+    }
+
+    fn in_lanes(&self, points: &Points, number: Numbering<'_>) -> ResultBlock {
+        write(self.level, &InLanes { mixture: self.mixture, points }, points, self.request, number)
+    }
+
+    fn passing_on(
+        &self,
+        posteriors: &dyn Posteriors,
+        rows: &[usize],
+        next: fn(&Self, &Points, Numbering<'_>) -> ResultBlock,
+        points: &Points,
+        number: Numbering<'_>,
+    ) -> ResultBlock {
+        if !rows.is_empty() && rows.len() == points.len() {
+            return next(self, points, number);
+        }
+        let mut block = write(self.level, posteriors, points, self.request, number);
+        if !rows.is_empty() {
+            let redone =
+                next(self, &points.select(rows.iter().copied()), &|point| number(rows[point])).columns;
+            for (point, &row) in rows.iter().enumerate() {
+                redone
+                    .values_of(point)
+                    .enumerate()
+                    .for_each(|(column, result)| block.columns.set(row, column, result));
+            }
+        }
+        block
     }
 }

@@ -3,6 +3,7 @@
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
+use tweedie_kde::data::MAX_DENSE_DIMENSIONS;
 use tweedie_kde::error::{Error, Result};
 use tweedie_kde::numeric::simd::triangle;
 
@@ -209,6 +210,14 @@ impl Request {
             self.contrast.as_ref().and_then(|weights| self.contrast_problem(weights, dimensions))
         {
             return Err(Error::Invalid(format!("a contrast {problem}")));
+        }
+        if dimensions > MAX_DENSE_DIMENSIONS
+            && self.contrast.is_none()
+            && self.wants(&[Quantity::Cov, Quantity::Hessian, Quantity::Mode])
+        {
+            return Err(Error::Invalid(format!(
+                "the covariance, Hessian and mode are for at most {MAX_DENSE_DIMENSIONS} columns, but there are {dimensions}"
+            )));
         }
         let mut prepared = self.clone();
         let needed = [Quantity::Mean, Quantity::Sd, Quantity::LogDensity].into_iter();

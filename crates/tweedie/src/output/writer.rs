@@ -29,6 +29,7 @@ pub fn write(
 
 /// What does not follow from the marginals, or is quicker without them. A back end fills the tables that are
 /// there, which start as NaN. Each has d columns, unless stated otherwise.
+#[derive(Default)]
 pub struct Joint {
     pub mean: Option<Columns>,
     pub variance: Option<Columns>,
@@ -70,6 +71,24 @@ impl Joint {
             predictive_quantile: table(&[Quantity::PredictiveQuantile], d),
             draws: table(&[Quantity::Draw], request.draws * d),
         }
+    }
+
+    /// Tables for what one coordinate adds to the results on p.
+    pub fn for_one_coordinate(&self, rows: usize) -> Self {
+        let like = |table: &Option<Columns>| table.as_ref().map(|_| Columns::zeros(1, rows));
+        Self {
+            log_density: like(&self.log_density),
+            score: like(&self.score),
+            hessian: like(&self.hessian),
+            noise: like(&self.noise),
+            predictive_quantile: like(&self.predictive_quantile),
+            ..Self::default()
+        }
+    }
+
+    /// Whether any result needs a d × d matrix for each kernel.
+    pub fn wants_matrices(&self) -> bool {
+        [&self.covariance, &self.hessian, &self.mode, &self.draws].iter().any(|table| table.is_some())
     }
 
     pub fn wants_moments(&self) -> bool {

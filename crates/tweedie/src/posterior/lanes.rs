@@ -56,8 +56,9 @@ impl InLanes<'_> {
             let (mut means, mut variances) = tile.along(contrast);
             let is_noisy =
                 |row: &usize| involved.iter().all(|&a| self.points.noise_entry(first_row + row, a, a) != 0.0);
-            // Where the prior is an atom, so is the posterior, which rounding would blur.
-            for (k, kernel) in self.mixture.kernels.iter().enumerate() {
+            // Where the prior is an atom, so is the posterior, which rounding would blur. An outlier's kernel may
+            // have been replaced.
+            for (k, kernel) in self.mixture.kernels.iter().enumerate().filter(|(_, kernel)| !kernel.outlier) {
                 if let (atom, 0.0) = kernel_along(kernel, contrast) {
                     for row in (0..rows).filter(is_noisy) {
                         means.set(row, k, atom);
@@ -146,7 +147,7 @@ impl Vectorised for Describing<'_, '_> {
 }
 
 #[inline(always)]
-fn store<S: Simd>(entries: &[Lanes<S>], row: usize, into: &mut Columns) {
+pub fn store<S: Simd>(entries: &[Lanes<S>], row: usize, into: &mut Columns) {
     for (column, &entry) in entries.iter().enumerate() {
         into.store(row, column, entry);
     }
@@ -174,7 +175,7 @@ fn write_moments<S: Simd, const D: usize>(
 
 /// ln p, and P(Yₐ ≤ yₐ) under p.
 #[inline(always)]
-fn write_density<S: Simd, const D: usize>(rows: &Responsibilities<S, D>, row: usize, joint: &mut Joint) {
+pub fn write_density<S: Simd, const D: usize>(rows: &Responsibilities<S, D>, row: usize, joint: &mut Joint) {
     let coordinates = &rows.coordinates[..rows.dimensions()];
     if let Some(log_density) = &mut joint.log_density {
         let mut unobserved = coordinates[0].absent;
@@ -197,7 +198,7 @@ fn write_density<S: Simd, const D: usize>(rows: &Responsibilities<S, D>, row: us
 
 /// p does not depend on a coordinate that is absent.
 #[inline(always)]
-fn write_derivatives<S: Simd, const D: usize>(
+pub fn write_derivatives<S: Simd, const D: usize>(
     rows: &Responsibilities<S, D>,
     derivatives: &MixtureMoments<S, D>,
     posterior_mean: &[Lanes<S>],

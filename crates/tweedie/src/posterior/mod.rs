@@ -4,6 +4,9 @@
 //! | A back end, which implements [`Posteriors`] | Serves |
 //! |---|---|
 //! | `lanes` | A Gaussian mixture prior, with rows in SIMD lanes |
+//! | `products` | The same, if its kernels are of low rank and the rows share a diagonal noise |
+//! | `woodbury` | The same kernels, under any diagonal noise and with gaps |
+//! | `independent` | A product of 1-D mixtures, under a diagonal noise |
 //! | `estimated_errors` | The same prior, where each row has weights over several noise levels |
 //! | `counts` | A mixture of gamma or beta laws, for Poisson or binomial counts |
 //! | `density` | A KDE or a user's density, whose posterior is taken as one normal law |
@@ -19,6 +22,7 @@ pub mod conjugate_laws;
 pub mod counts;
 pub mod density;
 pub mod estimated_errors;
+pub mod independent;
 pub mod joint_mixture;
 pub mod lanes;
 pub mod law_mixture;
@@ -26,6 +30,8 @@ pub mod marginal;
 mod mode;
 pub mod normal_mixture;
 pub mod population;
+pub mod products;
+pub mod woodbury;
 
 use crate::output::writer::Writer;
 

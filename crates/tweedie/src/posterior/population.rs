@@ -81,7 +81,15 @@ pub fn kernel_along(kernel: &Kernel, contrast: &[f64]) -> (f64, f64) {
         let (sum, size) = terms.fold((0.0, 0.0), |(sum, size), term: f64| (sum + term, size + term.abs()));
         if f64::abs(sum) <= ROUNDING * size { 0.0 } else { sum }
     };
-    let mut products =
-        terms().flat_map(|(a, v)| terms().map(move |(b, w)| v * w * kernel.covariance[(a, b)]));
-    (sum(&mut terms().map(|(a, w)| w * kernel.mean[a])), sum(&mut products).max(0.0))
+    let along = |vector: &[f64]| sum(&mut terms().map(|(a, w)| w * vector[a]));
+    let variance = match kernel.covariance.as_low_rank() {
+        Some(thin) => {
+            let own = terms().map(|(a, w)| w * w * thin.floor()[a]);
+            own.chain(thin.factors().map(|factor| along(factor).powi(2))).sum()
+        }
+        None => {
+            sum(&mut terms().flat_map(|(a, v)| terms().map(move |(b, w)| v * w * kernel.covariance[(a, b)])))
+        }
+    };
+    (along(&kernel.mean), variance.max(0.0))
 }

@@ -36,9 +36,7 @@ impl SavedMatrix {
         let sized = |lists: &[Vec<f64>]| lists.iter().all(|list| list.len() == dimensions);
         match self {
             Self::Diagonal(entries) if entries.len() == dimensions => Ok(Covariance::diagonal(entries)),
-            Self::LowRank { floor, factors }
-                if floor.len() == dimensions && factors.len() <= dimensions && sized(&factors) =>
-            {
+            Self::LowRank { floor, factors } if floor.len() == dimensions && sized(&factors) => {
                 Ok(Covariance::low_rank(floor, factors.concat()))
             }
             Self::Dense(rows) if rows.len() == dimensions && sized(&rows) => {

@@ -21,6 +21,8 @@ pub struct SavedMixture {
     informative_noise: Option<Vec<f64>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     noise_law: Option<SavedNoiseLaw>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    columns: Vec<SavedMixture>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -44,6 +46,7 @@ impl SavedMixture {
             typical_noise: mixture.typical_noise.clone(),
             informative_noise: mixture.informative_noise.clone(),
             noise_law: mixture.noise_law.as_ref().map(|law| SavedNoiseLaw::of(law, terms)),
+            columns: mixture.columns.iter().map(|column| Self::of(column, terms)).collect(),
         }
     }
 
@@ -54,6 +57,8 @@ impl SavedMixture {
             (self.trend.map(|trend| trend.open(terms)).transpose()?, self.typical_noise);
         mixture.informative_noise = self.informative_noise;
         mixture.noise_law = self.noise_law.map(|law| law.open(terms)).transpose()?;
+        mixture.columns =
+            self.columns.into_iter().map(|column| column.open(1, terms)).collect::<Result<_>>()?;
         Ok(mixture)
     }
 }

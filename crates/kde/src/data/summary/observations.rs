@@ -1,6 +1,6 @@
 //! A sketch, unpacked for fitting: the typical noise is known, and rows that say nothing are gone.
 
-use super::cells::{self, Cell};
+use super::cells::{self, Cell, Pooling};
 use super::count_histogram::CountCells;
 use super::df_histogram::DfBand;
 use super::informative::informative_noise;
@@ -17,6 +17,8 @@ const EXACT_SD: f64 = 1e-3;
 /// Rows of the sample from which the scales of the noise are taken, and their cells in all columns.
 const ROWS_FOR_MEDIAN: usize = 1 << 14;
 const CELLS_FOR_MEDIANS: usize = 1 << 17;
+/// As fine as the histogram of a single column.
+const MARGINAL_CELLS: Pooling = Pooling { width: 0.125, bands_per_octave: 16.0, most: super::MOST_CELLS };
 
 pub struct Observations {
     pub counts: RowCounts,
@@ -157,6 +159,25 @@ impl Observations {
         }
     }
 
+    /// One coordinate of up to `most` rows, as a 1-D fit takes it.
+    pub fn marginal(&self, a: usize, most: usize) -> Self {
+        let cells = MARGINAL_CELLS.apply(&self.column(a, most));
+        let (typical_noise, informative_noise) =
+            (vec![self.typical_noise[a]], vec![self.informative_noise[a]]);
+        let (points, form, sampling) = (cells::to_points(&cells), NoiseForm::Diagonal, Sampling::Known);
+        Self {
+            typical_noise,
+            informative_noise,
+            points,
+            cells,
+            form,
+            moments: None,
+            sampling,
+            covariate_rows: None,
+            ..*self
+        }
+    }
+
     /// The cells of one coordinate; in several dimensions, of up to `most` rows.
     pub fn column(&self, a: usize, most: usize) -> Vec<Cell> {
         let points = &self.points;
@@ -217,7 +238,14 @@ fn unpack(sketch: &Sketch, sample: &Sample) -> Result<(Vec<NoiseScales>, Points,
     let (d, form) = (sketch.dimensions, &sketch.form);
     let rows: Vec<_> = sample.rows(sketch.counts.used).collect();
     let scales = (0..d).map(|a| noise_scales(&rows, form, a)).collect::<Result<Vec<_>>>()?;
-    let mut points = Points::new(d, form.clone());
+    if form.shared().is_some() {
+        let mut points = Points::new(d, form.clone());
+        points.values = Columns::from_rows(rows.len(), |row| rows[row].0);
+        points.weights = Columns::from_values(rows.iter().map(|row| row.2));
+        points.noise.resize(rows.len());
+        return Ok((scales, points, 0.0));
+    }
+    let mut points = Points::with_capacity(d, form.clone(), rows.len());
     let (mut values, mut noise, mut useless) = (vec![0.0; d], vec![0.0; form.width(d)], 0);
     for (given, given_noise, weight) in &rows {
         values.copy_from_slice(given);

@@ -5,6 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::data::MAX_DENSE_DIMENSIONS;
 use crate::numeric::random::scramble;
 
 /// The most rows in a sample.
@@ -14,7 +15,8 @@ const MOST_NUMBERS: usize = 1 << 27;
 /// The same bounds with covariates, where a fit passes over the whole sample many times.
 const MOST_COVARIATE_ROWS: usize = 1 << 17;
 const MOST_COVARIATE_NUMBERS: usize = 1 << 22;
-/// Rows kept at each end of each coordinate, so that a rare outlier is seen.
+/// Rows kept at each end of each coordinate, so that a rare outlier is seen. Only the first
+/// [`MAX_DENSE_DIMENSIONS`] are watched, or nearly every row would be extreme in one.
 const EXTREMES: usize = 8;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -110,7 +112,8 @@ impl Sample {
         let highest_ticket = *self.tickets.clone().select_nth_unstable(self.capacity - 1).1;
         let rows = || self.numbers.chunks_exact(self.width);
         // For each coordinate and sign, the largest signed values, in falling order.
-        let mut records = vec![[[f64::NEG_INFINITY; EXTREMES + 1]; 2]; self.dimensions];
+        let mut records =
+            vec![[[f64::NEG_INFINITY; EXTREMES + 1]; 2]; self.dimensions.min(MAX_DENSE_DIMENSIONS)];
         for row in rows() {
             for (ends, &value) in records.iter_mut().zip(row) {
                 for (end, signed) in

@@ -1,25 +1,11 @@
-//! Turns the best fits into one prior that is honest about its own uncertainty.
+//! Chooses the fits to average, and their weights.
 
-use crate::data::points::Points;
-use crate::density::e_step::{KernelStatistics, SufficientStatistics};
-use crate::density::mixture::{Kernel, Mixture};
 use crate::numeric::linalg::{Matrix, dot};
 
-/// A kernel fitted to N rows is widened by this × (C + Σ)/(N + 1). Without it, a fitted spike sits
-/// slightly off the true one, and 90% intervals cover as little as half of the time.
-const WIDENING: f64 = 3.0;
-/// A variance is taken to be at least this many of its standard errors. Without it, a narrow mode of
-/// a few hundred rows is often fitted as a point, whose intervals miss.
-const DOUBT: f64 = 0.5;
 /// Only this share of the gain from averaging is counted, since its formula overrates a poor fit.
 const TRUSTED_GAIN: f64 = 0.9;
 /// Each round gives one fit a vote.
 const STACKING_ROUNDS: u32 = 12;
-/// A kernel within this many standard errors of a point at 0 cannot be told from one. It is generous,
-/// because overlapping kernels are less well determined than their counts of rows suggest.
-const NULL_STANDARD_ERRORS: f64 = 6.0;
-/// However few its rows, a kernel that reaches farther from 0 than this, in noise sds, is not null.
-const NULL_REACH: f64 = 0.5;
 
 /// The fits that may compete for a place in the average, the best first.
 pub fn candidates<T>(mut fits: Vec<T>, score: impl Fn(&T) -> f64, margin: f64, most: usize) -> Vec<T> {
@@ -55,44 +41,4 @@ pub fn stack(scores: &[f64], log_densities: &[Vec<f64>], counts: &[f64], most: u
         weights = trials.min_by(|x, y| x.0.total_cmp(&y.0)).expect("there is a fit").1;
     }
     weights
-}
-
-/// The kernels of one fit, widened, and with their weights multiplied by `weight`.
-pub fn widened(fit: Mixture, weight: f64, points: &Points, typical_noise: &[f64]) -> Vec<Kernel> {
-    let statistics = SufficientStatistics::of(&fit, points, typical_noise);
-    let widen = |(mut kernel, tally): (Kernel, &KernelStatistics)| {
-        kernel.weight *= weight;
-        let precision = tally.mean_precision(&kernel, typical_noise);
-        if !kernel.outlier
-            && tally.rows > 0.0
-            && let Ok(total) = precision.inverse()
-        {
-            kernel.null = (0..total.size()).filter(|&a| is_null(&kernel, a, &total, tally.rows)).collect();
-            // A point at 0 is believable, as a point elsewhere is not.
-            let doubt = if kernel.null.len() < total.size() {
-                doubt(kernel.covariance.dense(), &precision, tally.rows)
-            } else {
-                0.0
-            };
-            kernel.covariance =
-                Matrix::from(kernel.covariance).plus(doubt + WIDENING / (tally.rows + 1.0), &total).into();
-        }
-        kernel
-    };
-    fit.kernels.into_iter().zip(&statistics.kernels).map(widen).collect()
-}
-
-/// The share of the variance of a kernel's rows to add for doubt: a variance that the rows can hardly tell from 0
-/// is more likely above its estimate than below.
-fn doubt(covariance: &Matrix, precision: &Matrix, rows: f64) -> f64 {
-    let d = precision.size() as f64;
-    let own = (dot(covariance.entries(), precision.entries()) / d).max(0.0);
-    own.hypot(DOUBT * (2.0 / (rows + 1.0) / d).sqrt()) - own
-}
-
-fn is_null(kernel: &Kernel, a: usize, total: &Matrix, rows: f64) -> bool {
-    let (offset, spread) =
-        (kernel.mean[a].abs() / total[(a, a)].sqrt(), kernel.covariance[(a, a)] / total[(a, a)]);
-    offset <= NULL_REACH.min(NULL_STANDARD_ERRORS / rows.sqrt())
-        && spread <= NULL_REACH.powi(2).min(NULL_STANDARD_ERRORS * (2.0 / rows).sqrt())
 }

@@ -1,6 +1,7 @@
 //! `deconv`: an average of a few mixtures, each with fitted weights, centres and shapes.
 
 pub mod average;
+mod independent;
 pub mod multivariate;
 mod univariate;
 
@@ -31,6 +32,28 @@ pub struct Fitted {
 }
 
 pub fn fit(
+    observations: &Observations,
+    partition: &Partition,
+    settings: &Settings,
+    effort: multivariate::Effort,
+    progress: &Progress,
+) -> Result<Fitted> {
+    let mut joint = fit_populations(observations, partition, settings, effort, progress)?;
+    if observations.cells.is_empty() && effort == multivariate::Effort::Full {
+        let settings = Settings { noise_trend: false, ..settings.clone() };
+        let fit_column = |column: &Observations| {
+            fit_populations(column, &Partition::of(column), &settings, effort, progress)
+        };
+        if let Some(columns) = independent::fit(observations, &joint, &fit_column, progress)? {
+            joint.converged = columns.iter().all(|column| column.converged);
+            joint.optimism = columns.iter().map(|column| column.optimism).sum();
+            joint.mixture.columns = columns.into_iter().map(|column| column.mixture).collect();
+        }
+    }
+    Ok(joint)
+}
+
+fn fit_populations(
     observations: &Observations,
     partition: &Partition,
     settings: &Settings,

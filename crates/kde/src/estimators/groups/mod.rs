@@ -46,7 +46,7 @@ pub fn own_weight(lead: f64, rows: u64) -> f64 {
     1.0 - 1.0 / (1.0 + odds)
 }
 
-/// The average of two priors. If either has a trend, no one mixture is that, and the heavier stands for it.
+/// The average of two priors. If either has a trend or is a product, no one mixture is that, and the heavier stands for it.
 pub fn average(own: Estimate, borrowed: Estimate, own_weight: f64) -> Estimate {
     let (heavy, light, share) =
         if own_weight > 0.5 { (own, borrowed, 1.0 - own_weight) } else { (borrowed, own, own_weight) };
@@ -54,7 +54,9 @@ pub fn average(own: Estimate, borrowed: Estimate, own_weight: f64) -> Estimate {
         return heavy;
     }
     match (heavy, light) {
-        (Estimate::Mixture(heavy), Estimate::Mixture(light)) => {
+        (Estimate::Mixture(heavy), Estimate::Mixture(light))
+            if heavy.columns.is_empty() && light.columns.is_empty() =>
+        {
             let scaled =
                 |kernel: &Kernel, share: f64| Kernel { weight: share * kernel.weight, ..kernel.clone() };
             let kernels = heavy

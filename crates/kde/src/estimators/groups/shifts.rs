@@ -4,6 +4,7 @@ use super::{Borrowed, some_rows};
 use crate::data::points::{Points, weighted_quantile};
 use crate::data::summary::Observations;
 use crate::density::estimate::Estimate;
+use crate::density::mixture::Mixture;
 use crate::density::trend::predictor::{Effect, Input};
 use crate::error::Result;
 use crate::estimators;
@@ -54,15 +55,19 @@ pub fn borrow(
     else {
         unreachable!("deconv gives a mixture")
     };
-    let shifted = |shift: &Vec<Effect>| {
-        let mut mixture = common.clone();
-        for kernel in &mut mixture.kernels {
-            kernel.mean.iter_mut().zip(shift).for_each(|(mean, effect)| *mean += effect.value);
-            kernel.covariance = kernel.covariance.plus_diagonal(|a| shift[a].variance);
-        }
-        Estimate::Mixture(mixture)
-    };
-    Ok(Some(Borrowed { estimates: shifts.iter().map(shifted).collect(), optimism }))
+    let estimates = shifts.iter().map(|shift| Estimate::Mixture(shifted(&common, shift)));
+    Ok(Some(Borrowed { estimates: estimates.collect(), optimism }))
+}
+
+fn shifted(common: &Mixture, shift: &[Effect]) -> Mixture {
+    let mut mixture = common.clone();
+    for kernel in &mut mixture.kernels {
+        kernel.mean.iter_mut().zip(shift).for_each(|(mean, effect)| *mean += effect.value);
+        kernel.covariance = kernel.covariance.plus_diagonal(|a| shift[a].variance);
+    }
+    mixture.columns =
+        common.columns.iter().zip(shift).map(|(column, &effect)| shifted(column, &[effect])).collect();
+    mixture
 }
 
 /// The one-way model of coordinate a, with Huber's weights; `None` if the groups' means are alike.

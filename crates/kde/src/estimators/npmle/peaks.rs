@@ -1,10 +1,11 @@
 //! The peaks of the gradient function D(θ) = Σ n N(y; θ, Σ)/f(y), where a new atom would help most.
 
 use crate::data::points::Points;
-use crate::density::e_step::{KernelStatistics, SufficientStatistics};
+use crate::density::e_step::EStep;
+use crate::density::e_step::statistics::KernelStatistics;
 use crate::density::mixture::{Kernel, Mixture};
 use crate::error::Result;
-use crate::estimators::tuning::npmle::{SAME_PEAK, WORK_BETWEEN_CHECKS};
+use crate::estimators::tuning::npmle::SAME_PEAK;
 use crate::numeric::columns::Columns;
 use crate::numeric::linalg::{dot, moved};
 use crate::progress::Progress;
@@ -70,16 +71,9 @@ impl GradientFunction<'_> {
     }
 
     fn evaluate(&self, places: &[Vec<f64>]) -> Result<Vec<KernelStatistics>> {
-        let d = self.points.dimensions();
-        let work = self.points.len() * (d * d + 32) * if self.points.form.shared().is_some() { 1 } else { d };
-        let mut statistics = Vec::new();
-        for places in places.chunks(WORK_BETWEEN_CHECKS.div_ceil(work)) {
-            self.progress.check()?;
-            let atoms = Mixture::new(places.iter().map(|place| Kernel::atom(1.0, place.clone())).collect());
-            statistics
-                .extend(SufficientStatistics::against(&atoms, self.points, Some(self.log_densities)).kernels);
-        }
-        Ok(statistics)
+        let atoms = Mixture::new(places.iter().map(|place| Kernel::atom(1.0, place.clone())).collect());
+        let e_step = EStep::new(&atoms, self.points);
+        Ok(e_step.statistics_against(Some(self.log_densities), places.len(), self.progress)?.kernels)
     }
 
     /// Where to try next; `None` at the top.

@@ -3,7 +3,8 @@
 use rayon::prelude::*;
 
 use crate::data::points::Points;
-use crate::density::e_step::{Weighing, log_densities, tasks};
+use crate::density::e_step::table::Table;
+use crate::density::e_step::{EStep, log_densities, tasks};
 use crate::density::mixture::{Kernel, Mixture};
 use crate::error::Result;
 use crate::numeric::linalg::{Matrix, dot};
@@ -51,14 +52,16 @@ fn expand(
     progress: &Progress,
 ) -> Result<(Matrix, Vec<f64>)> {
     let even = Mixture::new(kernels.iter().map(|kernel| Kernel { weight: 1.0, ..kernel.clone() }).collect());
+    let e_step = EStep::new(&even, points);
     let sum_over = |range: std::ops::Range<usize>| {
         let (mut gram, mut gradient) = (Matrix::zeros(kernels.len()), vec![0.0; kernels.len()]);
         for first in range.clone().step_by(POINTS_AT_ONCE).take_while(|_| !progress.is_cancelled()) {
-            let rows = first..range.end.min(first + POINTS_AT_ONCE);
-            let mut table = Weighing { mixture: &even, points, rows, with_responsibilities: true }.table();
-            let length = table.len() / (1 + kernels.len());
-            let (scales, ratios) = table.split_at_mut(length);
-            scales.fill(1e-100);
+            let mut table = Table::new(first..range.end.min(first + POINTS_AT_ONCE), kernels.len(), 0);
+            e_step.fill(&mut table);
+            let length = table.rows.len();
+            let ratios =
+                &mut (0..kernels.len()).map(|k| table.responsibilities(k)).collect::<Vec<_>>().concat();
+            let mut scales = vec![1e-100; length];
             for (ratios, weight) in ratios.chunks(length).zip(weights) {
                 scales.iter_mut().zip(ratios).for_each(|(density, ratio)| *density += weight * ratio);
             }

@@ -4,6 +4,7 @@ pub mod counts;
 pub mod estimated_errors;
 pub mod groups;
 pub mod kde;
+pub mod multivariate;
 pub mod npmle;
 pub mod regression;
 pub mod univariate;

@@ -15,5 +15,3 @@ pub const WORK: usize = 1_800_000;
 pub const ROUNDS: [usize; 2] = [2, 100];
 /// The points × dimensions² that are fitted past three dimensions, which bounds the cost of a round.
 pub const SAMPLE_WORK: usize = 1 << 20;
-/// Operations between two looks at whether the job is cancelled: about a tenth of a second.
-pub const WORK_BETWEEN_CHECKS: usize = 1 << 28;

@@ -5,6 +5,7 @@
 
 mod lanes;
 mod math;
+pub mod tile;
 pub mod triangle;
 
 pub use lanes::{Lanes, Mask};

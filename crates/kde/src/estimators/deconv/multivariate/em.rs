@@ -1,198 +1,208 @@
-//! EM for a mixture seen through noise, with longer steps than extreme deconvolution takes.
-//!
-//! With z = V⁻¹(y − m) and P = V⁻¹, the gradient in a kernel's covariance is G = mean(z zᵀ − P)/2.
-//! Extreme deconvolution (Bovy, Hogg and Roweis) steps by 2CGC, which stalls as C tends to 0. Under
-//! shared noise 2VGV lands on the answer. We step by 2BGB, with B between C and V: the more the rows'
-//! noise differs, the nearer to C.
+//! Over-relaxed EM for a mixture seen through noise, with each kernel's form chosen by AIC.
 
-use super::Scales;
-use super::thinning::{Form, Subspace, Thinning};
-use crate::data::points::{NoiseForm, Points};
-use crate::density::e_step::{KernelStatistics, SufficientStatistics};
+use rayon::prelude::*;
+
+use super::component::{Choice, Component, Subspace, Target};
+use super::sample::Sample;
 use crate::density::mixture::{Kernel, Mixture};
-use crate::error::Result;
-use crate::numeric::linalg::{Matrix, moved};
-use crate::progress::Progress;
-
-/// A kernel that holds fewer rows is dropped.
-const FEWEST_ROWS: f64 = 2.0;
-/// Each successful step is this much longer than the last; past the longest, they begin again.
-const STEP_GROWTH: f64 = 1.4;
-const LONGEST_STEP: f64 = 8.0;
+use crate::error::{Error, Result};
+use crate::estimators::tuning::multivariate as tuning;
+use crate::numeric::covariance::Covariance;
+use crate::numeric::linalg::{difference, moved};
 
 #[derive(Clone)]
 pub struct Fitted {
-    pub kernels: Vec<Kernel>,
-    pub forms: Vec<Form>,
+    pub components: Vec<Component>,
+    /// What its parameters cost in log-likelihood.
+    pub penalty: f64,
+    /// One M-step ago.
     pub log_likelihood: f64,
-    /// The cost of the parameters, less the log-likelihood; lower is better.
-    pub score: f64,
+    /// The penalty less the log-likelihood, as both were then; lower is better.
+    pub criterion: f64,
     pub converged: bool,
 }
 
 #[derive(Clone, Copy)]
 pub struct Stop {
-    /// A change in log-likelihood that counts as none.
-    pub tolerance: f64,
+    /// A gain in log-likelihood that counts as none: in all, and for each unit of penalty.
+    pub tolerance: [f64; 2],
     pub most_steps: usize,
 }
 
 pub struct Em<'a> {
-    pub points: &'a Points,
-    pub rows: f64,
-    pub scales: Scales<'a>,
-    /// A broad, fixed kernel that takes the odd row, which would otherwise distort a fitted one.
-    pub background: Option<&'a Kernel>,
-    pub subspace: Option<&'a Subspace>,
+    pub sample: &'a Sample<'a>,
+    pub subspace: &'a Subspace,
+    /// The one kernel that fits best, once that is known.
+    pub whole: Option<&'a Component>,
     /// What one parameter costs in log-likelihood.
     pub cost: f64,
-    pub progress: &'a Progress,
 }
 
 impl Em<'_> {
+    /// With a broad, fixed kernel that takes the odd row, which would otherwise distort a fitted one.
     pub fn mixture(&self, kernels: &[Kernel]) -> Mixture {
         let mut mixture = Mixture::new(kernels.to_vec()).normalised();
-        let weight = 0.5 / self.rows.max(100.0);
-        mixture.kernels.extend(self.background.map(|kernel| Kernel { weight, ..kernel.clone() }));
+        if let Some(whole) = self.whole {
+            let (kernel, widening) = (self.kernel(whole), tuning::BACKGROUND_WIDENINGS[0]);
+            let noise = |a: usize| self.sample.typical_noise[a].powi(2);
+            // A start may be wider than the rows in their narrow directions, and must still hold them.
+            let narrowest =
+                |a: usize| kernels.iter().map(|own| own.covariance[(a, a)]).fold(f64::MAX, f64::min);
+            let variance =
+                |a: usize| widening * (kernel.covariance[(a, a)].max(narrowest(a)) + noise(a)) - noise(a);
+            let covariance = Covariance::diagonal((0..kernel.mean.len()).map(variance).collect());
+            mixture.kernels.push(Kernel::new(background_weight(self.sample.rows), kernel.mean, covariance));
+        }
         mixture.normalised()
     }
 
-    fn tally(&self, kernels: &[Kernel]) -> SufficientStatistics {
-        SufficientStatistics::of(&self.mixture(kernels), self.points, self.scales.noise)
+    /// With the radial coordinate, if the points have one.
+    pub fn kernel(&self, component: &Component) -> Kernel {
+        if self.sample.radial.is_none() {
+            return component.kernel();
+        }
+        let (m, loadings) =
+            (component.mean.len(), component.loadings(|j| component.variances[j] - component.floor));
+        let loadings =
+            loadings.chunks(m.max(1)).flat_map(|factor| factor.iter().copied().chain([0.0])).collect();
+        let covariance = Covariance::low_rank(vec![component.floor - 1.0; m + 1], loadings);
+        Kernel::new(component.weight, [&component.mean[..], &[0.0]].concat(), covariance)
     }
 
-    pub fn run(&self, kernels: Vec<Kernel>, stop: Stop) -> Result<Fitted> {
-        let (mut statistics, d) = (self.tally(&kernels), self.points.dimensions());
-        let forms = vec![Form { room: d, rank: d, has_floor: false }; kernels.len()];
-        let mut fit = Fitted {
-            kernels,
-            forms,
-            log_likelihood: statistics.log_likelihood,
-            score: f64::INFINITY,
-            converged: false,
-        };
-        let (mut length, mut small_steps) = (1.0, 0);
-        for _ in 0..stop.most_steps {
-            self.progress.check()?;
-            let (kernels, forms) = self.step(&fit, &statistics, length)?;
-            let reached = self.tally(&kernels);
-            let parameters: f64 = kernels
-                .iter()
-                .zip(&forms)
-                .map(|(kernel, &form)| self.parameters(kernel, form))
-                .sum::<Result<f64>>()?;
-            let score = self.cost * parameters - reached.log_likelihood;
-            let gain = fit.score - score;
-            if length > 1.0 && gain < 0.0 {
+    pub fn kernels(&self, components: &[Component]) -> Vec<Kernel> {
+        components.iter().map(|component| self.kernel(component)).collect()
+    }
+
+    /// The multiply-adds, or their equal in time, of one step for these kernels on one point.
+    pub fn point_work(&self, components: &[Component]) -> f64 {
+        components.iter().map(|component| self.sample.point_work(component.form.rank)).sum()
+    }
+
+    /// Likewise on all points, with the eigendecompositions.
+    pub fn step_work(&self, components: &[Component]) -> f64 {
+        let eigen = 20.0 * (self.sample.dimensions() as f64 + 16.0).powi(3);
+        self.sample.points.len() as f64 * self.point_work(components) + components.len() as f64 * eigen
+    }
+
+    pub fn resume(&self, fit: &Fitted, stop: Stop) -> Result<Fitted> {
+        self.iterate(self.kernels(&fit.components), Some(fit.components.clone()), stop)
+    }
+
+    /// It takes two steps at least, since a start has no criterion.
+    pub fn run(&self, start: Vec<Kernel>, stop: Stop) -> Result<Fitted> {
+        self.iterate(start, None, Stop { most_steps: stop.most_steps.max(2), ..stop })
+    }
+
+    fn iterate(
+        &self,
+        kernels: Vec<Kernel>,
+        mut current: Option<Vec<Component>>,
+        stop: Stop,
+    ) -> Result<Fitted> {
+        let (mut log_likelihood, mut targets) = self.expect(&kernels)?;
+        let mut criterion =
+            current.as_ref().map_or(f64::INFINITY, |known| self.penalty(known) - log_likelihood);
+        let (mut length, mut small_steps, mut gain) = (1.0, 0, 0.0);
+        for step in 1..stop.most_steps {
+            let relaxed = current.as_ref().filter(|current| length > 1.0 && current.len() == targets.len());
+            let next = self.maximise(&targets, relaxed.map(|current| (&current[..], length)))?;
+            let ((attained, reached), penalty) = (self.expect(&self.kernels(&next))?, self.penalty(&next));
+            if relaxed.is_some() && penalty - attained > criterion {
                 length = 1.0;
                 continue;
             }
-            (fit, statistics) = (
-                Fitted { kernels, forms, log_likelihood: reached.log_likelihood, score, converged: false },
-                reached,
-            );
+            log_likelihood = attained;
+            gain = criterion - (penalty - log_likelihood);
+            (current, targets, criterion) = (Some(next), reached, penalty - log_likelihood);
             // With noise by row, two forms can alternate for ever, so a loss counts as small.
-            small_steps = if gain < stop.tolerance { small_steps + 1 } else { 0 };
-            if small_steps == 3 {
-                fit.converged = true;
+            small_steps =
+                if gain < stop.tolerance[0] + stop.tolerance[1] * penalty { small_steps + 1 } else { 0 };
+            if small_steps == tuning::SMALL_STEPS || gain.abs() < 1e-3 * stop.tolerance[0] {
+                gain = 0.0;
                 break;
             }
-            length = if gain > 0.0 && length < LONGEST_STEP { length * STEP_GROWTH } else { 1.0 };
+            let lengthens = step > 1 && gain > 0.0 && length < tuning::LONGEST_STEP;
+            length = if lengthens { length * tuning::STEP_GROWTH } else { 1.0 };
         }
-        Ok(fit)
+        let components = self.maximise(&targets, None)?;
+        let cells = self.sample.rows * self.subspace.inside.max(1) as f64;
+        let converged = gain <= tuning::UNSETTLED_GAIN * cells;
+        Ok(Fitted { penalty: self.penalty(&components), components, log_likelihood, criterion, converged })
     }
 
-    fn step(
-        &self,
-        fit: &Fitted,
-        statistics: &SufficientStatistics,
-        length: f64,
-    ) -> Result<(Vec<Kernel>, Vec<Form>)> {
-        let statistics = &statistics.kernels[..fit.kernels.len()];
-        let fewest = statistics.iter().map(|tally| tally.rows).fold(0.0, f64::max).min(FEWEST_ROWS);
-        if fewest == 0.0 {
-            return Ok((fit.kernels.clone(), fit.forms.clone()));
+    /// The log-likelihood, and the targets of the kernels that hold enough rows to stay.
+    fn expect(&self, kernels: &[Kernel]) -> Result<(f64, Vec<Target>)> {
+        let (log_likelihood, targets) = self.sample.targets(&self.mixture(kernels), kernels.len())?;
+        let mut targets: Vec<Target> = targets.into_iter().flatten().collect();
+        let fewest = targets.iter().map(|target| target.rows).fold(0.0, f64::max).min(tuning::FEWEST_ROWS);
+        targets.retain(|target| target.rows >= fewest);
+        match targets.is_empty() || !log_likelihood.is_finite() {
+            true => Err(Error::Data("no kernel could be fitted to the rows".into())),
+            false => Ok((log_likelihood, targets)),
         }
-        let total: f64 = fit.kernels.iter().map(|kernel| kernel.weight).sum();
-        let kept =
-            fit.kernels.iter().zip(&fit.forms).zip(statistics).filter(|(_, tally)| tally.rows >= fewest);
-        kept.map(|((kernel, &form), tally)| {
-            let (mut next, form) = self.step_kernel(kernel, form, tally, length)?;
-            let growth = tally.rows / self.rows / (kernel.weight / total);
-            next.weight = tally.rows / self.rows * growth.clamp(0.5, 2.0).powf(length - 1.0);
-            Ok((next, form))
-        })
-        .collect()
     }
 
-    /// Only a step of length 1 may change the kernel's form, since a longer one exaggerates.
-    fn step_kernel(
-        &self,
-        kernel: &Kernel,
-        form: Form,
-        tally: &KernelStatistics,
-        length: f64,
-    ) -> Result<(Kernel, Form)> {
-        let (d, rows) = (kernel.mean.len(), tally.rows);
-        let precision = tally.mean_precision(kernel, self.scales.noise);
-        let total = precision.inverse()?;
-        let mut noise = total.clone().plus(-1.0, kernel.covariance.dense());
-        // Where C dwarfs the noise, rounding swamps that difference.
-        (0..d).for_each(|a| noise[(a, a)] = noise[(a, a)].max(0.0) + 1e-9 * total[(a, a)]);
-        let unevenness = |a: usize| tally.precision_squares[a] / rows / precision[(a, a)].powi(2);
-        let reach = (0..d).map(unevenness).fold(1.0, f64::max).sqrt().recip();
-
-        let mut gradient = tally.second.clone().plus(-1.0, &tally.precision);
-        gradient.add_outer(-1.0 / rows, &tally.first);
-        let change = kernel.covariance.dense().clone().plus(reach, &noise).sandwich(&gradient);
-        let mean = moved(&kernel.mean, length / rows, &total.apply(&tally.first));
-        let wish =
-            Kernel::new(kernel.weight, mean, kernel.covariance.dense().clone().plus(length / rows, &change));
-        let floor_shape =
-            if self.points.form == NoiseForm::Diagonal { self.scales.noise_matrix() } else { noise.clone() };
-        let thinning = Thinning {
-            subspace: self.subspace,
-            noise: &noise,
-            floor_shape: &floor_shape,
-            rows,
-            cost: self.cost,
+    /// A step longer than 1 from the current components keeps their forms, since it exaggerates.
+    fn maximise(&self, targets: &[Target], relaxed: Option<(&[Component], f64)>) -> Result<Vec<Component>> {
+        let component = |(k, target): (usize, &Target)| {
+            self.sample.progress.check()?;
+            let Some((current, length)) = relaxed else {
+                return Component::of(target, self.subspace, Choice::Any(self.cost));
+            };
+            let (old, beyond) = (&current[k], length - 1.0);
+            let mut covariance = target.covariance.clone().scaled(length);
+            if covariance.size() > 0 {
+                covariance = covariance.plus(-beyond, old.kernel().covariance.dense());
+            }
+            let mean = moved(&target.mean, beyond, &difference(&target.mean, &old.mean));
+            let outside = target.outside + beyond * (target.outside - old.floor);
+            let farther =
+                Target { rows: target.rows, mean, covariance, noise: target.noise.clone(), outside };
+            let weight = target.rows * (target.rows / old.weight).clamp(0.5, 2.0).powf(beyond);
+            Ok(Component { weight, ..Component::of(&farther, self.subspace, Choice::Fixed(old.form))? })
         };
-        if length == 1.0 { thinning.choose(&wish) } else { Ok((thinning.impose(&wish, form)?, form)) }
+        let at_once = 256 / self.sample.points.dimensions().pow(2) + 1;
+        let mut components: Vec<Component> =
+            targets.par_iter().with_min_len(at_once).enumerate().map(component).collect::<Result<_>>()?;
+        let scale = self.sample.rows / components.iter().map(|component| component.weight).sum::<f64>();
+        components.iter_mut().for_each(|component| component.weight *= scale);
+        Ok(components)
     }
 
-    fn parameters(&self, kernel: &Kernel, form: Form) -> Result<f64> {
-        let (d, rank) = (kernel.mean.len() as f64, form.rank as f64);
-        // A thin kernel in widely spread data could have sat in many places, and some would fit by chance.
-        let log_volume = |kernel: &Kernel| {
-            self.scales
-                .noise_matrix()
-                .plus(1.0, kernel.covariance.dense())
-                .ridged_cholesky()
-                .map(|factor| factor.log_volume())
+    /// AIC. But a thin kernel in widely spread data could have passed through any 1 + rank of its rows, so if it
+    /// would take more to say where they lie, it pays that: its description length.
+    fn penalty(&self, components: &[Component]) -> f64 {
+        let (m, d) = (self.subspace.inside, self.subspace.inside + self.subspace.outside);
+        let whole = self.whole.map_or(0.0, |whole| whole.log_volume(d));
+        let penalty = |component: &Component| {
+            let place = (whole - component.log_volume(d) - tuning::FREE_LOG_WIDTH * d as f64).max(0.0);
+            self.cost
+                * (1.0 + m as f64 + component.form.parameters(m) + (1 + component.form.rank) as f64 * place)
         };
-        let Some(background) = self.background else { return Ok(form.parameters()) };
-        let places = log_volume(background)? - log_volume(kernel)? - d * 30f64.ln();
-        Ok(form.parameters() + (1.0 + rank) * places.max(0.0))
+        components.iter().map(penalty).sum()
     }
 
-    /// The one kernel that fits best.
-    pub fn single(&self, stop: Stop) -> Result<Fitted> {
-        let mut mean = self.points.mean();
-        mean.iter_mut()
-            .zip(self.scales.median)
-            .filter(|pair| pair.0.is_nan())
-            .for_each(|(mean, median)| *mean = *median);
+    /// The one kernel that fits best. `fallback` is its centre where a coordinate is never observed.
+    pub fn single(&self, fallback: &[f64], stop: Stop) -> Result<Fitted> {
+        let (points, typical) = (self.sample.points, self.sample.typical_noise);
+        let observed = |(mean, &fallback): (f64, &f64)| if mean.is_nan() { fallback } else { mean };
+        let mean: Vec<f64> = points.mean().into_iter().zip(fallback).map(observed).collect();
         let spread = |a: usize| {
             let (mut squares, mut weights) = (0.0, f64::MIN_POSITIVE);
-            for row in self.points.observed(a) {
-                let usual = (self.scales.noise[a].powi(2) / self.points.noise_entry(row, a, a)).min(1.0);
-                squares +=
-                    self.points.weight(row) * usual * (self.points.values.get(row, a) - mean[a]).powi(2);
-                weights += self.points.weight(row) * usual;
+            for row in points.observed(a) {
+                let weight =
+                    points.weight(row) * (typical[a].powi(2) / points.noise_entry(row, a, a)).min(1.0);
+                squares += weight * (points.values.get(row, a) - mean[a]).powi(2);
+                weights += weight;
             }
             squares / weights
         };
-        let covariance = Matrix::diagonal(mean.len(), spread);
+        let covariance = Covariance::diagonal((0..mean.len()).map(spread).collect());
         self.run(vec![Kernel::new(1.0, mean, covariance)], stop)
     }
+}
+
+/// Half a row's worth.
+pub fn background_weight(rows: f64) -> f64 {
+    0.5 / rows.max(100.0)
 }

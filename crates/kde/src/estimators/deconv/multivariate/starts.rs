@@ -1,9 +1,15 @@
 //! Starting points for EM: fresh ones, and ones with more or fewer kernels than a fit has.
 
 use super::Scales;
+use super::component::Component;
+use super::em::Em;
 use crate::data::points::Points;
+use crate::density::e_step::table::Table;
 use crate::density::mixture::Kernel;
-use crate::numeric::linalg::{Axes, Matrix, difference, dot, moved};
+use crate::error::Result;
+use crate::estimators::tuning::multivariate as tuning;
+use crate::numeric::covariance::Covariance;
+use crate::numeric::linalg::{dot, moved};
 use crate::numeric::random::{Generator, weighted_choices};
 
 /// Candidates for each centre; the one that brings the points nearest is kept.
@@ -46,13 +52,27 @@ pub fn spread_out(
     (centres, dot(&nearest, &weights) / weights.iter().sum::<f64>() / d as f64)
 }
 
-pub fn fresh(points: &Points, scales: Scales, count: usize, generator: &mut Generator) -> Vec<Kernel> {
-    let (centres, distance) = spread_out(points, scales, count, generator);
-    let covariance = scales.noise_matrix().scaled((distance - 1.0).max(0.1));
-    centres.into_iter().map(|centre| Kernel::new(1.0, centre, covariance.clone())).collect()
+/// Round kernels at points that lie far apart.
+pub fn fresh(em: &Em, whole: &Component, count: usize, generator: &mut Generator) -> Vec<Kernel> {
+    let (points, m) = (em.sample.points, em.sample.dimensions());
+    let wanted = tuning::SEEDING_ROWS[0].max(tuning::SEEDING_ROWS[1] * count);
+    let chosen =
+        points.select(weighted_choices(generator, &vec![1.0; points.len()], wanted.min(points.len())));
+    let (centre, noise) = (em.kernel(whole).mean, em.sample.typical_noise);
+    let (centres, distance) = spread_out(&chosen, Scales { noise, median: &centre }, count, generator);
+    // The floor is that of the dimensions that were projected away too.
+    let outside = em.sample.radial.unwrap_or(0) as f64;
+    let variance = (distance * noise.len() as f64 + outside * whole.floor) / (m as f64 + outside);
+    let covariance =
+        Covariance::diagonal(noise.iter().map(|sd| (variance - 1.0).max(0.1) * sd * sd).collect());
+    let kernel = |mut centre: Vec<f64>| {
+        centre[m..].fill(0.0);
+        Kernel::new(1.0, centre, covariance.clone())
+    };
+    centres.into_iter().map(kernel).collect()
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Split {
     /// Two halves along the longest axis.
     SideBySide,
@@ -60,73 +80,58 @@ pub enum Split {
     Nested,
 }
 
-/// Splits the `count` kernels that have the most rows and room; `None` if all are points.
-pub fn split(kernels: &[Kernel], scales: Scales, count: usize, how: Split) -> Option<Vec<Kernel>> {
-    let noise = scales.noise_matrix();
-    let longest = noise.size() - 1;
-    // A round kernel has no longest axis, and rounding must not be what picks one.
-    let axes = |kernel: &Kernel| {
-        let nudge = Matrix::diagonal(noise.size(), |a| a as f64 * kernel.covariance[(a, a)]);
-        Axes::of(&nudge.scaled(1e-6).plus(1.0, kernel.covariance.dense()), &noise)
-    };
-    let mut ranked: Vec<(&Kernel, Axes)> =
-        kernels.iter().map(|kernel| Some((kernel, axes(kernel).ok()?))).collect::<Option<_>>()?;
-    let promise = |(kernel, axes): &(&Kernel, Axes)| kernel.weight * axes.variances[longest].ln_1p().powi(2);
+/// Splits the `count` kernels that have the most rows and spread; `None` if all are points.
+pub fn split(em: &Em, components: &[Component], count: usize, how: Split) -> Option<Vec<Kernel>> {
+    let longest = |component: &Component| component.variances.first().copied().unwrap_or(component.floor);
+    let promise = |component: &Component| component.weight * longest(component).ln().powi(2);
+    let mut ranked: Vec<&Component> = components.iter().collect();
     ranked.sort_by(|x, y| promise(y).total_cmp(&promise(x)));
-    let mut result = Vec::new();
-    for (rank, (kernel, axes)) in ranked.into_iter().enumerate() {
-        let (variance, direction) = (axes.variances[longest], axes.directions.row(longest));
-        if rank >= count || kernel.covariance.is_zero() || variance <= 0.0 {
-            result.push(kernel.clone());
+    let mut kernels = Vec::new();
+    for (place, component) in ranked.into_iter().enumerate() {
+        let can_split = longest(component) > 1.0 && (how == Split::Nested || component.form.rank > 0);
+        if place >= count || !can_split {
+            kernels.push(em.kernel(component));
             continue;
         }
         let half = |side: f64| {
-            let mut covariance = kernel.covariance.dense().clone();
-            covariance.add_outer(-side * side * variance, direction);
-            Kernel::new(
-                kernel.weight / 2.0,
-                moved(&kernel.mean, side * variance.sqrt(), direction),
-                covariance,
-            )
+            let (mut half, signal) = (component.clone(), component.variances[0] - 1.0);
+            half.mean = moved(&half.mean, side * signal.sqrt(), component.axis(0));
+            half.variances[0] -= side * side * signal;
+            Kernel { weight: half.weight / 2.0, ..em.kernel(&half) }
         };
         let scaled = |(share, factor): (f64, f64)| {
-            Kernel::new(kernel.weight * share, kernel.mean.clone(), kernel.covariance.scaled(factor))
+            let kernel = em.kernel(component);
+            Kernel::new(kernel.weight * share, kernel.mean, kernel.covariance.scaled(factor))
         };
-        result.extend(match how {
+        // Each pair keeps the kernel's mean and covariance.
+        kernels.extend(match how {
             Split::SideBySide => [-0.75, 0.75].map(half),
             Split::Nested => [(0.7, 0.3), (0.3, 2.6)].map(scaled),
         });
     }
-    (result.len() > kernels.len()).then_some(result)
+    (kernels.len() > components.len()).then_some(kernels)
 }
 
-/// Merges the two kernels whose rows one kernel would describe nearly as well.
-pub fn merged(kernels: &[Kernel], scales: Scales) -> Option<Vec<Kernel>> {
-    let noise = scales.noise_matrix();
-    let factor = |kernel: &Kernel| noise.clone().plus(1.0, kernel.covariance.dense()).ridged_cholesky().ok();
-    let costs: Vec<f64> = kernels
-        .iter()
-        .map(|kernel| Some(kernel.weight * factor(kernel)?.log_volume()))
-        .collect::<Option<_>>()?;
-    let nearest = |i: usize| {
-        let own = factor(&kernels[i])?;
-        let distance = |j: usize| {
-            let step = difference(&kernels[j].mean, &kernels[i].mean);
-            (dot(&step, &own.solve(&step)), j)
-        };
-        (0..kernels.len())
-            .filter(|&j| j != i)
-            .map(distance)
-            .min_by(|x, y| x.0.total_cmp(&y.0))
-            .map(|(_, j)| (i, j))
+/// Without the kernel whose rows the others would describe best, if that loses less than `most` for each row.
+pub fn pruned(em: &Em, components: &[Component], judges: &Points, most: f64) -> Result<Option<Vec<Kernel>>> {
+    let mut kernels = em.kernels(components);
+    let (mixture, rows) = (em.mixture(&kernels), judges.total_weight());
+    let mut table = Table::new(0..judges.len(), mixture.kernels.len(), 0);
+    em.sample.e_step(&mixture, judges)?.fill(&mut table);
+    let loss = |k: usize| {
+        let each = table
+            .responsibilities(k)
+            .iter()
+            .enumerate()
+            .filter(|(_, responsibility)| **responsibility > 1e-4);
+        let kept: f64 = each
+            .map(|(row, responsibility)| judges.weight(row) * (1.0 - responsibility).max(1e-9).ln())
+            .sum();
+        (-mixture.kernels[k].weight).ln_1p() - kept / rows
     };
-    let merge = |(i, j): (usize, usize)| {
-        let both = Kernel::merged([&kernels[i], &kernels[j]].into_iter());
-        Some((both.weight * factor(&both)?.log_volume() - costs[i] - costs[j], [i, j], both))
-    };
-    let (_, pair, both) =
-        (0..kernels.len()).filter_map(nearest).filter_map(merge).min_by(|x, y| x.0.total_cmp(&y.0))?;
-    let others =
-        kernels.iter().enumerate().filter(|(k, _)| !pair.contains(k)).map(|(_, kernel)| kernel.clone());
-    Some(others.chain([both]).collect())
+    let least = (0..kernels.len()).map(|k| (loss(k), k)).min_by(|x, y| x.0.total_cmp(&y.0));
+    Ok(least.filter(|least| kernels.len() > 1 && least.0 < most).map(|(_, k)| {
+        kernels.remove(k);
+        kernels
+    }))
 }

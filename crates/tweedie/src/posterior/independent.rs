@@ -1,0 +1,140 @@
+//! The posteriors under a product of 1-D priors and a diagonal noise. The coordinates stay independent.
+
+use tweedie_kde::data::points::Points;
+use tweedie_kde::density::e_step::moments::MixtureMoments;
+use tweedie_kde::density::e_step::responsibilities::Responsibilities;
+use tweedie_kde::density::mixture::Mixture;
+use tweedie_kde::numeric::columns::Columns;
+use tweedie_kde::numeric::simd::triangle::at;
+use tweedie_kde::numeric::simd::{Lanes, Simd, Vectorised};
+
+use crate::conjugate::Conjugates;
+use crate::output::writer::{Joint, Writer};
+use crate::posterior::Posteriors;
+use crate::posterior::lanes::{store, write_density, write_derivatives};
+use crate::posterior::normal_mixture::NormalMixture;
+
+/// The law of a contrast has at most this many components. Its further terms are taken as normal.
+const MOST_COMPONENTS: usize = 1024;
+
+pub struct Independent<'a> {
+    pub priors: &'a [Mixture],
+    pub points: &'a Points,
+}
+
+/// The weights, means and variances of a mixture of normal laws for each row.
+type Components = [Columns; 3];
+
+impl Posteriors for Independent<'_> {
+    fn describe(&self, writer: &mut Writer<'_>) {
+        let n = self.points.len();
+        let mut contrast = [1.0, 0.0, 0.0].map(|entry| Columns::from_values(vec![entry; n]));
+        if n == 0 {
+            return;
+        } else if let Some(hessian) = &mut writer.joint.hessian {
+            hessian.fill(0.0);
+        }
+        for (a, prior) in self.priors.iter().enumerate() {
+            let (points, mut own) = (&self.points.coordinate(a), writer.joint.for_one_coordinate(n));
+            let components = writer.level.run_as::<1, _>(Describing { prior, points, own: &mut own });
+            writer.independent_marginal(
+                0,
+                a,
+                &NormalMixture::new(&components[0], &components[1], &components[2]),
+            );
+            gather(&own, a, &mut writer.joint);
+            if let Some(&weight) =
+                writer.contrast().map(|weights| &weights[a]).filter(|weight| **weight != 0.0)
+            {
+                contrast = plus(&contrast, weight, &components);
+            }
+        }
+        if writer.contrast().is_some() {
+            writer.contrast_marginal(0, &NormalMixture::new(&contrast[0], &contrast[1], &contrast[2]));
+        }
+    }
+}
+
+/// Moves what is known of p from coordinate a to the whole. ln p is the sum over those that were observed.
+fn gather(own: &Joint, a: usize, whole: &mut Joint) {
+    for (own, whole, column) in [
+        (&own.score, &mut whole.score, a),
+        (&own.noise, &mut whole.noise, a),
+        (&own.predictive_quantile, &mut whole.predictive_quantile, a),
+        (&own.hessian, &mut whole.hessian, at(a, a)),
+    ] {
+        if let (Some(own), Some(whole)) = (own, whole) {
+            (0..own.rows()).for_each(|row| whole.set(row, column, own.get(row, 0)));
+        }
+    }
+    if let (Some(own), Some(whole)) = (&own.log_density, &mut whole.log_density) {
+        for row in (0..own.rows()).filter(|&row| !own.get(row, 0).is_nan()) {
+            let before = whole.get(row, 0);
+            whole.set(row, 0, own.get(row, 0) + if before.is_nan() { 0.0 } else { before });
+        }
+    }
+}
+
+/// The law of `sum + weight·term`, from the weight, mean and variance of each component of both.
+pub fn convolved(sum: &[[f64; 3]], weight: f64, mut term: Vec<[f64; 3]>) -> Vec<[f64; 3]> {
+    if sum.len() * term.len() > MOST_COMPONENTS {
+        let mean: f64 = term.iter().map(|[share, mean, _]| share * mean).sum();
+        let variance =
+            term.iter().map(|[share, own, variance]| share * (variance + (own - mean).powi(2))).sum();
+        term = vec![[1.0, mean, variance]];
+    }
+    let both = |old: &[f64; 3], new: &[f64; 3]| {
+        [old[0] * new[0], old[1] + weight * new[1], old[2] + weight * weight * new[2]]
+    };
+    sum.iter().flat_map(|old| term.iter().map(move |new| both(old, new))).collect()
+}
+
+/// [`convolved`], for each row.
+fn plus(sum: &Components, weight: f64, term: &Components) -> Components {
+    let of_row = |law: &Components, row: usize| -> Vec<[f64; 3]> {
+        (0..law[0].width()).map(|k| law.each_ref().map(|field| field.get(row, k))).collect()
+    };
+    let mut both = Components::default();
+    for row in 0..sum[0].rows() {
+        let law = convolved(&of_row(sum, row), weight, of_row(term, row));
+        for (field, columns) in both.iter_mut().enumerate() {
+            if row == 0 {
+                *columns = Columns::new(law.len());
+            }
+            columns.push(&law.iter().map(|component| component[field]).collect::<Vec<_>>());
+        }
+    }
+    both
+}
+
+struct Describing<'a> {
+    prior: &'a Mixture,
+    points: &'a Points,
+    own: &'a mut Joint,
+}
+
+impl Vectorised for Describing<'_> {
+    type Output = Components;
+
+    #[inline(always)]
+    fn run<S: Simd, const D: usize>(self, simd: S) -> Components {
+        let Self { prior, points, own } = self;
+        let mut components = [(); 3].map(|()| Columns::zeros(prior.kernels.len(), points.len()));
+        let mut responsibilities = Responsibilities::<S, D>::new(simd, prior);
+        let (mut conjugates, mut derivatives) =
+            (Conjugates::new(&responsibilities), MixtureMoments::new(&responsibilities));
+        for row in (0..points.len()).step_by(Lanes::<S>::COUNT) {
+            responsibilities.load(points, row);
+            conjugates.update(&responsibilities);
+            write_density(&responsibilities, row, own);
+            if own.score.is_some() || own.hessian.is_some() || own.noise.is_some() {
+                derivatives.differentiate(&responsibilities);
+                write_derivatives(&responsibilities, &derivatives, &conjugates.moments.mean, row, own);
+            }
+            store(&responsibilities.of_kernels, row, &mut components[0]);
+            store(&conjugates.moments.vectors, row, &mut components[1]);
+            store(&conjugates.moments.matrices, row, &mut components[2]);
+        }
+        components
+    }
+}
