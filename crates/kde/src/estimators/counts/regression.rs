@@ -35,8 +35,8 @@ pub fn fit(
     progress: &Progress,
 ) -> Result<Option<Fitted>> {
     let problem = Problem { points, design, freedom, progress };
-    let flat = || AdditiveModel::new(design, Role::Logarithm, 0.0);
-    let mut solution = Solution { shift: flat(), stretch: flat(), kernels: Vec::new(), loss: f64::MAX };
+    let [shift, stretch] = [Role::Link, Role::Stretch].map(|role| AdditiveModel::new(design, role, 0.0));
+    let mut solution = Solution { shift, stretch, kernels: Vec::new(), loss: f64::MAX };
     solution.kernels = vec![growth::simplest(&problem.cells(&solution, REGRESSION_ROWS[0]))];
     problem.refit(&mut solution)?;
     solution = problem.climb(solution)?;

@@ -7,8 +7,8 @@ use super::smoother::{Flexibility, NormalEquations, Smooth};
 use crate::density::trend::predictor::{Effect, Input, Predictor, Term};
 use crate::error::Result;
 use crate::estimators::tuning::regression::{
-    BACKFITTING_SWEEPS, LARGEST_LEVERAGE, LEAST_DISPERSION, LONGEST_LOG_STEP, cosines, covariate_cost,
-    noise_cost,
+    BACKFITTING_SWEEPS, LARGEST_LEVERAGE, LARGEST_STRETCH_SD, LEAST_DISPERSION, LONGEST_LOG_STEP, cosines,
+    covariate_cost, noise_cost,
 };
 
 /// One row's ∂ ln p/∂η, and its information about η.
@@ -22,8 +22,10 @@ pub struct Working {
 pub enum Role {
     /// η is in the data's units.
     Shift { with_noise: bool },
-    /// η is a logarithm or a logit.
-    Logarithm,
+    /// η is the logarithm or the logit of a centre.
+    Link,
+    /// η is the logarithm of a spread.
+    Stretch,
 }
 
 #[derive(Clone)]
@@ -110,6 +112,7 @@ impl AdditiveModel {
             if one.information > 0.0 { one.score / one.information / dispersion.min(1.0) } else { 0.0 }
         };
         let mut residuals: Vec<f64> = working.iter().map(residual).collect();
+        let is_logarithm = matches!(self.role, Role::Link | Role::Stretch);
         let (before, total) = (self.clone(), weights.iter().sum::<f64>());
         if !(total > 0.0 && total.is_finite()) {
             return Ok(());
@@ -147,8 +150,7 @@ impl AdditiveModel {
             .zip(&before.fitted)
             .map(|(new, old)| (new.value - old.value).abs())
             .fold(0.0, f64::max);
-        let length =
-            if self.role == Role::Logarithm { length.min(LONGEST_LOG_STEP / largest) } else { length };
+        let length = if is_logarithm { length.min(LONGEST_LOG_STEP / largest) } else { length };
         if length < 1.0 {
             self.shorten(&before, length);
             self.predict(design);
@@ -157,7 +159,7 @@ impl AdditiveModel {
             // The cavity law of expectation propagation, which is exact for a normal likelihood.
             let leverage = (left_out.variance * precision(one)).min(LARGEST_LEVERAGE);
             let influence = leverage / (1.0 - leverage) * (residual - mean);
-            let reach = if self.role == Role::Logarithm { LONGEST_LOG_STEP } else { f64::INFINITY };
+            let reach = if is_logarithm { LONGEST_LOG_STEP } else { f64::INFINITY };
             *left_out = Effect {
                 value: left_out.value - influence.clamp(-reach, reach),
                 variance: left_out.variance / (1.0 - leverage),
@@ -186,7 +188,7 @@ impl AdditiveModel {
         (!is_noise || self.role != Role::Shift { with_noise: false }).then(|| Flexibility {
             entry_cost: if is_noise { noise_cost(rows) } else { covariate_cost(design.covariates()) },
             cosines: cosines(rows),
-            has_exponential: is_noise && self.role != Role::Logarithm,
+            largest_sd: if self.role == Role::Stretch { LARGEST_STRETCH_SD } else { f64::INFINITY },
         })
     }
 

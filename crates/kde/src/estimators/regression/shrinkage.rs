@@ -22,8 +22,8 @@ pub fn degrees_of_freedom(coefficients: &[Coefficient], prior_variance: f64) -> 
     coefficients.iter().map(|one| one.information * one.posterior(prior_variance).variance).sum()
 }
 
-/// The τ² of greatest marginal likelihood and the log odds in its favour, if it gains more than `entry_cost` over τ² = 0.
-pub fn prior_variance(coefficients: &[Coefficient], entry_cost: f64) -> Option<(f64, f64)> {
+/// The τ², up to `largest`, of greatest marginal likelihood and the log odds in its favour, if it gains more than `entry_cost` over τ² = 0.
+pub fn prior_variance(coefficients: &[Coefficient], entry_cost: f64, largest: f64) -> Option<(f64, f64)> {
     let informed = || coefficients.iter().filter(|one| one.information > 0.0);
     let gain = |log_variance: f64| {
         let variance = log_variance.exp();
@@ -34,7 +34,7 @@ pub fn prior_variance(coefficients: &[Coefficient], entry_cost: f64) -> Option<(
     };
     // No coefficient favours a variance past its own (z² − 1)/information.
     let own = |one: &Coefficient| ((one.score / one.information).powi(2) - one.information.recip()).max(0.0);
-    let most = informed().map(own).fold(0.0, f64::max).ln();
+    let most = informed().map(own).fold(0.0, f64::max).min(largest).ln();
     let least = -informed().map(|one| one.information).sum::<f64>().ln();
     if !(least < most && most.is_finite()) {
         return None;
@@ -47,7 +47,7 @@ pub fn prior_variance(coefficients: &[Coefficient], entry_cost: f64) -> Option<(
     let mut best = (0..=nodes as u32).map(|node| at(most - f64::from(node) * step)).reduce(better)?;
     while step > 0.05 {
         step /= 2.0;
-        best = [best.1 - step, best.1 + step].map(at).into_iter().fold(best, better);
+        best = [best.1 - step, most.min(best.1 + step)].map(at).into_iter().fold(best, better);
     }
     (best.0 > entry_cost).then(|| (best.1.exp(), best.0 - entry_cost))
 }
@@ -60,7 +60,9 @@ mod tests {
     fn with_equal_information_it_is_the_mean_square_less_the_noise() {
         let coefficients =
             [3.0, -1.0, 2.0, -4.0].map(|estimate| Coefficient { score: 2.0 * estimate, information: 2.0 });
-        assert!((prior_variance(&coefficients, 1.0).unwrap().0 / (7.5 - 0.5) - 1.0).abs() < 0.03);
-        assert_eq!(prior_variance(&coefficients, 50.0), None);
+        assert!(
+            (prior_variance(&coefficients, 1.0, f64::INFINITY).unwrap().0 / (7.5 - 0.5) - 1.0).abs() < 0.03
+        );
+        assert_eq!(prior_variance(&coefficients, 50.0, f64::INFINITY), None);
     }
 }

@@ -25,8 +25,8 @@ pub struct Flexibility {
     pub entry_cost: f64,
     /// The cosines in a curve.
     pub cosines: usize,
-    /// Whether exp(x) may be a part of its own, as for a prior mean that is proportional to the se.
-    pub has_exponential: bool,
+    /// The largest prior sd of a part, over the rows.
+    pub largest_sd: f64,
 }
 
 #[derive(Clone)]
@@ -36,8 +36,6 @@ pub struct Smooth {
     /// The entry costs of its parts.
     pub cost: f64,
     pub degrees_of_freedom: f64,
-    /// In favour of its parts, against their absence.
-    log_odds: f64,
 }
 
 impl Smooth {
@@ -49,7 +47,7 @@ impl Smooth {
             *sum = sum.plus(Effect { value: inclusion * value, variance });
         }
         self.degrees_of_freedom += inclusion * degrees_of_freedom;
-        (self.log_odds, self.cost) = (self.log_odds + log_odds, self.cost + cost);
+        self.cost += cost;
     }
 }
 
@@ -89,38 +87,42 @@ impl NormalEquations {
     /// `None` if no part of the term pays its cost.
     pub fn solve(&self, variable: &Variable, flexibility: Flexibility) -> Result<Option<Smooth>> {
         let effects = vec![Effect::NONE; self.scores.len()];
-        let mut best = Smooth { effects, cost: 0.0, degrees_of_freedom: 0.0, log_odds: 0.0 };
+        let mut smooth = Smooth { effects, cost: 0.0, degrees_of_freedom: 0.0 };
         if variable.knots.is_empty() {
-            self.add_levels(&mut best, flexibility.entry_cost);
-            return Ok((best.cost > 0.0).then_some(best));
-        }
-        // A curve that is made orthogonal to the exponential inherits its steep end, so the two forms compete.
-        let empty = best.clone();
-        for has_exponential in [false].into_iter().chain(flexibility.has_exponential.then_some(true)) {
-            let mut smooth = empty.clone();
-            for part in self.orthogonal_parts(variable, Flexibility { has_exponential, ..flexibility })? {
-                self.add_part(&mut smooth, &part, flexibility.entry_cost);
+            self.add_levels(&mut smooth, flexibility);
+        } else {
+            for part in self.orthogonal_parts(variable, flexibility)? {
+                self.add_part(&mut smooth, &part, flexibility);
             }
-            best = if smooth.log_odds > best.log_odds { smooth } else { best };
         }
-        Ok((best.cost > 0.0).then_some(best))
+        Ok((smooth.cost > 0.0).then_some(smooth))
     }
 
     /// One-way random effects. A level without rows keeps the prior.
-    fn add_levels(&self, smooth: &mut Smooth, entry_cost: f64) {
+    fn add_levels(&self, smooth: &mut Smooth, Flexibility { entry_cost, largest_sd, .. }: Flexibility) {
         let levels = self.scores.iter().zip(&self.diagonal);
         let coefficients: Vec<_> =
             levels.map(|(&score, &information)| Coefficient { score, information }).collect();
-        let Some((prior, log_odds)) = prior_variance(&coefficients, entry_cost) else { return };
+        let Some((prior, log_odds)) = prior_variance(&coefficients, entry_cost, largest_sd * largest_sd)
+        else {
+            return;
+        };
         let effects: Vec<_> = coefficients.iter().map(|level| level.posterior(prior)).collect();
         smooth.add(&effects, degrees_of_freedom(&coefficients, prior), log_odds, entry_cost);
     }
 
-    fn add_part(&self, smooth: &mut Smooth, directions: &[Vec<f64>], entry_cost: f64) {
+    fn add_part(&self, smooth: &mut Smooth, directions: &[Vec<f64>], flexibility: Flexibility) {
+        let Flexibility { entry_cost, largest_sd, .. } = flexibility;
         let coefficient =
             |x: &Vec<f64>| Coefficient { score: dot(x, &self.scores), information: dot(x, &self.times(x)) };
         let coefficients: Vec<_> = directions.iter().map(coefficient).collect();
-        let Some((prior, log_odds)) = prior_variance(&coefficients, entry_cost) else { return };
+        let weight: f64 = self.times(&vec![1.0; self.scores.len()]).iter().sum();
+        let mean_square = coefficients.iter().map(|one| one.information).sum::<f64>() / weight;
+        let Some((prior, log_odds)) =
+            prior_variance(&coefficients, entry_cost, largest_sd * largest_sd / mean_square)
+        else {
+            return;
+        };
         let mut effects = vec![Effect::NONE; self.scores.len()];
         for (direction, coefficient) in directions.iter().zip(&coefficients) {
             let Effect { value, variance } = coefficient.posterior(prior);
@@ -131,17 +133,16 @@ impl NormalEquations {
         smooth.add(&effects, degrees_of_freedom(&coefficients, prior), log_odds, entry_cost);
     }
 
-    /// Being missing, the line, the exponential and the curve: each as directions that are orthogonal,
+    /// Being missing, the line and the curve: each as directions that are orthogonal,
     /// under the weights, to one another, to the earlier parts and to a constant.
     fn orthogonal_parts(&self, variable: &Variable, flexibility: Flexibility) -> Result<Vec<Vec<Vec<f64>>>> {
         let (knots, last) = (&variable.knots, variable.unknown - 1);
         let over_knots = |f: &dyn Fn(usize) -> f64| (0..=last).map(f).chain([0.0; 2]).collect::<Vec<f64>>();
-        let mut single = vec![
+        let single = [
             vec![1.0; last + 3],
             (0..last + 3).map(|slot| f64::from(slot > last)).collect(),
             over_knots(&|j| (knots[j] - knots[0]) / (knots[last] - knots[0])),
         ];
-        single.extend(flexibility.has_exponential.then(|| over_knots(&|j| (knots[j] - knots[last]).exp())));
         let mut basis: Vec<(Vec<f64>, Vec<f64>)> = Vec::new();
         let residual = |x: Vec<f64>, basis: &[(Vec<f64>, Vec<f64>)]| {
             let norm = dot(&x, &self.times(&x));

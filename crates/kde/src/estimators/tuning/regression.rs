@@ -29,6 +29,10 @@ pub fn noise_cost(rows: f64) -> f64 {
     rows.ln() / 2.0 + 1.0
 }
 
+/// The largest prior sd of an effect on ln spread. Where the spread is near 0 the likelihood is flat in its
+/// logarithm, and chance would otherwise support effects of any size.
+pub const LARGEST_STRETCH_SD: f64 = 2.0;
+
 /// Where less than this share of rows passes this |z|, nearly all could be 0, and the prior may not shift
 /// with the noise. Of pure noise, 0.3% pass.
 pub const NEARLY_NULL: (f64, f64) = (0.02, 3.0);

@@ -55,9 +55,8 @@ pub const MOST_PLACES: usize = 48;
 pub const WIDTH_RATIO: f64 = 3.0;
 /// New kernels that each gain this much log-likelihood are added together, if they lie apart.
 pub const CERTAIN_GAIN: f64 = 10.0;
-/// The two ways to split a kernel: each part's share, offset and sd, in sds. Both about keep its variance.
-pub const SIDE_BY_SIDE: [[f64; 3]; 2] = [[0.5, -0.75, 0.6], [0.5, 0.75, 0.6]];
-pub const NESTED: [[f64; 3]; 2] = [[0.7, 0.0, 0.55], [0.3, 0.0, 1.7]];
+/// The offset and the sd of each half of a split kernel, in its own sds. They about keep its variance.
+pub const SPLIT: [f64; 2] = [0.75, 0.6];
 
 // The average
 

@@ -3,36 +3,37 @@
 use super::binned::Binned;
 use super::newton::Optimum;
 use crate::density::e_step::univariate::{Component, Constraint};
-use crate::estimators::tuning::univariate::{CERTAIN_GAIN, MOST_PLACES, NESTED, SIDE_BY_SIDE, WIDTH_RATIO};
+use crate::estimators::tuning::univariate::{CERTAIN_GAIN, MOST_PLACES, SPLIT, WIDTH_RATIO};
 use crate::numeric::columns::Columns;
 use crate::numeric::simd::{Lanes, Level, Simd, Vectorised};
 
 /// `constraint` is that of the new kernels: free, or centred at 0.
 pub fn starts(data: &Binned, fit: &Optimum, constraint: Constraint) -> Vec<Vec<Component>> {
-    let misfits: Vec<Misfit> = (0..fit.components.len()).filter_map(|k| Misfit::of(data, fit, k)).collect();
-    let worst = |measure: fn(&Misfit) -> f64| misfits.iter().max_by(|x, y| measure(x).total_cmp(&measure(y)));
-    let split = |misfit: &Misfit, parts: [[f64; 3]; 2]| {
-        let (mut components, sd) = (fit.components.clone(), misfit.sd);
-        let whole = components.swap_remove(misfit.k);
-        components.extend(parts.map(|[share, offset, scale]| {
-            Component::new(share * whole.rows(), whole.centre + offset * sd, scale * sd, whole.constraint)
-        }));
+    let misfits = (0..fit.components.len()).filter_map(|k| Misfit::of(data, fit, k));
+    let worst = misfits.filter(|_| constraint == Constraint::Free).max_by(|x, y| x.size.total_cmp(&y.size));
+    let split = worst.map(|Misfit { k, sd, .. }| {
+        let mut components = fit.components.clone();
+        let whole = components.swap_remove(k);
+        let half = |side: f64| {
+            Component::new(
+                whole.rows() / 2.0,
+                whole.centre + side * SPLIT[0] * sd,
+                SPLIT[1] * sd,
+                whole.constraint,
+            )
+        };
+        components.extend([half(-1.0), half(1.0)]);
         components
-    };
-    let side_by_side = worst(|misfit| misfit.skew.hypot(misfit.kurtosis.min(0.0)))
-        .filter(|_| constraint == Constraint::Free)
-        .map(|misfit| split(misfit, SIDE_BY_SIDE));
-    let nested =
-        worst(|misfit| misfit.kurtosis + misfit.skew.abs() / 2.0).map(|misfit| split(misfit, NESTED));
-    [with_additions(data, fit, constraint), side_by_side, nested].into_iter().flatten().collect()
+    });
+    [with_additions(data, fit, constraint), split].into_iter().flatten().collect()
 }
 
-/// How far a kernel's rows are from normal, in standard errors.
+/// How far a kernel's rows are from normal, in the ways that two kernels side by side would mend.
 struct Misfit {
     k: usize,
     sd: f64,
-    skew: f64,
-    kurtosis: f64,
+    /// Of their skewness and their lack of kurtosis, in standard errors.
+    size: f64,
 }
 
 impl Misfit {
@@ -42,11 +43,12 @@ impl Misfit {
         let total = variance + 1.0;
         // Splitting a kernel that is nearly a point would give two that say the same.
         let signal_share = variance / total;
+        let skewness = hermite[3] * total * total.sqrt() / (6.0 * rows).sqrt();
+        let kurtosis = hermite[4] * total * total / (24.0 * rows).sqrt();
         (component.constraint != Constraint::Spike && rows > 2.0).then(|| Self {
             k,
             sd: variance.sqrt().max(0.3 * data.units.detail),
-            skew: signal_share * hermite[3] * total * total.sqrt() / (6.0 * rows).sqrt(),
-            kurtosis: signal_share * hermite[4] * total * total / (24.0 * rows).sqrt(),
+            size: signal_share * skewness.hypot(kurtosis.min(0.0)),
         })
     }
 }

@@ -61,7 +61,7 @@ impl Family {
         while misses < PATIENCE {
             let last = &fits[fits.len() - 1];
             let grown = (growth::starts(data, last, self.constraint()).into_par_iter())
-                .map(|start| optimise(data, self.with_spike(data, start), SEARCH_TOLERANCE, progress))
+                .map(|start| optimise(data, start, SEARCH_TOLERANCE, progress))
                 .collect::<Result<Vec<_>>>()?;
             work += grown.iter().map(|fit| fit.work).sum::<f64>();
             let Some(next) = grown.into_iter().min_by(|x, y| x.aic().total_cmp(&y.aic())) else { break };
@@ -75,14 +75,6 @@ impl Family {
             }
         }
         Ok(fits)
-    }
-
-    /// Gives a spike that was dropped another chance, now that there are more kernels.
-    fn with_spike(self, data: &Binned, mut components: Vec<Component>) -> Vec<Component> {
-        if self == Self::Spike && spike_rows(&components) == 0.0 {
-            components.push(Component::spike(0.02 * data.rows));
-        }
-        components
     }
 }
 

@@ -115,7 +115,7 @@ impl Problem<'_> {
         let shift = origin.map(|origin| AdditiveModel::new(self.design, role, origin));
         Solution {
             shift,
-            stretch: AdditiveModel::new(self.design, Role::Logarithm, 0.0),
+            stretch: AdditiveModel::new(self.design, Role::Stretch, 0.0),
             components,
             loss: f64::MAX,
         }

@@ -1,0 +1,94 @@
+//! The law of the true noise, from the stated standard errors alone. Each fit also says whether it converged.
+
+use statrs::function::gamma::digamma;
+
+use crate::data::counts::{CountFamily, CountPoints};
+use crate::data::covariates::CovariateRows;
+use crate::data::summary::cells::{self, Cell};
+use crate::data::summary::count_histogram::CountCells;
+use crate::data::summary::df_histogram::DfBand;
+use crate::density::counts::{CountKernel, CountMixture};
+use crate::density::noise_law::{DfTrend, NoiseLaw};
+use crate::error::Result;
+use crate::estimators::counts::{self, regression::Freedom};
+use crate::estimators::regression::design::Design;
+use crate::estimators::tuning::estimated_errors::{LEAST_SPREAD, MOST_REGRESSION_DF};
+use crate::progress::Progress;
+
+pub fn predicted_noise_law(
+    bands: &[DfBand],
+    rows: &CovariateRows,
+    progress: &Progress,
+) -> Result<(NoiseLaw, bool)> {
+    let (trend, mut precisions, given) =
+        (df_trend(bands), CountPoints::new(CountFamily::Poisson), &rows.points);
+    for row in 0..given.len() {
+        let (variance, df) = (given.noise.get(row, 0), given.noise.get(row, 1));
+        let events = df.min(MOST_REGRESSION_DF) / 2.0;
+        precisions.push(events, events * variance * (-trend.log_factor(df)).exp(), given.weight(row));
+    }
+    let design = Design::with_counts(given.weights.column(0)).with_covariates(rows);
+    match counts::regression::fit(&precisions, &design, Freedom::Shift, progress)? {
+        Some(fitted) => Ok(with_noisier_rows(fitted, trend, design.rows())),
+        None => noise_law(bands, progress),
+    }
+}
+
+pub fn noise_law(bands: &[DfBand], progress: &Progress) -> Result<(NoiseLaw, bool)> {
+    let trend = df_trend(bands);
+    let blurred = |cell: &Cell| {
+        if cell.noise < 4.0 * LEAST_SPREAD { cell.spread.max(LEAST_SPREAD) } else { cell.spread }
+    };
+    let without_trend = |band: &DfBand| {
+        let shift = trend.log_factor(band.df);
+        band.precisions
+            .cells
+            .iter()
+            .map(|cell| Cell { value: cell.value + shift, spread: blurred(cell), ..*cell })
+            .collect::<Vec<_>>()
+    };
+    let cells =
+        CountCells { family: CountFamily::Poisson, cells: bands.iter().flat_map(without_trend).collect() };
+    Ok(with_noisier_rows(counts::fit(&cells, progress)?, trend, cells::total(&cells.cells)))
+}
+
+/// The next row may be far noisier than any so far, and Laplace's rule of succession gives the chance of that.
+fn with_noisier_rows(
+    counts::Fitted { mut bulk, converged, .. }: counts::Fitted,
+    trend: DfTrend,
+    rows: f64,
+) -> (NoiseLaw, bool) {
+    bulk.kernels.push(CountKernel {
+        weight: 1.0 / (rows + 1.0),
+        centre: bulk.centre(),
+        variance: 2.0,
+        outlier: true,
+    });
+    let precisions =
+        CountMixture { trend: bulk.trend, ..CountMixture::normalised(bulk.family, bulk.kernels) };
+    (NoiseLaw { precisions, trend }, converged)
+}
+
+/// The regression of ln σ² on ln(ν + 1), with its slope shrunk as James and Stein would.
+fn df_trend(bands: &[DfBand]) -> DfTrend {
+    // A cell's value is ln((y + ½)/(y s²)) with y = ν/2, and the mean of ln(y s²/σ²) is ψ(y).
+    let unbiased = |cell: &Cell| -cell.noise.ln() - cell.value - digamma(1.0 / cell.noise - 0.5);
+    let of_band = |band: &DfBand| {
+        band.precisions
+            .cells
+            .iter()
+            .map(|cell| [cell.count, band.df.ln_1p(), unbiased(cell)])
+            .collect::<Vec<_>>()
+    };
+    let points: Vec<[f64; 3]> = bands.iter().flat_map(of_band).collect();
+    let sum =
+        |term: &dyn Fn(f64, f64) -> f64| points.iter().map(|&[rows, x, y]| rows * term(x, y)).sum::<f64>();
+    let rows = sum(&|_, _| 1.0);
+    let (mean_x, mean_y) = (sum(&|x, _| x) / rows, sum(&|_, y| y) / rows);
+    let (squares, products) = (sum(&|x, _| (x - mean_x).powi(2)), sum(&|x, y| (x - mean_x) * (y - mean_y)));
+    let slope = products / squares;
+    let slope_variance = sum(&|x, y| (y - mean_y - slope * (x - mean_x)).powi(2)) / (rows - 2.0) / squares;
+    let is_clear = bands.len() > 1 && rows > 2.0 && slope * slope > slope_variance;
+    let power = if is_clear { (slope - slope_variance / slope).clamp(-2.0, 2.0) } else { 0.0 };
+    DfTrend { power, range: [bands[0].df.max(1.0), bands[bands.len() - 1].df.max(1.0)] }
+}
