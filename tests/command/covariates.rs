@@ -76,7 +76,7 @@ fn what_cannot_be_done_is_refused_by_name() {
         ("--value y --covariates age,AGE", 2, "twice"),
         ("--value y,idle --covariates age", 2, "one value column"),
         ("--value y --covariates age --method kde", 2, "covariates"),
-        ("--value y --covariates age --prior normal:0,1", 1, "covariate"),
+        ("--value y --covariates age --prior normal:0,1", 2, "covariate"),
     ] {
         table().refuses(&format!("denoise in.csv --sigma 1 {flags}"), status, &[phrase]);
     }

@@ -42,7 +42,7 @@ fn a_saved_model_of_grouped_counts_repeats_denoise() {
         scratch.text("apply m.json in.csv --emit interval"),
         scratch.text(&format!("denoise {flags} --emit interval"))
     );
-    scratch.refuses("apply m.json in.csv --sigma 1", 1, &["trials", "Gaussian"]);
+    scratch.refuses("apply m.json in.csv --sigma 1", 2, &["trials", "Gaussian"]);
 }
 
 #[test]
@@ -67,7 +67,7 @@ fn what_is_not_a_count_is_refused_with_its_line() {
         ("--value k --se n --df 0.5", 2, "at least 1"),
         ("--value k --exposure n --emit lfsr", 2, "lfsr"),
         ("--value k --exposure n --method kde", 2, "kde"),
-        ("--value k --se n --df 4 --prior normal:0,1", 1, "df"),
+        ("--value k --se n --df 4 --prior normal:0,1", 2, "df"),
     ] {
         counts().refuses(&format!("denoise in.csv {flags}"), status, &[phrase]);
     }

@@ -139,9 +139,9 @@ fn a_trend_follows_relative_errors_and_curves() {
     for outcome in [over_seeds(3, 3000, relative), over_seeds(3, 3000, curved)] {
         assert!((0.86..0.94).contains(&outcome.coverage()), "{outcome:?}");
     }
-    // With the prior's variance of 0.16 known, rows with se < e² have an error of 0.120. Noisier ones are too few to show the curve.
+    // With the prior's variance of 0.16 known, rows with ln se < 1.5 have an error of 0.118. Noisier ones are too few to show the curve.
     let within = |row, random: &mut Random| {
-        std::iter::repeat_with(|| curved(row, random)).find(|pair| pair.1.ln() < 2.0).unwrap()
+        std::iter::repeat_with(|| curved(row, random)).find(|pair| pair.1.ln() < 1.5).unwrap()
     };
     assert!(over_seeds(3, 3000, within).error / 9000.0 < 0.135);
 }
@@ -205,6 +205,9 @@ fn fits_end_at_any_ratio_of_signal_to_noise_and_any_number_of_levels() {
             Problem::new(300, 3, |_, random| (scale * random.normal(), se * (1.0 + random.uniform())));
         assert!(problem.fit().denoise(&problem.rows()).unwrap().sd.iter().all(|sd| sd.is_finite()));
     }
-    let outcome = over_seeds(1, 20_000, |row, _| (11.0 * (row % 100) as f64, 1.0));
-    assert!(outcome.error / outcome.rows < 0.05, "{outcome:?}");
+    // Knowing the levels leaves an error of 0 and of 0.07.
+    for (gap, limit) in [(11.0, 0.05), (6.0, 0.16)] {
+        let outcome = over_seeds(1, 40_000, |row, _| (gap * (row % 100) as f64, 1.0));
+        assert!(outcome.error / outcome.rows < limit, "{outcome:?}");
+    }
 }

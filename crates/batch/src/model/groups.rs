@@ -8,7 +8,7 @@ use tweedie_kde::data::summary::{Observations, Sketch};
 use tweedie_kde::density::estimate::Estimate;
 use tweedie_kde::error::{Error, Result};
 use tweedie_kde::estimators::settings::{Method, Settings};
-use tweedie_kde::estimators::tuning::groups::FEWEST_OWN_ROWS;
+use tweedie_kde::estimators::tuning::groups::{FEWEST_OWN_ROWS, FEWEST_WARNING_ROWS};
 use tweedie_kde::estimators::{self, Outcome, groups};
 use tweedie_kde::progress::Progress;
 use tweedie_kde::warning::Warning;
@@ -48,7 +48,10 @@ impl GroupFitter<'_> {
             let fit = self.outcome(&rows, borrowed).and_then(|outcome| {
                 Fit::concluding(outcome, &rows, self.settings.method, self.covariates, self.progress)
             });
-            unless_unusable(fit.map(|fit| (label.clone(), fit)))
+            unless_unusable(fit.map(|mut fit| {
+                fit.warnings.retain(|_| !borrows || rows.counts.used >= FEWEST_WARNING_ROWS);
+                (label.clone(), fit)
+            }))
         };
         groups.into_par_iter().zip(borrowed).filter_map(fit).collect()
     }

@@ -98,14 +98,9 @@ fn regress(
     let fitted = match &observations.sampling {
         _ if rows.points.len() < 2 => None,
         Sampling::Known => deconv::regress(observations, rows, settings, progress)?,
-        Sampling::Estimated(bands) => estimated_errors::regress(
-            observations,
-            bands,
-            rows,
-            settings,
-            &|known| deconvolve(known, settings, progress),
-            progress,
-        )?,
+        Sampling::Estimated(bands) => {
+            estimated_errors::regress(observations, bands, rows, settings, progress)?
+        }
         Sampling::Counts(cells) => {
             let mut outcome = counts::regress(cells.family, rows, progress)?
                 .map(|fitted| Outcome::of_counts(fitted, observations));
@@ -130,12 +125,7 @@ fn fit_plain(observations: &Observations, settings: &Settings, progress: &Progre
     Ok(match (settings.method, &observations.sampling, observations.form.shared(), settings.bandwidth) {
         (_, Sampling::Counts(cells), ..) => Outcome::of_counts(counts::fit(cells, progress)?, observations),
         (_, Sampling::Estimated(bands), ..) => {
-            let fitted = estimated_errors::fit(
-                observations,
-                bands,
-                &|known| deconvolve(known, settings, progress),
-                progress,
-            )?;
+            let fitted = estimated_errors::fit(observations, bands, settings, progress)?;
             Outcome::of_mixture(fitted, observations)
         }
         (Method::Deconv, ..) => {

@@ -10,23 +10,12 @@ use crate::data::points::{Points, weighted_quantile};
 use crate::data::summary::Observations;
 use crate::density::mixture::{Kernel, Mixture};
 use crate::error::Result;
+use crate::estimators::tuning::populations::{
+    BENEFIT_OF_DOUBT, BULK_SHARE, CELLS_FOR_MEDIANS, FEWEST_ROWS, GAP_IN_RANGES, GAP_IN_SDS,
+    MOST_POPULATIONS, POINTS_FOR_MEDIAN,
+};
 use crate::numeric::linalg::difference;
 
-/// A gap is at least this many noise sds wide: no row's noise reaches across.
-const GAP_IN_SDS: f64 = 15.0;
-/// It is also at least this many interquartile ranges of its heavier side.
-const GAP_IN_RANGES: f64 = 3.0;
-/// A row noisier than usual is placed nearer the median, by this many of its extra sds.
-const BENEFIT_OF_DOUBT: f64 = 6.0;
-/// A piece with fewer rows is not fitted; its rows are strays.
-const FEWEST_ROWS: f64 = 5.0;
-const MOST_POPULATIONS: usize = 16;
-/// A population with a smaller share of the rows is no part of the prior's bulk.
-const BULK_SHARE: f64 = 0.01;
-/// Points of a shuffled sample that settle a median.
-const POINTS_FOR_MEDIAN: usize = 1 << 13;
-/// The same in all columns together.
-const CELLS_FOR_MEDIANS: usize = 1 << 17;
 /// Values that one thread looks through for gaps.
 const TASK_VALUES: usize = 1 << 16;
 

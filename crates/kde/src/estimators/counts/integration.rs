@@ -7,13 +7,8 @@ use super::Cells;
 use super::newton::Expansion;
 use crate::data::counts::{CountFamily, CountPoints};
 use crate::density::counts::{CountKernel, CountMixture, FARTHEST_CENTRE, VARIANCES};
-use crate::estimators::tuning::counts::{GRID_DEPTH, GRID_POINTS};
+use crate::estimators::tuning::counts::{GRID_DEPTH, GRID_POINTS, LEAST_CURVATURE, NEGLIGIBLE};
 use crate::numeric::simd::Level;
-
-/// A cell of which a kernel holds less has no say in it.
-const NEGLIGIBLE: f64 = 1e-6;
-/// A kernel of less than a row is still taken to lie within about 3 of the rows that it came from.
-const LEAST_CURVATURE: f64 = 0.1;
 
 /// The kernels that stand for those of one fit. Their weights sum to 1.
 pub fn integrated(cells: &Cells, kernels: &[CountKernel]) -> Vec<CountKernel> {

@@ -1,11 +1,7 @@
 //! Chooses the fits to average, and their weights.
 
+use crate::estimators::tuning::STACKING_ROUNDS;
 use crate::numeric::linalg::{Matrix, dot};
-
-/// Only this share of the gain from averaging is counted, since its formula overrates a poor fit.
-const TRUSTED_GAIN: f64 = 0.9;
-/// Each round gives one fit a vote.
-const STACKING_ROUNDS: u32 = 12;
 
 /// The fits that may compete for a place in the average, the best first.
 pub fn candidates<T>(mut fits: Vec<T>, score: impl Fn(&T) -> f64, margin: f64, most: usize) -> Vec<T> {
@@ -26,8 +22,7 @@ pub fn stack(scores: &[f64], log_densities: &[Vec<f64>], counts: &[f64], most: u
     };
     let distances = Matrix::from_fn(scores.len(), |m, k| if m < k { distance(m, k) } else { 0.0 }).mirrored();
     // To second order, averaging adds half the variance of ln p among the fits to the log-likelihood.
-    let score =
-        |weights: &[f64]| dot(weights, scores) - TRUSTED_GAIN * dot(weights, &distances.apply(weights)) / 4.0;
+    let score = |weights: &[f64]| dot(weights, scores) - dot(weights, &distances.apply(weights)) / 4.0;
     let mut weights = vec![0.0; scores.len()];
     for round in 1..=STACKING_ROUNDS {
         let has_room = weights.iter().filter(|&&weight| weight > 0.0).count() < most;

@@ -10,8 +10,9 @@ use crate::density::mixture::{Kernel, Mixture};
 use crate::density::noise_law::{LEVELS, NoiseLaw, NoiseLevels};
 use crate::error::Result;
 use crate::estimators::deconv::Fitted;
+use crate::estimators::settings::Settings;
 use crate::estimators::tuning::estimated_errors::{
-    EXPANDED_CELLS, KERNEL_PARAMETERS, LEAST_GAIN, LEAST_SHARE, LIGHT_KERNEL_ROWS, MOST_ROUNDS,
+    EXPANDED_CELLS, KERNEL_PARAMETERS, LEAST_GAIN, LEAST_SHARE, LIGHT_KERNEL_ROWS, MOST_ROUNDS, SETTLING,
     STARTING_SCALES, WEIGHT_STEPS,
 };
 use crate::estimators::tuning::parameter_cost;
@@ -28,23 +29,33 @@ pub struct Expansion {
 
 impl Expansion {
     /// EM, whose M-step is given the weights of each cell's levels.
+    ///
+    /// Under a poor prior those weights tie the values to the noise, so a noise trend waits until EM has nearly settled.
     pub fn iterate(
         &self,
         law: NoiseLaw,
         law_converged: bool,
-        m_step: impl Fn(&Columns) -> Result<Fitted>,
+        settings: &Settings,
+        m_step: impl Fn(&Columns, &Settings) -> Result<Fitted>,
     ) -> Result<Fitted> {
         let least_gain = LEAST_GAIN * parameter_cost(cells::total(&self.stated));
         let (mut shares, mut log_likelihood) = self.e_step(&self.starting_prior());
-        let mut round = 0;
+        let (mut round, mut is_settled) = (0, false);
         loop {
             round += 1;
-            let (fitted, before) = (m_step(&shares)?, log_likelihood);
-            (shares, log_likelihood) = self.e_step(&self.pruned(&fitted.mixture));
-            if round == MOST_ROUNDS || (round > 1 && log_likelihood - before < least_gain) {
+            let settings = Settings { noise_trend: settings.noise_trend && is_settled, ..settings.clone() };
+            let (fitted, before) = (m_step(&shares, &settings)?, log_likelihood);
+            // A settled fit that has found no trend needs no more rounds.
+            let is_last = round == MOST_ROUNDS[1] || (is_settled && fitted.mixture.trend.is_none());
+            if !is_last {
+                (shares, log_likelihood) = self.e_step(&self.pruned(&fitted.mixture));
+            }
+            let gain = log_likelihood - before;
+            if is_settled && gain < least_gain {
                 let mixture = Mixture { noise_law: Some(law), ..fitted.mixture };
                 return Ok(Fitted { mixture, converged: fitted.converged && law_converged, ..fitted });
             }
+            is_settled |= gain < SETTLING * least_gain || round == MOST_ROUNDS[0];
         }
     }
 

@@ -18,16 +18,17 @@ use crate::data::summary::df_histogram::DfBand;
 use crate::density::mixture::Mixture;
 use crate::error::Result;
 use crate::estimators::deconv::{self, Fitted};
+use crate::estimators::deconvolve;
 use crate::estimators::settings::Settings;
 use crate::estimators::tuning::estimated_errors::{EXPANDED_CELLS, STATED_CELLS};
 use crate::numeric::simd::Level;
 use crate::progress::Progress;
 
-/// The prior with its noise law. `fit_known` fits rows of known noise.
+/// The prior with its noise law.
 pub fn fit(
     observations: &Observations,
     bands: &[DfBand],
-    fit_known: &dyn Fn(&Observations) -> Result<Fitted>,
+    settings: &Settings,
     progress: &Progress,
 ) -> Result<Fitted> {
     let (law, law_converged) = noise_law(bands, progress)?;
@@ -38,8 +39,9 @@ pub fn fit(
     let mut points = Points::new(1, NoiseForm::Estimated);
     stated.iter().zip(df).for_each(|(cell, df)| points.push(&[cell.value], &[cell.noise, df], cell.count));
     let expansion = Expansion { levels: law.levels(Level::best(), &points), stated };
-    expansion
-        .iterate(law, law_converged, |shares| fit_known(&observations.with_cells(expansion.cells(shares))))
+    expansion.iterate(law, law_converged, settings, |shares, settings| {
+        deconvolve(&observations.with_cells(expansion.cells(shares)), settings, progress)
+    })
 }
 
 /// Likewise, where covariates may predict the prior and the noise; `None` if they help with neither.
@@ -50,15 +52,15 @@ pub fn regress(
     bands: &[DfBand],
     rows: &CovariateRows,
     settings: &Settings,
-    fit_known: &dyn Fn(&Observations) -> Result<Fitted>,
     progress: &Progress,
 ) -> Result<Option<Fitted>> {
     let (law, law_converged) = predicted_noise_law(bands, rows, progress)?;
     let expansion = Expansion { levels: law.levels(Level::best(), &rows.points), stated: rows.cells() };
-    let fitted = expansion.iterate(law, law_converged, |shares| {
+    let fitted = expansion.iterate(law, law_converged, settings, |shares, settings| {
         let drawn = rows.with_points(expansion.drawn(shares));
         let known = observations.with_cells(EXPANDED_CELLS.apply_levelled(&drawn.cells()));
-        deconv::regress(&known, &drawn, settings, progress)?.map_or_else(|| fit_known(&known), Ok)
+        deconv::regress(&known, &drawn, settings, progress)?
+            .map_or_else(|| deconvolve(&known, settings, progress), Ok)
     })?;
     let Mixture { trend, noise_law, .. } = &fitted.mixture;
     let of_noise = noise_law.iter().flat_map(|law| &law.precisions.trend);

@@ -12,7 +12,7 @@ use crate::density::noise_law::{DfTrend, NoiseLaw};
 use crate::error::Result;
 use crate::estimators::counts::{self, regression::Freedom};
 use crate::estimators::regression::design::Design;
-use crate::estimators::tuning::estimated_errors::{LEAST_SPREAD, MOST_REGRESSION_DF};
+use crate::estimators::tuning::estimated_errors::{LEAST_SPREAD, MOST_LAW_ROWS, MOST_REGRESSION_DF};
 use crate::progress::Progress;
 
 pub fn predicted_noise_law(
@@ -47,9 +47,14 @@ pub fn noise_law(bands: &[DfBand], progress: &Progress) -> Result<(NoiseLaw, boo
             .map(|cell| Cell { value: cell.value + shift, spread: blurred(cell), ..*cell })
             .collect::<Vec<_>>()
     };
-    let cells =
-        CountCells { family: CountFamily::Poisson, cells: bands.iter().flat_map(without_trend).collect() };
-    Ok(with_noisier_rows(counts::fit(&cells, progress)?, trend, cells::total(&cells.cells)))
+    let mut cells: Vec<Cell> = bands.iter().flat_map(without_trend).collect();
+    let rows = cells::total(&cells);
+    cells.iter_mut().for_each(|cell| cell.count *= (MOST_LAW_ROWS / rows).min(1.0));
+    Ok(with_noisier_rows(
+        counts::fit(&CountCells { family: CountFamily::Poisson, cells }, progress)?,
+        trend,
+        rows,
+    ))
 }
 
 /// The next row may be far noisier than any so far, and Laplace's rule of succession gives the chance of that.

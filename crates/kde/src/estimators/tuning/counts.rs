@@ -36,6 +36,10 @@ pub const MARGIN: f64 = 7.0;
 /// The grid of ln variance ends where the log posterior has fallen by this much, or after this many points each way.
 pub const GRID_DEPTH: f64 = 6.0;
 pub const GRID_POINTS: usize = 40;
+/// A cell of which a kernel holds less has no say in it.
+pub const NEGLIGIBLE: f64 = 1e-6;
+/// A kernel of less than a row is still taken to lie within about 3 of the rows that it came from.
+pub const LEAST_CURVATURE: f64 = 0.1;
 /// Kernels merge within this squared distance, in their own sds: no quantile moves by a hundredth of an sd.
 pub const ALIKE: f64 = 0.04;
 

@@ -11,7 +11,10 @@ pub const LEAST_SHARE: f64 = 1e-3;
 
 /// Each round of EM closes about three quarters of what is left, so it stops at a gain of this many parameters' cost.
 pub const LEAST_GAIN: f64 = 2.0;
-pub const MOST_ROUNDS: usize = 6;
+/// So it has nearly settled after a round that gains less than this many times that.
+pub const SETTLING: f64 = 4.0;
+/// The rounds before a noise trend is tried, and in all.
+pub const MOST_ROUNDS: [usize; 2] = [5, 9];
 /// A kernel of fewer rows may owe them to noise, and must pay for its weight, centre and variance in the true likelihood.
 pub const LIGHT_KERNEL_ROWS: f64 = 20.0;
 pub const KERNEL_PARAMETERS: f64 = 3.0;
@@ -23,5 +26,7 @@ pub const STARTING_SCALES: usize = 10;
 /// Past 250 degrees of freedom a row hardly needs the law of the noise, so its ln s² is given this variance, as
 /// though its cell were wide. The law then spends no kernels on detail.
 pub const LEAST_SPREAD: f64 = 0.002;
+/// More rows count as this many. They would only add kernels to the law, each of which costs time for every row.
+pub const MOST_LAW_ROWS: f64 = 30_000.0;
 /// In a regression, more degrees of freedom count as this many, for the same reason.
 pub const MOST_REGRESSION_DF: f64 = 500.0;

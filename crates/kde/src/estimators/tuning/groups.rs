@@ -2,6 +2,8 @@
 
 /// A group with fewer usable rows has no fit of its own.
 pub const FEWEST_OWN_ROWS: u64 = 10;
+/// Among thousands of smaller groups some would draw a warning by chance. The fit of all rows warns for them.
+pub const FEWEST_WARNING_ROWS: u64 = 100;
 /// What a fit of its own must gain beyond AIC, in log-likelihood. Among hundreds of like groups some gain by chance.
 pub const OWN_FIT_COST: f64 = 2.0;
 /// A prior with less weight is left out of an average, since every kernel costs time for every row.

@@ -6,6 +6,7 @@ pub mod groups;
 pub mod kde;
 pub mod multivariate;
 pub mod npmle;
+pub mod populations;
 pub mod regression;
 pub mod univariate;
 
@@ -14,3 +15,6 @@ pub mod univariate;
 pub fn parameter_cost(rows: f64) -> f64 {
     (rows / 1e6).max(1.0)
 }
+
+/// In an average of fits, each round gives one a vote. So no fit has a tiny weight, whose kernels would only cost time.
+pub const STACKING_ROUNDS: u32 = 12;

@@ -18,9 +18,10 @@ pub const ATOM_REACH: f64 = 8.0;
 
 // Valleys
 
-/// A valley is this many noise sds wide, and holds at most this many rows, so a cut misplaces about one.
+/// A valley is this many noise sds wide, and holds at most this share of the rows on either side. Points six
+/// sds apart just meet that, and a cut between them misplaces one row in 700.
 pub const VALLEY_WIDTH: f64 = 2.0;
-pub const VALLEY_ROWS: f64 = 2.0;
+pub const VALLEY_SHARE: f64 = 0.06;
 /// The rows on each side of a valley; among so many, chance leaves none.
 pub const LEVEL_ROWS: f64 = 50.0;
 /// With fewer levels one fit is quick, and can also find a trend.
