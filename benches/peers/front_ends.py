@@ -9,7 +9,7 @@ import numpy as np
 
 import tweedie_eb as tw
 
-ROWS, REPEATS = 1_000_000, 5
+ROWS, REPEATS = 1_000_000, 25
 
 IN_R = f"""
 rows <- matrix(readBin(commandArgs(TRUE), "double", {2 * ROWS}), ncol = 2)

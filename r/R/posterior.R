@@ -28,6 +28,8 @@ like_y <- function(numbers, posterior) {
   y <- posterior$rows$y
   if (is.matrix(y) && is.null(posterior$contrast)) {
     array(numbers, dim(y), dimnames(y))
+  } else if (is.null(row_names(y))) {
+    numbers
   } else {
     stats::setNames(numbers, row_names(y))
   }

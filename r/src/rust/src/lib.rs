@@ -10,7 +10,7 @@ use tweedie::ndarray::{Array2, ArrayViewMut2, ShapeBuilder, aview1};
 use tweedie::{Quantity, Report, Warning};
 
 use self::input::{Arguments, Input};
-use self::output::{from_json, in_r_terms, mark_missing, vector};
+use self::output::{from_json, in_r_terms, mark_missing, unfilled, vector};
 
 /// The one function that R calls, with the name of a job and a named list.
 #[savvy]
@@ -54,8 +54,7 @@ fn compute(arguments: &Arguments) -> Result<Sexp> {
     let rows = input.rows(Some(&model))?;
     let widths = request.quantities().iter().map(|quantity| request.width(*quantity, model.dimensions()));
     let shapes: Vec<_> = widths.map(|width| (input.len(), width)).collect();
-    let mut vectors =
-        shapes.iter().map(|(n, width)| OwnedRealSexp::new(n * width)).collect::<Result<Vec<_>>>()?;
+    let mut vectors = shapes.iter().map(|(n, width)| unfilled(n * width)).collect::<Result<Vec<_>>>()?;
     let view = |(shape, vector): (&(usize, usize), _)| ArrayViewMut2::from_shape(shape.f(), vector);
     let slices = vectors.iter_mut().map(OwnedRealSexp::as_mut_slice);
     let mut outputs = shapes.iter().zip(slices).map(view).collect::<std::result::Result<Vec<_>, _>>()?;

@@ -1,6 +1,6 @@
 //! The engine's facts and errors, as R has them.
 
-use savvy::{NotAvailableValue, NullSexp, OwnedListSexp, Result, Sexp, savvy_err};
+use savvy::{NotAvailableValue, NullSexp, OwnedListSexp, OwnedRealSexp, Result, Sexp, savvy_err};
 use serde_json::Value;
 use tweedie::{Error, Field};
 
@@ -22,9 +22,35 @@ pub fn from_json(value: &Value) -> Result<Sexp> {
     list.into()
 }
 
+/// A vector whose every number the engine is about to write. Touching its pages first, one by one and on one
+/// thread, would take longer than denoising does.
+#[expect(unsafe_code)]
+pub fn unfilled(length: usize) -> Result<OwnedRealSexp> {
+    // SAFETY: R owns the memory, any bits are a number, and the vector is dropped unless it has been filled.
+    let mut vector = unsafe { OwnedRealSexp::new_without_init(length)? };
+    ask_for_huge_pages(vector.as_mut_slice());
+    Ok(vector)
+}
+
+/// As NumPy does for its own arrays. It is only advice, so a refusal does not matter.
+#[cfg(target_os = "linux")]
+#[expect(unsafe_code)]
+fn ask_for_huge_pages(numbers: &mut [f64]) {
+    const HUGE_PAGE: usize = (2 << 20) / size_of::<f64>();
+    let start = numbers.as_ptr().align_offset(HUGE_PAGE * size_of::<f64>()).min(numbers.len());
+    let length = (numbers.len() - start) / HUGE_PAGE * HUGE_PAGE;
+    let pages = &mut numbers[start..][..length];
+    // SAFETY: the range lies within the slice, and this advice changes none of its contents.
+    unsafe { libc::madvise(pages.as_mut_ptr().cast(), size_of_val(pages), libc::MADV_HUGEPAGE) };
+}
+
+#[cfg(not(target_os = "linux"))]
+fn ask_for_huge_pages(_: &mut [f64]) {}
+
 /// The engine's missing result is any NaN, and R's is one of them.
 pub fn mark_missing(numbers: &mut [f64]) {
-    numbers.iter_mut().filter(|number| number.is_nan()).for_each(|number| *number = f64::na());
+    let na = f64::na();
+    numbers.iter_mut().for_each(|number| *number = if number.is_nan() { na } else { *number });
 }
 
 pub fn vector(mut numbers: Vec<f64>) -> Result<Sexp> {
