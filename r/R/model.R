@@ -24,21 +24,25 @@ fit_rows <- function(rows, method, bandwidth, noise_trend, seed, threads) {
     seed = whole_number(seed, "seed", 0, 2^53),
     threads = thread_count(threads)
   )
-  model <- new_model(engine("fit", rows, settings))
+  model <- new_model(engine("fit", rows, settings), colnames(rows$y))
   pass_on_warnings(describe(model)$warnings)
   model
 }
 
-new_model <- function(json) {
-  structure(list(json = json), class = "tweedie_model")
+new_model <- function(json, columns = NULL) {
+  structure(list(json = json, columns = columns), class = "tweedie_model")
 }
 
-model_argument <- function(model) {
+as_model <- function(model) {
   if (inherits(model, "tweedie_posterior")) model <- model$model
   if (!inherits(model, "tweedie_model")) {
     refuse("`model` must come from fit_prior(), denoise() or read_model()")
   }
-  list(model = model$json)
+  model
+}
+
+model_argument <- function(model) {
+  list(model = as_model(model)$json)
 }
 
 describe <- function(model) {
@@ -49,6 +53,8 @@ predict.tweedie_model <- function(object, newdata, se = NULL, cov = NULL, df = N
                                   trials = NULL, covariates = NULL, by = NULL,
                                   threads = getOption("tweedieeb.threads"), ...) {
   no_other_arguments(...)
+  if (missing(newdata)) refuse("`newdata` is missing: a model does not keep the rows that it was fitted to")
+  check_columns(colnames(newdata), "newdata", object$columns, "the fit")
   fitted <- if (!is.null(covariates)) covariate_effects(describe(object)$info$covariates)
   rows <- as_rows(newdata, se, cov, df, exposure, trials, covariates, by, fitted)
   new_posterior(object, rows, threads, fresh = TRUE)

@@ -1,15 +1,22 @@
 # The law of the true values over all the fitted rows.
 
 population <- function(model) {
-  model <- new_model(model_argument(model)$model)
-  facts <- engine("population", model_argument(model))
-  structure(list(mean = facts$mean, sd = facts$sd, model = model), class = "tweedie_population")
+  if (inherits(model, "tweedie_posterior") && !is.null(model$contrast)) {
+    refuse("a contrast has no population: `percentile()` places each row among the others")
+  }
+  model <- as_model(model)
+  moments <- engine("population", model_argument(model))[c("mean", "sd")]
+  if (length(moments$mean) > 1L) moments <- lapply(moments, stats::setNames, model$columns)
+  structure(c(moments, list(model = model)), class = "tweedie_population")
 }
 
 ask_population <- function(population, answer, question, labels) {
   numbers <- engine("population", model_argument(population$model), question)[[answer]]
   d <- length(population$mean)
-  if (d == 1L) stats::setNames(numbers, labels) else matrix(numbers, ncol = d, dimnames = list(labels, NULL))
+  if (d == 1L) {
+    return(stats::setNames(numbers, labels))
+  }
+  matrix(numbers, ncol = d, dimnames = list(labels, names(population$mean)))
 }
 
 cdf <- function(population, x) {

@@ -142,7 +142,8 @@ as.data.frame.tweedie_posterior <- function(x, row.names = NULL, optional = FALS
                                             emit = c("mean", "sd"), level = 0.95, threshold = 0) {
   # data.frame() passes this one to every method.
   if (!identical(...names(), "stringsAsFactors")) no_other_arguments(...)
-  if (!is.character(emit) || "draw" %in% emit) refuse("`emit` must name results, such as \"lfsr\"")
+  if (!is.character(emit) || length(emit) == 0L) refuse("`emit` must name results, such as \"lfsr\"")
+  if ("draw" %in% emit) refuse("draws are not columns of the frame: call draw()")
   parts <- lapply(unique(emit), function(name) if (identical(name, "interval")) c("lower", "upper") else name)
   results <- compute(x, unique(unlist(parts)), c(level_setting(level), threshold_setting(threshold)))
   columns_of <- function(quantity) {

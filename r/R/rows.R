@@ -45,12 +45,20 @@ row_names <- function(x) {
   if (is.null(dim(x))) names(x) else rownames(x)
 }
 
-# Rows pair by position, which is not what is meant if their names are the same ones in another order.
+# Rows and columns pair by position, which is not what is meant if they have the same names in another order.
+is_reordered <- function(ours, theirs) {
+  !identical(ours, theirs) && setequal(ours, theirs)
+}
+
 check_order <- function(x, name, y) {
-  ours <- row_names(y)
-  theirs <- row_names(x)
-  if (!is.null(ours) && !is.null(theirs) && !identical(ours, theirs) && setequal(ours, theirs)) {
+  if (is_reordered(row_names(y), row_names(x))) {
     refuse("`", name, "` has the row names of `y` in another order: align them, or remove them")
+  }
+}
+
+check_columns <- function(names, name, expected, of) {
+  if (is_reordered(expected, names)) {
+    refuse("`", name, "` has the columns of ", of, " in another order: align them, or remove their names")
   }
 }
 
@@ -66,6 +74,7 @@ se_of_rows <- function(se, y) {
   if (all(is_by_row, is_shared, n > 1L)) {
     refuse("`se` is ambiguous, as `y` is square: give it as a matrix of one column, or of one row")
   }
+  check_columns(if (is.null(dim(se)) && is_shared) names(se) else colnames(se), "se", colnames(y), "`y`")
   if (is_shared) {
     return(list(shared_se = se))
   }
@@ -75,6 +84,7 @@ se_of_rows <- function(se, y) {
 
 cov_of_rows <- function(cov, y) {
   d <- NCOL(y)
+  check_columns(colnames(cov), "cov", colnames(y), "`y`")
   if (identical(dim(cov), c(d, d))) {
     return(list(shared_cov = cov))
   }
@@ -124,6 +134,7 @@ covariate_of_rows <- function(x, name, y, is_label) {
 
 # Integer codes with their levels, in UTF-8. Rows with no label have the empty one.
 as_labels <- function(x, name, y) {
+  if (is.data.frame(x) && length(x) == 1L) x <- x[[1L]]
   if (inherits(x, "POSIXlt")) x <- as.POSIXct(x)
   if (!is.atomic(x) || length(x) != NROW(y) || NCOL(x) != 1L) {
     refuse("`", name, "` must be a vector with a label for each of the ", NROW(y), " rows of `y`")

@@ -42,7 +42,7 @@ fit_prior(y, se = NULL, cov = NULL, df = NULL, exposure = NULL,
   \item{threads}{By default, all cores. The number changes no result.}
 }
 \details{
-Rows are matched by position. Arguments that have the row names of \code{y} in another order are refused.
+Rows and columns are matched by position. Arguments that have the names of \code{y} in another order are refused.
 
 Bad input is an error of class \code{tweedie_error}, which names the argument and the row. Doubts about a fit are
 warnings of class \code{tweedie_warning}. A long call can be interrupted.

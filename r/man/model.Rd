@@ -23,7 +23,8 @@ read_model(path)
 \arguments{
   \item{object}{A model.}
   \item{model}{A model, or a posterior that has one.}
-  \item{newdata}{The observations, as \code{y} of \code{\link{denoise}}. Columns are matched by position.}
+  \item{newdata}{The observations, as \code{y} of \code{\link{denoise}}. Columns are matched by position;
+    those of a fit made in R are refused in another order.}
   \item{se, cov, df, exposure, trials, by, threads}{As for \code{\link{denoise}}.
     If the fit had one noise for all rows, that is the default.}
   \item{covariates}{Those of the fit, by name. Each is taken as numbers or as labels, as it was then.}

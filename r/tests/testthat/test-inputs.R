@@ -29,6 +29,19 @@ test_that("bad input is refused by argument and row, from the user's call", {
   expect_identical(conditionCall(tryCatch(denoise(y, se = -1), error = identity)), quote(denoise(y, se = -1)))
 })
 
+test_that("columns in another order are refused", {
+  refuses <- function(call) expect_error(call, "in another order", class = "tweedie_error")
+  data <- noisy(200, 2)
+  post <- denoise(data$y, se = data$se, method = "gaussian")
+  refuses(denoise(data$y, se = data$se[, 2:1]))
+  refuses(denoise(data$y, se = c(b = 1, a = 2)))
+  refuses(denoise(data$y, cov = cov(data$y[, 2:1])))
+  refuses(predict(post$model, data$y[, 2:1], se = 1))
+  expect_equal(predict(post$model, unname(data$y), se = unname(data$se))$mean, unname(post$mean))
+  expect_identical(colnames(quantile(population(post))), c("a", "b"))
+  expect_error(population(contrast(post, c(1, -1))), "a contrast has no", class = "tweedie_error")
+})
+
 test_that("doubts are warnings of their own class", {
   expect_warning(fit_prior(rnorm(2000), se = 3), "noise", class = "tweedie_warning")
   y <- rnorm(4000, sd = 2.5)
