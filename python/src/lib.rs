@@ -12,6 +12,7 @@ mod rows;
 mod score;
 mod standard_errors;
 mod svalues;
+mod tally;
 mod threads;
 
 // The lock on the idle thread pools relies on the GIL.
@@ -30,6 +31,7 @@ mod _native {
         score::from_score,
         standard_errors::{se_from_interval, se_from_p, se_from_z},
         svalues::{merge_sign_rates, sign_rates, svalues},
+        tally::{merge_tallies, read_tally},
     };
 
     #[pymodule_export]

@@ -68,15 +68,14 @@ impl Model {
         self.0.groups().map(|(label, model)| (label, Self(model.clone()))).collect()
     }
 
-    /// An (n, width) array for each quantity; the warnings; and the tally of the rows, as JSON.
-    #[expect(clippy::type_complexity)]
+    /// An (n, width) array for each quantity, and the tally of the rows.
     fn compute<'py>(
         &self,
         py: Python<'py>,
         rows: Rows<'py>,
         request: Request,
         threads: Option<usize>,
-    ) -> PyResult<(Vec<Bound<'py, PyArray2<f64>>>, Vec<String>, String)> {
+    ) -> PyResult<(Vec<Bound<'py, PyArray2<f64>>>, Vec<u8>)> {
         if rows.is_grouped() && !self.0.is_grouped() {
             return Err(PyValueError::new_err("by needs a model that was fitted with by"));
         }
@@ -100,15 +99,6 @@ impl Model {
         let tally = threads::run(py, threads, |progress| {
             self.0.compute_into(&rows.watched(progress), &request, &mut outputs)
         })?;
-        let facts = json!({
-            "rows": tally.rows(),
-            "rows_missing": tally.missing(),
-            "rows_exact": tally.exact(),
-            "rows_uninformative": tally.uninformative(),
-            "rows_projected": tally.projected(),
-            "rows_pooled": tally.pooled(),
-            "assessment": tally.assessment(),
-        });
-        Ok((arrays, in_words(&tally.warnings()), facts.to_string()))
+        Ok((arrays, tally.to_bytes()))
     }
 }

@@ -111,7 +111,17 @@ def test_denoising_is_lazy_and_errors_name_the_row(noisy):
             twd.fit(lazy_y, sigma=lazy_se)
 
 
-@pytest.mark.filterwarnings("ignore:Stein:tweedie_eb.TweedieWarning")
+def test_a_sorted_table_is_judged_as_a_whole():
+    """Some of its partitions, alone, look as though the model harmed them."""
+    _, y = tw.Prior([0.9, 0.1], [0, 0], [0, 9]).simulate(20_000, sigma=1)
+    y = y[np.argsort(abs(y))]
+    model = tw.fit(y, sigma=1)
+    expected = model.assess(y)
+    for lazy in [da.from_array(y, 1_000), dd.from_array(y, 1_000)]:
+        assert_array_equal(twd.denoise(model, lazy).mean.compute(), model.denoise(y).mean)
+        assert twd.assess(model, lazy) == expected | {"assessment": pytest.approx(expected["assessment"])}
+
+
 def test_two_models_in_one_graph_stay_apart():
     y = da.full(10, 4.0, chunks=5)
     models = [tw.Model.from_prior(tw.Prior.normal(mean, 1)) for mean in (0, 2)]

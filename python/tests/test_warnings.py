@@ -44,7 +44,7 @@ def test_new_rows_that_do_not_suit_the_model_warn(message, y, sigma):
     model = tw.fit(Y, sigma=SE)
     for denoise in [
         lambda: model.denoise(y, sigma=sigma),
-        lambda: twd.denoise(model, da.from_array(y), sigma=sigma).mean.compute(),
+        lambda: twd.assess(model, da.from_array(y, 500), sigma=sigma),
     ]:
         with pytest.warns(tw.TweedieWarning) as caught:
             denoise()

@@ -1,5 +1,8 @@
 """One pass of a model over rows."""
 
+import json
+from typing import Any
+
 import numpy as np
 
 from . import _native
@@ -8,19 +11,31 @@ from ._convert import Floats
 from ._rows import Rows, table_shape
 
 
-def packed(
+def tallied(
     model: _native.Model, rows: Rows, request: Request, threads: int | None
-) -> tuple[list[Floats], str]:
-    """An (n, width) array for each quantity, with matrices as upper triangles; and the tally, as JSON."""
+) -> tuple[list[Floats], bytes]:
+    """An (n, width) array for each quantity, with matrices as upper triangles; and the tally of the rows."""
     with rows.naming_errors():
-        arrays, warnings, tally = model.compute(rows, request, checked_threads(threads))
+        return model.compute(rows, request, checked_threads(threads))
+
+
+def reported(tally: bytes) -> dict[str, Any]:
+    """Issues a tally's warnings, and returns its facts."""
+    warnings, facts = _native.read_tally(tally)
     warn(warnings)
-    return arrays, tally
+    return dict(json.loads(facts))
+
+
+def packed(model: _native.Model, rows: Rows, request: Request, threads: int | None) -> list[Floats]:
+    """The arrays of `tallied`, with its warnings issued."""
+    arrays, tally = tallied(model, rows, request, threads)
+    reported(tally)
+    return arrays
 
 
 def shaped(model: _native.Model, rows: Rows, request: Request, threads: int | None) -> list[Floats]:
     """An array for each quantity, in the shape that users get."""
-    return unpacked(packed(model, rows, request, threads)[0], request, rows.shape)
+    return unpacked(packed(model, rows, request, threads), request, rows.shape)
 
 
 def unpacked(arrays: list[Floats], request: Request, y_shape: tuple[int, ...]) -> list[Floats]:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from . import _files, _native
 from ._calls import Quantity, Request, check_real
-from ._compute import packed, shaped
+from ._compute import reported, shaped, tallied
 from ._convert import Floats
 from ._count_prior import CountPrior
 from ._covariates import Kinds
@@ -80,8 +80,8 @@ class Model:
 
         Rows that the model was not fitted to give the fairer figures.
         """
-        _, tally = packed(self._engine, self._rows(y, given), Request((), assess=True), threads)
-        return dict(json.loads(tally))
+        _, tally = tallied(self._engine, self._rows(y, given), Request((), assess=True), threads)
+        return reported(tally)
 
     def _rows(self, y: ArrayLike, given: RowArguments) -> Rows:
         return Rows.of(y, None if given.get("covariates") is None else self._kinds(), **given)

@@ -200,7 +200,7 @@ class Posterior(InMemory):
         self.model, self._rows, self._threads = model, rows, threads
         # Assessing fresh rows is what warns that the model harms them. A fit has judged its own.
         request = Request(("mean", "sd"), assess=are_rows_fresh)
-        self.mean, self.sd = unpacked(packed(model._engine, rows, request, threads)[0], request, rows.shape)
+        self.mean, self.sd = unpacked(packed(model._engine, rows, request, threads), request, rows.shape)
         self._fingerprints = self._fingerprint()
 
     def _fingerprint(self) -> dict[str, int]:
@@ -247,7 +247,7 @@ class Posterior(InMemory):
 
     def _packed(self, request: Request) -> list[Floats]:
         self._check_unchanged()
-        return packed(self.model._engine, self._rows, request, self._threads)[0]
+        return packed(self.model._engine, self._rows, request, self._threads)
 
     def __repr__(self) -> str:
         return f"<tweedie_eb.Posterior of shape {self.mean.shape}, by {self.model.method}>"

@@ -11,6 +11,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 try:
@@ -22,6 +23,7 @@ except ImportError as error:
 
 from .. import _native
 from .._calls import Method, Request, Settings, checked_threads, warn
+from .._compute import reported
 from .._convert import is_of
 from .._covariates import Covariates, Kinds, has_number_type, holds_labels, named_columns
 from .._model import Model
@@ -30,14 +32,14 @@ from .._posterior import Summaries
 from .._progress import watcher
 from .._rows import RowArguments
 from ._arrays import ArrayPartitions
-from ._tasks import merge, merge_sign_rates, sign_rates, svalues
+from ._tasks import merge, merge_sign_rates, merge_tallies, sign_rates, summarise, svalues, tally
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
     from ._frames import FramePartitions
 
-__all__ = ["LazyPosterior", "denoise", "fit"]
+__all__ = ["LazyPosterior", "assess", "denoise", "fit"]
 
 # Summaries that one task merges, and so holds in memory at once.
 _FAN_IN = 4
@@ -52,9 +54,8 @@ class LazyPosterior(Summaries[Any]):
     def __init__(self, model: Model, partitions: ArrayPartitions | FramePartitions) -> None:
         """Not for users: call `denoise`."""
         self.model, self._partitions = model, partitions
-        # As a task of its own, the model travels to each worker once, not with every partition.
-        self._shared_model = delayed(model, pure=True, traverse=False)
-        self.mean, self.sd = self._compute(Request(("mean", "sd"), assess=True))
+        self._shared_model = _shared(model)
+        self.mean, self.sd = self._compute(Request(("mean", "sd")))
 
     def _compute(self, request: Request) -> list[Any]:
         if request.quantities != ("svalue",):
@@ -89,7 +90,9 @@ def fit(
     left, whose size is bounded, is fitted in this process, on `threads` threads.
     """
     settings, threads = Settings(method, bandwidth, noise_trend, seed), checked_threads(threads)
-    summary = _merged(merge, _partitions(y, {}, **given).summaries(settings)).compute()
+    summary = _merged(
+        merge, _partitions(y, {}, **given).each(partial(summarise, settings=settings))
+    ).compute()
     with watcher(progress, rows=0) as watch:
         engine = _native.fit_summary(summary, threads, watch)
     warn(engine.warnings())
@@ -98,9 +101,28 @@ def fit(
 
 def denoise(model: Model, y: Any, **given: Unpack[RowArguments]) -> LazyPosterior:
     """`Model.denoise` for a Dask array, Series or DataFrame. Nothing is computed until asked for."""
+    return LazyPosterior(model, _partitions(y, _kinds(model), **given))
+
+
+def assess(model: Model, y: Any, **given: Unpack[RowArguments]) -> dict[str, Any]:
+    """`Model.assess` for a Dask array, Series or DataFrame. It computes at once.
+
+    It warns in this process, of all the rows together, and so can tell whether the model harms them.
+    One partition cannot: in a sorted table its rows are selected for their values.
+    """
+    tallies = _partitions(y, _kinds(model), **given).each(tally, _shared(model))
+    return reported(_merged(merge_tallies, tallies).compute())
+
+
+def _kinds(model: Model) -> Kinds:
     if not isinstance(model, Model):
         raise ValueError(f"model must be the Model that fit returns, not {type(model).__name__}")
-    return LazyPosterior(model, _partitions(y, model._kinds(), **given))
+    return model._kinds()
+
+
+def _shared(model: Model) -> Any:
+    """As a task of its own, the model travels to each worker once, not with every partition."""
+    return delayed(model, pure=True, traverse=False)
 
 
 def _merged(merge: Callable[..., bytes], parts: list[Delayed]) -> Delayed:

@@ -11,14 +11,14 @@ import numpy as np
 from dask.base import is_dask_collection
 from dask.delayed import Delayed
 
-from .._calls import Request, Settings
+from .._calls import Request
 from .._compute import result_shape, shaped
 from .._convert import Floats, numbers
 from .._covariates import Kinds, argument
 from .._model import Model
 from .._noise import AXES_BY_ROW, arrange
 from .._rows import Rows, table_shape
-from ._tasks import TASK_THREADS, Layout, summarise
+from ._tasks import TASK_THREADS, Layout
 
 
 class ArrayPartitions:
@@ -45,8 +45,9 @@ class ArrayPartitions:
         self._arrays = [_in_chunks(name, array, y.chunks[0]) for name, array in by_row.items()]
         self._layout = Layout(tuple(by_row), shared, kinds)
 
-    def summaries(self, settings: Settings) -> list[Delayed]:
-        return list(self._map(partial(summarise, settings=settings)).to_delayed())
+    def each(self, task: Callable[..., bytes], *shared: Delayed) -> list[Delayed]:
+        """What `task` makes of each chunk's rows and the `shared` arguments."""
+        return list(self._map(task, *shared).to_delayed())
 
     def results(self, model: Delayed, request: Request) -> list[da.Array]:
         together = self._map(partial(_results, request=request), model)

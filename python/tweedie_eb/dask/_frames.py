@@ -16,13 +16,13 @@ import pandas as pd
 from dask.base import is_dask_collection
 from dask.delayed import Delayed, delayed
 
-from .._calls import MATRICES, SCALARS, Quantity, Request, Settings
+from .._calls import MATRICES, SCALARS, Quantity, Request
 from .._compute import packed
 from .._convert import numbers
 from .._covariates import Kinds, argument
 from .._model import Model
 from .._noise import arrange
-from ._tasks import TASK_THREADS, Layout, summarise
+from ._tasks import TASK_THREADS, Layout
 
 
 class FramePartitions:
@@ -62,10 +62,10 @@ class FramePartitions:
         self._frames = list(by_row.values())
         self._layout = Layout(tuple(by_row), shared, kinds)
 
-    def summaries(self, settings: Settings) -> list[Delayed]:
-        cells = dd.map_partitions(
-            _summary, self._layout, settings, *self._frames, meta=pd.Series(dtype=object)
-        )
+    def each(self, task: Callable[..., bytes], *shared: Delayed) -> list[Delayed]:
+        """What `task` makes of each partition's rows and the `shared` arguments."""
+        meta = pd.Series(dtype=object)
+        cells = dd.map_partitions(_cell, self._layout, task, *self._frames, *shared, meta=meta)
         return [delayed(methodcaller("item"), pure=True)(cell) for cell in cells.to_delayed()]
 
     def results(self, model: Delayed, request: Request) -> list[dd.Series | dd.DataFrame]:
@@ -104,14 +104,15 @@ class FramePartitions:
         return self._names
 
 
-def _summary(layout: Layout, settings: Settings, *pieces: Any, partition_info: dict[str, int]) -> Any:
-    rows = layout.rows(pieces, partition=partition_info["number"])
-    return pd.Series([summarise(rows, settings)], dtype=object)
+def _cell(layout: Layout, task: Callable[..., bytes], *operands: Any, partition_info: dict[str, int]) -> Any:
+    count = len(layout.partitioned)
+    rows = layout.rows(operands[:count], partition=partition_info["number"])
+    return pd.Series([task(rows, *operands[count:])], dtype=object)
 
 
 def _results(
     layout: Layout, request: Request, model: Model, *pieces: Any, partition_info: dict[str, int]
 ) -> Any:
     rows = layout.rows(pieces, partition=partition_info["number"])
-    arrays, _ = packed(model._engine, rows, request, TASK_THREADS)
+    arrays = packed(model._engine, rows, request, TASK_THREADS)
     return pd.DataFrame(np.hstack(arrays), index=pieces[0].index, copy=False)

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from .. import _native
-from .._calls import Settings
+from .._calls import Request, Settings
+from .._compute import tallied
 from .._convert import Floats, numbers
 from .._covariates import Kinds, argument, converted
+from .._model import Model
 from .._rows import Rows, table_shape
 
 # Dask already runs a task on each core.
@@ -44,6 +46,14 @@ def summarise(rows: Rows, settings: Settings) -> bytes:
 
 def merge(first: bytes, *others: bytes) -> bytes:
     return _native.merge_summaries(first, list(others), TASK_THREADS)
+
+
+def tally(rows: Rows, model: Model) -> bytes:
+    return tallied(model._engine, rows, Request((), assess=True), TASK_THREADS)[1]
+
+
+def merge_tallies(*tallies: bytes) -> bytes:
+    return _native.merge_tallies(list(tallies))
 
 
 def sign_rates(rates: Any) -> bytes:

@@ -2,6 +2,7 @@
 
 use tweedie_formula::output::assessment::{Assessment, Totals};
 use tweedie_kde::data::summary::RowCounts;
+use tweedie_kde::error::{Error, Result};
 use tweedie_kde::warning::Warning;
 
 /// A KDE has a few projected rows in its tails at any bandwidth; more than this share is a warning.
@@ -30,6 +31,21 @@ impl Tally {
         self.outside = [0, 1].map(|kind| self.outside[kind] + other.outside[kind]);
         self.new_covariates += other.new_covariates;
         self.totals.merge(&other.totals);
+    }
+
+    /// For another process that runs the same version.
+    #[doc(hidden)]
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let Self { counts, projected, pooled, outside, new_covariates, totals } = self;
+        postcard::to_stdvec(&(counts, projected, pooled, outside, new_covariates, totals))
+            .expect("a tally is plain data")
+    }
+
+    #[doc(hidden)]
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let (counts, projected, pooled, outside, new_covariates, totals) =
+            postcard::from_bytes(bytes).map_err(|_| Error::Model("the tally is damaged".into()))?;
+        Ok(Self { counts, projected, pooled, outside, new_covariates, totals })
     }
 
     /// All rows.

@@ -35,7 +35,7 @@ impl Assessment {
 
 /// The sums behind an [`Assessment`].
 #[doc(hidden)]
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Totals {
     rows: f64,
     log_density: f64,
