@@ -34,7 +34,8 @@ pub fn run_watched<T: Send>(
     let progress = &Progress::new();
     let attend = |py: Python<'_>| {
         py.check_signals()?;
-        watcher.iter().try_for_each(|watcher| watcher.call1(py, (progress.rows(), "fitting")).map(drop))
+        let stage = progress.activity().unwrap_or("fitting");
+        watcher.iter().try_for_each(|watcher| watcher.call1(py, (progress.rows(), stage)).map(drop))
     };
     let outcome = py.detach(|| {
         let (sender, receiver) = mpsc::channel();

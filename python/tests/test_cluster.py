@@ -17,7 +17,12 @@ import tweedie_eb.dask as twd
 @pytest.fixture(scope="module")
 def client():
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster, Client(cluster) as client:
+    # On a busy machine a killed worker can take longer to restart than the cluster would wait for it.
+    with (
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "10m"}),
+        LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster,
+        Client(cluster) as client,
+    ):
         yield client
 
 
