@@ -69,6 +69,7 @@ impl Model {
     }
 
     /// An (n, width) array for each quantity, and the tally of the rows.
+    #[expect(clippy::type_complexity)]
     fn compute<'py>(
         &self,
         py: Python<'py>,
