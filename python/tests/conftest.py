@@ -14,6 +14,17 @@ def rng():
 
 
 @pytest.fixture
+def assert_close():
+    """`assert_allclose` that also compares shapes and types, which NumPy 1 cannot be asked to do."""
+
+    def check(got, expected, **options):
+        assert (got.shape, got.dtype) == (expected.shape, expected.dtype), options.get("err_msg")
+        np.testing.assert_allclose(got, expected, **options)
+
+    return check
+
+
+@pytest.fixture
 def noisy(rng):
     """Makes (truth, y, se) from two clusters, with a standard error for each number."""
 

@@ -29,7 +29,7 @@ def test_an_svalue_is_the_mean_lfsr_of_the_rows_at_least_as_sure():
     assert_allclose(POST.svalue.T, [[rates[rates <= rate].mean() for rate in rates] for rates in POST.lfsr.T])
 
 
-def test_a_contrast_is_a_flat_posterior():
+def test_a_contrast_is_a_flat_posterior(assert_close):
     weights = np.array([2.0, -1.0])
     assert POST.lfsr.shape == (50, 2)  # cached, which the contrast must not inherit
     contrast, law = (
@@ -38,7 +38,7 @@ def test_a_contrast_is_a_flat_posterior():
     )
     assert isinstance(contrast, tw.Posterior)
     assert_allclose([contrast.mean, contrast.sd, contrast.cov], [law.mean(), law.std(), law.var()])
-    assert_allclose(contrast.lfsr, np.minimum(law.cdf(0), law.sf(0)), atol=1e-7, strict=True)
+    assert_close(contrast.lfsr, np.minimum(law.cdf(0), law.sf(0)), atol=1e-7)
     assert_allclose(contrast.interval(0.8), law.interval(0.8), atol=1e-6)
     assert contrast.draw(size=3).shape == (3, 50)
 
@@ -50,12 +50,12 @@ def test_many_draws_are_joint_and_two_tables_are_independent():
     assert abs(np.corrcoef(POST.draw(size=20_000)[:, 0, 0], POST.draw(size=20_000)[:, 0, 0])[0, 1]) < 0.05
 
 
-def test_a_prior_has_a_cdf_and_quantiles():
+def test_a_prior_has_a_cdf_and_quantiles(assert_close):
     population = MODEL.population()
     assert_allclose(population.cdf(Y), POPULATION.cdf(Y), atol=1e-9)
     assert_allclose(population.quantile([0.1, 0.6, 0.9]), POPULATION.ppf([[0.1], [0.6], [0.9]]), atol=1e-7)
     iq = tw.Prior.normal(100, 15)
-    assert_allclose(iq.cdf(iq.quantile(0.3)), np.array(0.3), strict=True)
+    assert_close(iq.cdf(iq.quantile(0.3)), np.array(0.3))
 
 
 @pytest.mark.parametrize("library", [pd, pl])

@@ -38,7 +38,7 @@ def covariances(se, corr=0.0):
         ({"cov": covariances(SE, CORR)}, covariances(SE, CORR)),
     ],
 )
-def test_every_result_under_every_form_of_noise(noise, matrices):
+def test_every_result_under_every_form_of_noise(noise, matrices, assert_close):
     total = SPREAD + matrices
     precision = np.linalg.inv(total)
     score = -np.einsum("nij,nj->ni", precision, Y - MEAN)
@@ -64,7 +64,7 @@ def test_every_result_under_every_form_of_noise(noise, matrices):
         "log_density": (MODEL.log_density(Y, **noise), log_density),
         "predictive_quantile": (MODEL.predictive_quantile(Y, **noise), predictive.cdf(Y)),
     }.items():
-        assert_allclose(got, expected, atol=1e-6, err_msg=name, strict=True)
+        assert_close(got, expected, atol=1e-6, err_msg=name)
 
     facts = MODEL.assess(Y, **noise)
     assert facts["rows"] == N
@@ -74,11 +74,11 @@ def test_every_result_under_every_form_of_noise(noise, matrices):
 @pytest.mark.parametrize(
     ("shape", "matrix_shape"), [((), ()), ((0,), (0,)), ((1,), (1,)), ((4,), (4,)), ((4, 1), (4, 1, 1))]
 )
-def test_results_take_the_shape_of_y(shape, matrix_shape):
+def test_results_take_the_shape_of_y(shape, matrix_shape, assert_close):
     post = tw.Model.from_prior(tw.Prior.normal(100, 15)).denoise(np.full(shape, 150), sigma=5)
-    assert_allclose(post.mean, np.full(shape, 145.0), strict=True)
-    assert_allclose(post.cov, np.full(matrix_shape, 22.5), strict=True)
-    assert_allclose(post.mmse, np.full(shape[:1], 22.5), strict=True)
+    assert_close(post.mean, np.full(shape, 145.0))
+    assert_close(post.cov, np.full(matrix_shape, 22.5))
+    assert_close(post.mmse, np.full(shape[:1], 22.5))
 
 
 def test_draws_follow_the_posterior_and_the_seed():
