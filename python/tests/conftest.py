@@ -18,6 +18,7 @@ def assert_close():
     """`assert_allclose` that also compares shapes and types, which NumPy 1 cannot be asked to do."""
 
     def check(got, expected, **options):
+        got, expected = np.asarray(got), np.asarray(expected)
         assert (got.shape, got.dtype) == (expected.shape, expected.dtype), options.get("err_msg")
         np.testing.assert_allclose(got, expected, **options)
 
