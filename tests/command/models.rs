@@ -1,5 +1,8 @@
 //! `fit`, then `apply`.
 
+use std::fs;
+use std::path::Path;
+
 use crate::samples::{HALVING, Sample};
 use crate::scratch::{Scratch, Table, assert_close, assert_says};
 
@@ -67,4 +70,22 @@ fn what_is_not_a_whole_model_is_refused() {
         scratch.refuses("apply model.json in.csv -o out.csv", 1, &["model.json", phrase]);
     }
     scratch.refuses("apply in.csv model.json", 1, &["the model comes first"]);
+}
+
+/// The fixtures stand for users' files: never change or remove one.
+#[test]
+fn every_model_of_format_2_gives_the_results_that_it_gave() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/format-2");
+    let scratch = Scratch::with(fs::read(folder.join("rows.csv")).unwrap());
+    let files = fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path());
+    let models: Vec<_> = files.filter(|path| path.extension().unwrap() == "json").collect();
+    assert_eq!(models.len(), 12);
+    for model in models {
+        scratch.put("m.json", fs::read(&model).unwrap());
+        let found = scratch.table("apply m.json in.csv --emit mean,sd,interval,exceedance --threshold 0.3");
+        let expected = Table::parse(&fs::read(model.with_extension("csv")).unwrap(), b',');
+        for name in &expected.names {
+            assert_close(&found.numbers(name), &expected.numbers(name), 1e-6);
+        }
+    }
 }
