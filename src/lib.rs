@@ -1,4 +1,4 @@
-//! Empirical-Bayes denoising of many measurements with known Gaussian noise.
+//! Empirical-Bayes denoising of many noisy measurements or counts.
 //!
 //! The density of the observations is estimated from the observations alone, and Tweedie's
 //! formulas turn it into each row's posterior. There is no prior to choose, and nothing to tune.

@@ -66,6 +66,7 @@ impl Report {
 
     /// Where the noise comes from, such as "standard errors in se". By default, the noise describes itself.
     #[must_use]
+    #[doc(hidden)]
     pub fn noise_in_words(mut self, words: &str) -> Self {
         self.description.noise = Some(words.into());
         self
@@ -93,12 +94,14 @@ impl Report {
     }
 
     /// Adds a warning of the caller's to those of the model and the rows.
+    #[doc(hidden)]
     pub fn warn(&mut self, warning: &str) {
         self.description.warnings.push(warning.into());
     }
 
     /// Says how many rows of a column or contrast have an s-value of at most 0.05, as
     /// [`SignRates::discoveries`](crate::SignRates::discoveries) counts them.
+    #[doc(hidden)]
     pub fn add_discoveries(&mut self, column: &str, rows: u64) {
         self.description.discoveries.push((column.into(), rows));
     }

@@ -72,7 +72,8 @@ fn they_go_with_groups_counts_and_estimated_errors() {
 #[test]
 fn what_cannot_be_done_is_refused_by_name() {
     for (flags, status, phrase) in [
-        ("--value y --covariates y", 2, "cannot also be a covariate"),
+        ("--value y --covariates y", 2, "holds the value"),
+        ("--value y --by y", 2, "holds the value"),
         ("--value y --covariates age,AGE", 2, "twice"),
         ("--value y,idle --covariates age", 2, "one value column"),
         ("--value y --covariates age --method kde", 2, "covariates"),
@@ -80,6 +81,7 @@ fn what_cannot_be_done_is_refused_by_name() {
     ] {
         table().refuses(&format!("denoise in.csv --sigma 1 {flags}"), status, &[phrase]);
     }
+    table().refuses("denoise in.csv --value y --z age --covariates age", 2, &["computed from it"]);
     let scratch = Scratch::with("y,se,site,age\n1,1,a,3\n2,1,b,inf\n");
     scratch.refuses(
         "denoise in.csv --value y --se se --covariates site,age",

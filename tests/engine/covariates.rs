@@ -91,6 +91,23 @@ fn units_a_collinear_copy_and_gaps_do_no_harm() {
 }
 
 #[test]
+fn rows_with_a_gap_are_covered_however_few_they_are() {
+    for gaps in [1, 10, 100] {
+        let covered = |seed: u64| {
+            let mut c = normals(300, seed);
+            let problem = Problem::new(300, seed, |row, random| (2.0 * c[row] + 0.3 * random.normal(), 1.0));
+            c.slice_mut(s![..gaps]).fill(f64::NAN);
+            let rows = problem.rows().covariate("c", c.view());
+            let posterior = fit(&rows).denoise(&rows).unwrap();
+            let scores = (posterior.mean - &problem.truth) / posterior.sd;
+            scores.iter().take(gaps).filter(|z| z.abs() < 1.96).count()
+        };
+        let coverage = (0..40).map(covered).sum::<usize>() as f64 / (40 * gaps) as f64;
+        assert!(coverage >= 0.87, "{gaps}: {coverage}");
+    }
+}
+
+#[test]
 fn idle_covariates_give_null_rows_no_sign() {
     let (mut outcome, (levels, codes)) = (Outcome::default(), dealt(500, 25));
     for seed in 0..30 {

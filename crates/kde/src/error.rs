@@ -39,6 +39,7 @@ pub enum Error {
 }
 
 /// What an [`Error`] is about, so that a caller need not read its wording.
+#[doc(hidden)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
@@ -62,6 +63,7 @@ const SHARED_NOISE: &str = "the noise ";
 
 impl Error {
     /// What it is about.
+    #[doc(hidden)]
     pub fn kind(&self) -> ErrorKind {
         match self {
             Self::Row { .. } => ErrorKind::Row,

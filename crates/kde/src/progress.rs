@@ -43,6 +43,7 @@ impl Progress {
     }
 
     /// A few words on the latest part of a fit in several dimensions. They may change between releases.
+    #[doc(hidden)]
     pub fn activity(&self) -> Option<&'static str> {
         ACTIVITIES.get(usize::from(self.activity.load(Relaxed)).checked_sub(1)?).copied()
     }

@@ -227,14 +227,16 @@ impl fmt::Display for Warning {
             ),
             Self::OutsideFit { rows, in_noise } => write!(
                 f,
-                "{rows} rows have {} far outside those that the model was fitted to, so it says little of them; check \
+                "{} {} far outside those that the model was fitted to, so it says little of them; check \
                  their units, or fit again with such rows included",
-                if *in_noise { "standard errors" } else { "values" }
+                rows_have(*rows),
+                if *in_noise { "exposures, trials or standard errors" } else { "values" }
             ),
             Self::NewCovariates { rows } => write!(
                 f,
-                "{rows} rows have covariates unlike any that the model was fitted to; a new level or a gap was given the \
-                 average effect, and a far number that of the nearest end; check their spelling and units, or fit again"
+                "{} covariates unlike any that the model was fitted to; a new level or a gap was given the \
+                 average effect, and a far number that of the nearest end; check their spelling and units, or fit again",
+                rows_have(*rows)
             ),
             Self::RunawayTrend => f.write_str(
                 "this model was saved by release 1 with a noise trend that is likely to be chance, and that can give \
@@ -247,14 +249,19 @@ impl fmt::Display for Warning {
             ),
             Self::Pooled { rows } => write!(
                 f,
-                "{rows} rows are in groups that the model has never seen, or that were too small for its \
-                 method, and got the fit of all groups together; merge such groups if that does not suit them"
+                "{} a group that the model has never seen, or in which it had too few usable rows, and got the \
+                 fit of all groups together; merge such groups if that does not suit them",
+                rows_have(*rows)
             ),
             Self::InGroups { groups, label, first } => {
                 write!(f, "the fit has a warning in {groups} of the groups, such as {label:?}: {first}")
             }
         }
     }
+}
+
+fn rows_have(rows: u64) -> String {
+    if rows == 1 { "1 row has".into() } else { format!("{rows} rows have") }
 }
 
 fn in_column(column: Option<usize>) -> String {

@@ -33,7 +33,8 @@ pub fn mmse(covariance: &Matrix) -> f64 {
 ///
 /// E[X | y] = μ + T (T + Σ)⁻¹ (y − μ), and Cov[X | y] = T − T (T + Σ)⁻¹ T.
 ///
-/// With μ and T estimated from the data, this is James–Stein shrinkage.
+/// With μ and T estimated from the data, this is James–Stein shrinkage. Results come from `conjugate.rs`,
+/// which tests hold to this.
 pub fn gaussian_posterior(
     y: &[f64],
     noise: &Matrix,

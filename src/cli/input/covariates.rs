@@ -1,6 +1,6 @@
 //! The columns of `--covariates`, each read as numbers or as labels.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use tweedie::Model;
 
 use crate::cli::messages::quoting::{listed, shown};
@@ -52,7 +52,8 @@ impl Covariates {
                 (if is_label { &mut self.labels } else { &mut self.numbers }).push(name(column));
             }
         }
-        let columns = [finder.find_all(&self.numbers)?, finder.find_all(&self.labels)?];
+        let find = |names| finder.find_all(names).context("the model needs its covariates");
+        let columns = [find(&self.numbers)?, find(&self.labels)?];
         let all = columns.concat();
         if found.is_empty() || (found.len() == all.len() && found.iter().all(|one| all.contains(&one.0))) {
             return Ok(columns);

@@ -178,6 +178,10 @@ impl NoiseSource {
         Err(usage(format!("with {}, {problem}", counted(dimensions as u64, "value column"))))
     }
 
+    pub fn is_derived_from_value(&self) -> bool {
+        matches!(self, Self::Z(_) | Self::P(_) | Self::Log10P(_) | Self::Ci { .. })
+    }
+
     pub fn in_words(&self) -> String {
         let with_correlations = |what: &str, columns: &[String], corr: &[String]| match corr {
             [] => format!("{what} in {}", abridged(columns)),

@@ -205,11 +205,18 @@ impl Selection {
         if !covariates.is_empty() && values.len() > 1 {
             return Err(usage("--covariates is for one value column only"));
         }
-        if covariates.contains(&values[0]) {
-            return Err(usage(format!(
-                "{} is the value, so it cannot also be a covariate",
-                shown(&self.value[0])
-            )));
+        // A prior that is told the value takes its noise for real.
+        let derived =
+            if self.noise.is_derived_from_value() { &noise[..self.noise.columns().len()] } else { &[] };
+        for (columns, flag) in [(&covariates, "--covariates"), (&labels, "--by")] {
+            if let Some(&column) =
+                columns.iter().find(|column| values.contains(column) || derived.contains(column))
+            {
+                let name = shown(&layout.columns[column].name);
+                return Err(usage(format!(
+                    "{flag} cannot name {name}, which holds the value or is computed from it"
+                )));
+            }
         }
         // 1e-400 is a p-value, but no `f64`.
         let logarithm = matches!(self.noise, NoiseSource::P(_)).then_some(values.len());

@@ -128,7 +128,7 @@ impl Model {
     }
 
     /// Whether it was fitted to [estimated standard errors](crate::Noise::se_with_df), and so can serve them.
-    pub fn has_noise_law(&self) -> bool {
+    pub(crate) fn has_noise_law(&self) -> bool {
         matches!(&self.fit.estimate, Estimate::Mixture(mixture) if mixture.noise_law.is_some())
     }
 }

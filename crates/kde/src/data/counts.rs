@@ -25,6 +25,7 @@ impl CountFamily {
     /// The empirical log rate or logit, with half an event added, and roughly its variance.
     /// [`CountHistogram`](super::summary::count_histogram::CountHistogram) inverts this.
     #[inline]
+    #[doc(hidden)]
     pub fn on_link_scale(self, count: f64, size: f64) -> (f64, f64) {
         match self {
             Self::Poisson => (((count + 0.5) / size).ln(), 1.0 / (count + 0.5)),
@@ -36,6 +37,7 @@ impl CountFamily {
 
     /// The value and the noise of a row, as [`NoiseForm::Counts`](super::points::NoiseForm::Counts) has them.
     #[inline]
+    #[doc(hidden)]
     pub fn raw_estimate(self, count: f64, size: f64) -> (f64, [f64; 3]) {
         let events = count + 0.5;
         let variance = match self {
@@ -46,6 +48,7 @@ impl CountFamily {
     }
 
     /// The rate or probability with this logarithm or logit.
+    #[doc(hidden)]
     pub fn inverse_link(self, link: f64) -> f64 {
         match self {
             Self::Poisson => link.exp(),
@@ -54,6 +57,7 @@ impl CountFamily {
     }
 
     /// The variance of a count of size 1 at this link, which is also its information about the link.
+    #[doc(hidden)]
     pub fn unit_variance(self, link: f64) -> f64 {
         match self {
             Self::Poisson => link.exp(),

@@ -7,7 +7,7 @@ mod gaussian;
 pub mod groups;
 mod kde;
 mod npmle;
-mod populations;
+mod partition;
 pub mod regression;
 pub mod settings;
 pub mod tuning;
@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 use deconv::Fitted;
 use deconv::multivariate::Effort;
-use populations::Partition;
+use partition::Partition;
 use settings::{Method, Settings};
 
 use crate::data::covariates::CovariateRows;
@@ -31,7 +31,7 @@ use crate::warning::{self, Warning};
 pub struct Outcome {
     pub estimate: Estimate,
     pub converged: bool,
-    /// For `deconv`, by how much its log-likelihood on its own rows flatters it: the penalty of AIC.
+    /// For `deconv`, the optimism of its log-likelihood on its own rows: the penalty of AIC.
     pub optimism: f64,
     /// In the data's units; if automatic, that of the first column.
     pub bandwidth: Option<f64>,

@@ -38,6 +38,7 @@ impl Quantity {
 
     /// The names of its [`width`](Self::width) columns, from those of the values: `y_post_mean`,
     /// `post_cov_a_b`, `log_density`.
+    #[doc(hidden)]
     pub fn column_names(self, values: &[String]) -> Vec<String> {
         let word = self.names().1;
         match self {

@@ -1,6 +1,6 @@
 //! The summary in two or more dimensions, or of rows with covariates: a random sample of the rows, and the most extreme ones.
 //!
-//! Each row's number is hashed to a ticket, and the lowest tickets are kept. So samples can be merged,
+//! Bottom-k sampling: each row's number is hashed to a priority, and the lowest priorities are kept. So samples can be merged,
 //! and neither the order of the rows nor their division into chunks changes which are chosen.
 
 use serde::{Deserialize, Serialize};
@@ -26,10 +26,10 @@ pub struct Sample {
     width: usize,
     seed: u64,
     pub capacity: usize,
-    /// A row is turned away if its ticket is higher and its values all lie within `usual`.
-    highest_ticket: u64,
+    /// A row is rejected if its priority is higher and its values all lie within `usual`.
+    highest_priority: u64,
     usual: Vec<[f64; 2]>,
-    tickets: Vec<u64>,
+    priorities: Vec<u64>,
     numbers: Vec<f64>,
 }
 
@@ -41,9 +41,9 @@ impl Sample {
             width,
             seed: scramble(seed),
             capacity: MOST_ROWS.min(MOST_NUMBERS / width),
-            highest_ticket: u64::MAX,
+            highest_priority: u64::MAX,
             usual: Vec::new(),
-            tickets: Vec::new(),
+            priorities: Vec::new(),
             numbers: Vec::new(),
         }
     }
@@ -58,58 +58,58 @@ impl Sample {
 
     /// An empty sample that turns away the rows that this one would.
     pub fn blank(&self) -> Self {
-        Self { usual: self.usual.clone(), tickets: Vec::new(), numbers: Vec::new(), ..*self }
+        Self { usual: self.usual.clone(), priorities: Vec::new(), numbers: Vec::new(), ..*self }
     }
 
     pub fn is_intact(&self, dimensions: usize, noise_width: usize) -> bool {
         (self.dimensions, self.width) == (dimensions, dimensions + noise_width)
-            && self.numbers.len() == self.tickets.len() * self.width
+            && self.numbers.len() == self.priorities.len() * self.width
             && self.capacity > 0
     }
 
     /// Whether [`add`](Self::add) would keep this row, for now.
     #[inline]
     pub fn wants(&self, row: u64, values: &[f64]) -> bool {
-        scramble(row ^ self.seed) <= self.highest_ticket
+        scramble(row ^ self.seed) <= self.highest_priority
             || values.iter().zip(&self.usual).any(|(value, [low, high])| value < low || value > high)
     }
 
     #[inline]
     pub fn add(&mut self, row: u64, values: &[f64], noise: &[f64]) {
         if self.wants(row, values) {
-            self.tickets.push(scramble(row ^ self.seed));
+            self.priorities.push(scramble(row ^ self.seed));
             self.numbers.extend_from_slice(values);
             self.numbers.extend_from_slice(noise);
         }
     }
 
     pub fn merge(&mut self, mut other: Self) {
-        self.tickets.append(&mut other.tickets);
+        self.priorities.append(&mut other.priorities);
         self.numbers.append(&mut other.numbers);
         self.keep_bounded();
     }
 
     pub fn keep_bounded(&mut self) {
-        if self.tickets.len() <= self.capacity + self.capacity / 4 {
+        if self.priorities.len() <= self.capacity + self.capacity / 4 {
             return;
         }
         let extreme;
-        (self.highest_ticket, self.usual, extreme) = self.choose();
+        (self.highest_priority, self.usual, extreme) = self.choose();
         let mut kept = 0;
         for (row, extreme) in extreme.into_iter().enumerate() {
-            if extreme || self.tickets[row] <= self.highest_ticket {
-                self.tickets[kept] = self.tickets[row];
+            if extreme || self.priorities[row] <= self.highest_priority {
+                self.priorities[kept] = self.priorities[row];
                 self.numbers.copy_within(row * self.width..(row + 1) * self.width, kept * self.width);
                 kept += 1;
             }
         }
-        self.tickets.truncate(kept);
+        self.priorities.truncate(kept);
         self.numbers.truncate(kept * self.width);
     }
 
-    /// The highest ticket that wins, the usual range of each coordinate, and which rows lie outside it.
+    /// The highest priority that is kept, the usual range of each coordinate, and which rows lie outside it.
     fn choose(&self) -> (u64, Vec<[f64; 2]>, Vec<bool>) {
-        let highest_ticket = *self.tickets.clone().select_nth_unstable(self.capacity - 1).1;
+        let highest_priority = *self.priorities.clone().select_nth_unstable(self.capacity - 1).1;
         let rows = || self.numbers.chunks_exact(self.width);
         // For each coordinate and sign, the largest signed values, in falling order.
         let mut records =
@@ -132,23 +132,23 @@ impl Sample {
         // The rows that mark the range must stay too, or it would narrow each time.
         for (a, bound) in usual.iter().enumerate().flat_map(|(a, ends)| ends.map(|bound| (a, bound))) {
             let markers = rows().enumerate().filter(|(_, row)| row[a] == bound);
-            if let Some((marker, _)) = markers.min_by_key(|(row, _)| self.tickets[*row]) {
+            if let Some((marker, _)) = markers.min_by_key(|(row, _)| self.priorities[*row]) {
                 extreme[marker] = true;
             }
         }
-        (highest_ticket, usual, extreme)
+        (highest_priority, usual, extreme)
     }
 
     /// The chosen rows in random order, out of `offered`, each with its weight: 1 for a sampled row,
     /// and less for an extreme one, which stands for itself alone.
     pub fn rows(&self, offered: u64) -> impl Iterator<Item = (&[f64], &[f64], f64)> {
-        let (highest_ticket, _, extreme) =
-            match offered > self.capacity as u64 && self.tickets.len() >= self.capacity {
+        let (highest_priority, _, extreme) =
+            match offered > self.capacity as u64 && self.priorities.len() >= self.capacity {
                 true => self.choose(),
-                false => (u64::MAX, Vec::new(), vec![false; self.tickets.len()]),
+                false => (u64::MAX, Vec::new(), vec![false; self.priorities.len()]),
             };
-        let chosen = |&(ticket, row): &(u64, usize)| ticket <= highest_ticket || extreme[row];
-        let mut order: Vec<(u64, usize)> = self.tickets.iter().copied().zip(0..).filter(chosen).collect();
+        let chosen = |&(priority, row): &(u64, usize)| priority <= highest_priority || extreme[row];
+        let mut order: Vec<(u64, usize)> = self.priorities.iter().copied().zip(0..).filter(chosen).collect();
         order.sort_unstable();
         let extreme_weight = order.len() as f64 / offered as f64;
         order.into_iter().map(move |(_, row)| {

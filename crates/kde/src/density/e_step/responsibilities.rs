@@ -1,6 +1,6 @@
-//! The one evaluator of a mixture: each kernel's share of a row, and its derivatives, at that row's noise.
+//! The E-step with rows in SIMD lanes: each kernel's responsibility for a row, and its derivatives, at that row's noise.
 //!
-//! Rows lie in lanes. Kernel k has the density N(y; mₖ, Vₖ), where Vₖ = Cₖ + Σ.
+//! Kernel k has the density N(y; mₖ, Vₖ), where Vₖ = Cₖ + Σ.
 
 use statrs::consts::LN_SQRT_2PI;
 

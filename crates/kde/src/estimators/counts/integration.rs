@@ -72,14 +72,15 @@ impl Node {
             let here = Expansion::of(points, &[CountKernel::new(1.0, centre, variance)]);
             // ½ ln(I/(1 + I)), where I is a typical row's information about the link.
             let probability = if family == CountFamily::Binomial { family.inverse_link(centre) } else { 0.0 };
-            let (information, lean) = (size * family.unit_variance(centre), 1.0 - 2.0 * probability);
-            let scarce = 1.0 / (1.0 + information);
-            let slope = here.gradient[1] + scarce * lean / 2.0;
-            let bend = scarce * (probability * (1.0 - probability) + (1.0 - scarce) * lean * lean / 2.0);
-            let curvature = (here.curvature[(1, 1)] + bend).max(slope.abs()).max(LEAST_CURVATURE);
+            let (information, skew) = (size * family.unit_variance(centre), 1.0 - 2.0 * probability);
+            let prior_share = 1.0 / (1.0 + information);
+            let slope = here.gradient[1] + prior_share * skew / 2.0;
+            let prior_curvature =
+                prior_share * (probability * (1.0 - probability) + (1.0 - prior_share) * skew * skew / 2.0);
+            let curvature = (here.curvature[(1, 1)] + prior_curvature).max(slope.abs()).max(LEAST_CURVATURE);
             let (step, mixed) = (slope / curvature, here.curvature[(1, 2)]);
             let log_prior =
-                (information * scarce).ln() / 2.0 + log_variance - 1.5 * (variance / flat_to).ln_1p();
+                (information * prior_share).ln() / 2.0 + log_variance - 1.5 * (variance / flat_to).ln_1p();
             centre = (centre + step).clamp(-FARTHEST_CENTRE, FARTHEST_CENTRE);
             steps_left -= 1;
             if slope * step < 0.1 || steps_left == 0 {

@@ -76,7 +76,7 @@ pub struct Fitted {
     pub bulk: CountMixture,
     /// Whether every optimisation that it rests on converged.
     pub converged: bool,
-    /// By how much its log-likelihood on its own rows flatters it: the penalty of AIC.
+    /// The optimism of its log-likelihood on its own rows: the penalty of AIC.
     pub optimism: f64,
 }
 

@@ -1,4 +1,4 @@
-//! Levenberg–Marquardt ascent of a mixture's likelihood. EM would crawl, since counts overlap so much.
+//! Levenberg–Marquardt ascent of a mixture's likelihood. EM converges slowly, since counts overlap so much.
 //!
 //! A kernel's weight is here a number of rows, free of any constraint: Σ ln p − Σ weight has the same maximum.
 

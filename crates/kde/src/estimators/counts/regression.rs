@@ -11,7 +11,7 @@ use crate::density::counts::{CountKernel, CountMixture, FARTHEST_CENTRE, VARIANC
 use crate::density::trend::Trend;
 use crate::error::Result;
 use crate::estimators::regression::additive::{AdditiveModel, Role, Working};
-use crate::estimators::regression::ascent::{Judged, climb};
+use crate::estimators::regression::ascent::{Objective, climb};
 use crate::estimators::regression::design::Design;
 use crate::estimators::tuning::counts::{MOST_STEPS, REGRESSION_ROWS, SEARCH_TOLERANCE};
 use crate::estimators::tuning::regression::LEAST_OBSERVED_INFORMATION;
@@ -51,17 +51,15 @@ pub fn fit(
     if !solution.shift.has_terms() && !solution.stretch.has_terms() {
         return Ok(None);
     }
-    let [coarse, fine] = REGRESSION_ROWS.map(|most| problem.cells(&solution, most));
-    let mut fitted = fit_cells(&coarse, &fine, progress)?;
+    // The kernels take over both constants, so that they are the prior of an average row. The stretch's goes
+    // first, since the uncertainty of a centre joins its kernel's variance, and must not be rescaled.
     let [mut shift, mut stretch] = [&solution.shift, &solution.stretch].map(|model| model.predictor(design));
-    // The kernels take over both constants, so that they are the prior of an average row.
     let [offset, log_scale] =
         [&mut shift, &mut stretch].map(|predictor| std::mem::take(&mut predictor.constant.value));
-    fitted
-        .bulk
-        .kernels
-        .iter_mut()
-        .for_each(|kernel| *kernel = kernel.placed([offset, (2.0 * log_scale).exp(), 0.0]));
+    solution.stretch.left_out.iter_mut().for_each(|effect| effect.value -= log_scale);
+    let [coarse, fine] = REGRESSION_ROWS.map(|most| problem.cells(&solution, most));
+    let mut fitted = fit_cells(&coarse, &fine, progress)?;
+    fitted.bulk.kernels.iter_mut().for_each(|kernel| *kernel = kernel.placed([offset, 1.0, 0.0]));
     fitted.bulk.trend = Some(Trend { pivot: 0.0, shift, stretch, population: Vec::new() });
     fitted.optimism += solution.shift.degrees_of_freedom() + solution.stretch.degrees_of_freedom();
     Ok(Some(fitted))
@@ -82,7 +80,7 @@ struct Solution {
     loss: f64,
 }
 
-impl Judged for Solution {
+impl Objective for Solution {
     fn loss(&self) -> f64 {
         self.loss
     }

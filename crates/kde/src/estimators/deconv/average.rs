@@ -11,7 +11,7 @@ pub fn candidates<T>(mut fits: Vec<T>, score: impl Fn(&T) -> f64, margin: f64, m
     fits
 }
 
-/// Weights for at most `most` fits, by Mallows' rule: the average should score well as a whole. Fits
+/// Weights for at most `most` fits, by stacking: the average should score well as a whole. Fits
 /// that err in different places cancel one another's errors, so they beat fits that are merely good.
 ///
 /// `log_densities` holds each fit's ln p at points that stand for `counts` rows.
@@ -26,13 +26,13 @@ pub fn stack(scores: &[f64], log_densities: &[Vec<f64>], counts: &[f64], most: u
     let mut weights = vec![0.0; scores.len()];
     for round in 1..=STACKING_ROUNDS {
         let has_room = weights.iter().filter(|&&weight| weight > 0.0).count() < most;
-        let with_vote = |m: usize| {
+        let with_step = |m: usize| {
             let mut trial: Vec<f64> =
                 weights.iter().map(|weight| weight * (1.0 - 1.0 / f64::from(round))).collect();
             trial[m] += 1.0 / f64::from(round);
             (score(&trial), trial)
         };
-        let trials = (0..scores.len()).filter(|&m| has_room || weights[m] > 0.0).map(with_vote);
+        let trials = (0..scores.len()).filter(|&m| has_room || weights[m] > 0.0).map(with_step);
         weights = trials.min_by(|x, y| x.0.total_cmp(&y.0)).expect("there is a fit").1;
     }
     weights

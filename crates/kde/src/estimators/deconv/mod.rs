@@ -10,16 +10,16 @@ use crate::data::summary::Observations;
 use crate::data::summary::cells::Cell;
 use crate::density::mixture::{Kernel, Mixture};
 use crate::error::Result;
-use crate::estimators::populations::{Partition, Population, with_tails};
+use crate::estimators::partition::{Partition, Piece, with_tails};
 use crate::estimators::regression::design::Design;
 use crate::estimators::settings::Settings;
 use crate::progress::Progress;
 
-/// The prior of one population.
+/// The prior of one piece.
 pub struct Deconvolved {
     kernels: Vec<Kernel>,
     converged: bool,
-    /// By how much its log-likelihood on its own rows flatters it: the penalty of AIC.
+    /// The optimism of its log-likelihood on its own rows: the penalty of AIC.
     optimism: f64,
 }
 
@@ -38,12 +38,11 @@ pub fn fit(
     effort: multivariate::Effort,
     progress: &Progress,
 ) -> Result<Fitted> {
-    let mut joint = fit_populations(observations, partition, settings, effort, progress)?;
+    let mut joint = fit_pieces(observations, partition, settings, effort, progress)?;
     if observations.cells.is_empty() && effort == multivariate::Effort::Full {
         let settings = Settings { noise_trend: false, ..settings.clone() };
-        let fit_column = |column: &Observations| {
-            fit_populations(column, &Partition::of(column), &settings, effort, progress)
-        };
+        let fit_column =
+            |column: &Observations| fit_pieces(column, &Partition::of(column), &settings, effort, progress);
         if let Some(columns) = independent::fit(observations, &joint, &fit_column, progress)? {
             joint.converged = columns.iter().all(|column| column.converged);
             joint.optimism = columns.iter().map(|column| column.optimism).sum();
@@ -53,7 +52,7 @@ pub fn fit(
     Ok(joint)
 }
 
-fn fit_populations(
+fn fit_pieces(
     observations: &Observations,
     partition: &Partition,
     settings: &Settings,
@@ -62,18 +61,15 @@ fn fit_populations(
 ) -> Result<Fitted> {
     let (mut trend, mut converged, mut optimism) = (None, true, 0.0);
     let mut may_trend = settings.noise_trend && partition.bulk().len() == 1;
-    let mut mixture = partition.assemble(|population| {
+    let mut mixture = partition.assemble(|piece| {
         let fitted = if observations.cells.is_empty() {
-            let points = population.points(&observations.points);
+            let points = piece.points(&observations.points);
             let scales =
                 multivariate::Scales { noise: &observations.typical_noise, median: &partition.median };
             multivariate::fit(&points, scales, settings.seed, effort, progress)?
         } else {
-            let (fitted, found) = univariate::fit(
-                &cells_of(population, observations),
-                std::mem::take(&mut may_trend),
-                progress,
-            )?;
+            let (fitted, found) =
+                univariate::fit(&cells_of(piece, observations), std::mem::take(&mut may_trend), progress)?;
             trend = trend.take().or(found);
             fitted
         };
@@ -113,21 +109,21 @@ pub fn regress(
     else {
         return Ok(None);
     };
-    // Covariates may explain the gaps in the bulk, so its first population takes the kernels of all.
+    // Covariates may explain the gaps in the bulk, so its first piece takes the kernels of all.
     let (bulk, mut index) = (partition.bulk(), 0);
-    let scale = bulk.iter().map(|population| population.weight).sum::<f64>() / bulk[0].weight;
+    let scale = bulk.iter().map(|piece| piece.weight).sum::<f64>() / bulk[0].weight;
     kernels.iter_mut().for_each(|kernel| kernel.weight *= scale);
-    let mut mixture = partition.assemble(|population| {
+    let mut mixture = partition.assemble(|piece| {
         index += 1;
         match index <= bulk.len() {
             true => Ok(std::mem::take(&mut kernels)),
-            false => Ok(univariate::fit(&cells_of(population, observations), false, progress)?.0.kernels),
+            false => Ok(univariate::fit(&cells_of(piece, observations), false, progress)?.0.kernels),
         }
     })?;
     mixture.trend = Some(trend);
     Ok(Some(Fitted { mixture: with_tails(mixture, observations), converged, optimism }))
 }
 
-fn cells_of(population: &Population, observations: &Observations) -> Vec<Cell> {
-    population.members.iter().map(|&cell| observations.cells[cell]).collect()
+fn cells_of(piece: &Piece, observations: &Observations) -> Vec<Cell> {
+    piece.members.iter().map(|&cell| observations.cells[cell]).collect()
 }

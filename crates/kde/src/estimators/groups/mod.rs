@@ -21,7 +21,7 @@ use crate::progress::Progress;
 pub struct Borrowed {
     /// For each group.
     pub estimates: Vec<Estimate>,
-    /// By how much their log-likelihood, over all groups, is flattered by the groups' effects.
+    /// The optimism of their log-likelihood over all groups: the degrees of freedom of the groups' effects.
     pub optimism: f64,
 }
 

@@ -21,7 +21,7 @@ use crate::density::mixture::Mixture;
 use crate::error::Result;
 use crate::estimators::deconv;
 use crate::estimators::deconv::multivariate::{Effort, grid};
-use crate::estimators::populations::Partition;
+use crate::estimators::partition::Partition;
 use crate::estimators::settings::Settings;
 use crate::estimators::tuning::kde::{CELL_WIDTH, JUDGED_POINTS, POLISHED_NUMBERS, SEARCHED_POINTS};
 use crate::numeric::linalg::Matrix;
@@ -68,8 +68,7 @@ pub fn automatic(
 
 /// The rows that are not far outliers: in 1-D two points for each cell, and otherwise a bounded sample.
 fn bulk(observations: &Observations, partition: &Partition, noise: &Matrix) -> Points {
-    let mut members: Vec<usize> =
-        partition.bulk().iter().flat_map(|population| &population.members).copied().collect();
+    let mut members: Vec<usize> = partition.bulk().iter().flat_map(|piece| &piece.members).copied().collect();
     members.sort_unstable();
     if observations.cells.is_empty() {
         members.truncate(POLISHED_NUMBERS / noise.size());

@@ -14,7 +14,7 @@ use crate::density::e_step::log_densities;
 use crate::density::mixture::{Kernel, Mixture};
 use crate::error::Result;
 use crate::estimators::deconv::multivariate::{Scales, starts};
-use crate::estimators::populations::{Partition, with_tails};
+use crate::estimators::partition::{Partition, with_tails};
 use crate::estimators::tuning::npmle::{FIRST_SAMPLE, MOST_ATOMS, ROUNDS, SAMPLE_WORK, TARGET_GAP, WORK};
 use crate::numeric::linalg::Matrix;
 use crate::numeric::random::{self, Generator, weighted_choices};

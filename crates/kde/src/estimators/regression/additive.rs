@@ -7,8 +7,8 @@ use super::smoother::{Flexibility, NormalEquations, Smooth};
 use crate::density::trend::predictor::{Effect, Input, Predictor, Term};
 use crate::error::Result;
 use crate::estimators::tuning::regression::{
-    BACKFITTING_SWEEPS, LARGEST_LEVERAGE, LARGEST_STRETCH_SD, LEAST_DISPERSION, LONGEST_LOG_STEP, cosines,
-    covariate_cost, noise_cost,
+    BACKFITTING_SWEEPS, GAP_PRIOR_ROWS, LARGEST_LEVERAGE, LARGEST_STRETCH_SD, LEAST_DISPERSION,
+    LONGEST_LOG_STEP, cosines, covariate_cost, noise_cost,
 };
 
 /// One row's ∂ ln p/∂η, and its information about η.
@@ -165,7 +165,28 @@ impl AdditiveModel {
                 variance: left_out.variance / (1.0 - leverage),
             };
         }
+        self.allow_for_gaps(design, working);
         Ok(())
+    }
+
+    /// A row that lacks a number might have had any, so its effect varies as the others' do, unless the scores
+    /// of enough such rows show that they are more alike.
+    fn allow_for_gaps(&mut self, design: &Design, working: &[Working]) {
+        for (variable, smooth) in design.variables.iter().zip(&mut self.smooths) {
+            let Some(smooth) = smooth.as_mut().filter(|_| variable.has_gaps()) else { continue };
+            let (gaps, present): (Vec<usize>, Vec<usize>) =
+                (0..working.len()).partition(|&row| variable.is_gap(row));
+            let usual = design.moments(present.into_iter(), |row| variable.at(&smooth.effects, row).value).1;
+            let sum = |term: fn(&Working) -> f64| {
+                gaps.iter().map(|&row| design.counts[row] * term(&working[row])).sum::<f64>()
+            };
+            // The moment estimate of overdispersion.
+            let excess =
+                sum(|one| one.score * one.score - one.information) / sum(|one| one.information.powi(2));
+            let share = sum(|_| 1.0) / (sum(|_| 1.0) + GAP_PRIOR_ROWS);
+            smooth.gap_variance = (usual + share * (excess.max(0.0) - usual)).min(usual);
+            gaps.into_iter().for_each(|row| self.left_out[row].variance += smooth.gap_variance);
+        }
     }
 
     /// Σ score² over its expectation. The most informative rows count less, so that a few cannot set it.
@@ -204,26 +225,16 @@ impl AdditiveModel {
 
     /// The fitted terms, each with its mean over the rows moved into the constant.
     pub fn predictor(&self, design: &Design) -> Predictor {
-        let (rows, mut constant, mut terms) = (design.rows(), self.constant, Vec::new());
+        let (mut constant, mut terms) = (self.constant, Vec::new());
         for (variable, smooth) in design.variables.iter().zip(&self.smooths) {
-            let Some(Smooth { effects, .. }) = smooth else { continue };
-            let mean_of = |f: &dyn Fn(f64) -> f64| {
-                design
-                    .counts
-                    .iter()
-                    .enumerate()
-                    .map(|(row, count)| count * f(variable.at(effects, row).value))
-                    .sum::<f64>()
-                    / rows
-            };
-            let mean = mean_of(&|value| value);
-            let variance = mean_of(&|value| (value - mean).powi(2));
+            let Some(Smooth { effects, gap_variance, .. }) = smooth else { continue };
+            let (mean, variance) =
+                design.moments(0..design.counts.len(), |row| variable.at(effects, row).value);
             let mut effects: Vec<Effect> =
                 effects.iter().map(|effect| Effect { value: effect.value - mean, ..*effect }).collect();
             let mut unknown = effects.split_off(variable.unknown)[0];
-            if !variable.knots.is_empty()
-                && variable.places.iter().all(|place| place.0 as usize != variable.unknown)
-            {
+            unknown.variance += gap_variance;
+            if !variable.knots.is_empty() && !variable.has_gaps() {
                 unknown = Effect { value: 0.0, variance };
             }
             constant += mean;

@@ -4,13 +4,13 @@ use crate::error::Result;
 use crate::estimators::tuning::parameter_cost;
 use crate::estimators::tuning::regression::{MOST_SCORING_STEPS, SCORING_TOLERANCE};
 
-pub trait Judged: Clone {
+pub trait Objective: Clone {
     /// The costs of its parts, less its leave-one-out log-likelihood.
     fn loss(&self) -> f64;
 }
 
 /// The best solution that `step` reaches. It is given the length of the step, which is at most 1.
-pub fn climb<T: Judged>(
+pub fn climb<T: Objective>(
     mut best: T,
     rows: f64,
     mut step: impl FnMut(&mut T, f64) -> Result<()>,

@@ -22,6 +22,15 @@ pub struct Variable {
 }
 
 impl Variable {
+    /// Whether the row lacks this number.
+    pub fn is_gap(&self, row: usize) -> bool {
+        !self.knots.is_empty() && self.places[row].0 as usize == self.unknown
+    }
+
+    pub fn has_gaps(&self) -> bool {
+        (0..self.places.len()).any(|row| self.is_gap(row))
+    }
+
     /// A row's effect, from those of the slots.
     #[inline]
     pub fn at(&self, effects: &[Effect], row: usize) -> Effect {
@@ -76,6 +85,19 @@ impl Design {
 
     pub fn rows(&self) -> f64 {
         self.counts.iter().sum()
+    }
+
+    /// The mean and the variance of a value over some rows.
+    pub fn moments(
+        &self,
+        rows: impl Iterator<Item = usize> + Clone,
+        value: impl Fn(usize) -> f64,
+    ) -> (f64, f64) {
+        let sum =
+            |term: &dyn Fn(usize) -> f64| rows.clone().map(|row| self.counts[row] * term(row)).sum::<f64>();
+        let total = sum(&|_| 1.0).max(f64::MIN_POSITIVE);
+        let mean = sum(&value) / total;
+        (mean, sum(&|row| (value(row) - mean).powi(2)) / total)
     }
 
     pub fn is_empty(&self) -> bool {

@@ -36,6 +36,8 @@ pub struct Smooth {
     /// The entry costs of its parts.
     pub cost: f64,
     pub degrees_of_freedom: f64,
+    /// The variance of the true effects of the rows that lack the number.
+    pub gap_variance: f64,
 }
 
 impl Smooth {
@@ -87,7 +89,7 @@ impl NormalEquations {
     /// `None` if no part of the term pays its cost.
     pub fn solve(&self, variable: &Variable, flexibility: Flexibility) -> Result<Option<Smooth>> {
         let effects = vec![Effect::NONE; self.scores.len()];
-        let mut smooth = Smooth { effects, cost: 0.0, degrees_of_freedom: 0.0 };
+        let mut smooth = Smooth { effects, cost: 0.0, degrees_of_freedom: 0.0, gap_variance: 0.0 };
         if variable.knots.is_empty() {
             self.add_levels(&mut smooth, flexibility);
         } else {

@@ -6,7 +6,7 @@ pub mod groups;
 pub mod kde;
 pub mod multivariate;
 pub mod npmle;
-pub mod populations;
+pub mod partition;
 pub mod regression;
 pub mod univariate;
 
@@ -16,5 +16,5 @@ pub fn parameter_cost(rows: f64) -> f64 {
     (rows / 1e6).max(1.0)
 }
 
-/// In an average of fits, each round gives one a vote. So no fit has a tiny weight, whose kernels would only cost time.
+/// The steps of greedy stacking. Weights are multiples of 1/this, so none is so tiny that its kernels would only cost time.
 pub const STACKING_ROUNDS: u32 = 12;

@@ -24,7 +24,7 @@ pub fn covariate_cost(covariates: usize) -> f64 {
     1.0 + (covariates as f64).ln() / 2.0
 }
 
-/// Nobody asked for a noise trend. With the Occam factor, a line pays about 3 more than under BIC.
+/// A noise trend is tried by default, so it pays more. With the Occam factor, a line pays about 3 more than under BIC.
 pub fn noise_cost(rows: f64) -> f64 {
     rows.ln() / 2.0 + 1.0
 }
@@ -36,6 +36,9 @@ pub const LARGEST_STRETCH_SD: f64 = 2.0;
 /// Where less than this share of rows passes this |z|, nearly all could be 0, and the prior may not shift
 /// with the noise. Of pure noise, 0.3% pass.
 pub const NEARLY_NULL: (f64, f64) = (0.02, 3.0);
+
+/// That rows with a gap vary as all rows do counts as much as this many of them.
+pub const GAP_PRIOR_ROWS: f64 = 10.0;
 
 // Fisher scoring
 
@@ -56,7 +59,7 @@ pub const LEAST_DISPERSION: f64 = 0.3;
 pub const LARGEST_LEVERAGE: f64 = 0.99;
 /// The rows on which a large sample is searched. A form that trails by this much there is dropped.
 pub const ROWS_TO_SEARCH: usize = 1 << 14;
-pub const HOPELESS: f64 = 20.0;
+pub const DROPPING_MARGIN: f64 = 20.0;
 
 // The population
 

@@ -1,6 +1,6 @@
 //! Σₖ wₖ exp(−|y − xₖ|²/2) over many unit kernels, with the mean and covariance of x under those terms.
 //!
-//! This is attention: two matrix products for each tile of kernels, and a running maximum. Each row
+//! It takes two matrix products for each tile of kernels, and a running maximum. Each row
 //! meets the tiles in a fixed order and skips them by its own sum, so it never depends on the other rows.
 
 pub mod panel;

@@ -1,4 +1,4 @@
-//! Newton's method with Levenberg–Marquardt damping. EM would crawl wherever a kernel tends to a point.
+//! Newton's method with Levenberg–Marquardt damping. EM converges slowly wherever a kernel tends to a point.
 //!
 //! A kernel's sd is `detail`·sinh(t): linear in t near 0, which it can reach, and exponential far out.
 

@@ -17,12 +17,12 @@ use crate::density::trend::predictor::Effect;
 use crate::error::Result;
 use crate::estimators::deconv::Deconvolved;
 use crate::estimators::regression::additive::{AdditiveModel, Role};
-use crate::estimators::regression::ascent::{Judged, climb};
+use crate::estimators::regression::ascent::{Objective, climb};
 use crate::estimators::regression::design::Design;
 use crate::estimators::regression::population;
 use crate::estimators::tuning::parameter_cost;
 use crate::estimators::tuning::regression::{
-    HOPELESS, MOST_ROUNDS, NEARLY_NULL, POPULATION_ROWS, ROWS_TO_SEARCH,
+    DROPPING_MARGIN, MOST_ROUNDS, NEARLY_NULL, POPULATION_ROWS, ROWS_TO_SEARCH,
 };
 use crate::estimators::tuning::univariate::{FINE, SEARCH_TOLERANCE, coarse};
 use crate::progress::Progress;
@@ -57,7 +57,7 @@ pub fn fit(
     let mut rivals = origins.par_iter().map(|&origin| part.solve(origin)).collect::<Result<Vec<_>>>()?;
     if is_large {
         let least = rivals.iter().map(|rival| rival.loss).fold(f64::MAX, f64::min);
-        rivals.retain(|rival| rival.loss <= least + HOPELESS);
+        rivals.retain(|rival| rival.loss <= least + DROPPING_MARGIN);
         rivals = rivals.into_par_iter().map(|rival| whole.extend(rival)).collect::<Result<_>>()?;
     }
     let plain_loss =
@@ -85,7 +85,7 @@ struct Solution {
     loss: f64,
 }
 
-impl Judged for Solution {
+impl Objective for Solution {
     fn loss(&self) -> f64 {
         self.loss
     }

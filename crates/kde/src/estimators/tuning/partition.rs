@@ -9,8 +9,8 @@ pub const BENEFIT_OF_DOUBT: f64 = 6.0;
 /// A piece with fewer rows is not fitted; its rows are strays.
 pub const FEWEST_ROWS: f64 = 5.0;
 /// Each costs a fit of its own.
-pub const MOST_POPULATIONS: usize = 16;
-/// A population with a smaller share of the rows is no part of the prior's bulk.
+pub const MOST_PIECES: usize = 16;
+/// A piece with a smaller share of the rows is no part of the prior's bulk.
 pub const BULK_SHARE: f64 = 0.01;
 /// Points of a shuffled sample that settle a median.
 pub const POINTS_FOR_MEDIAN: usize = 1 << 13;

@@ -10,16 +10,16 @@ use crate::data::points::{Points, weighted_quantile};
 use crate::data::summary::Observations;
 use crate::density::mixture::{Kernel, Mixture};
 use crate::error::Result;
-use crate::estimators::tuning::populations::{
-    BENEFIT_OF_DOUBT, BULK_SHARE, CELLS_FOR_MEDIANS, FEWEST_ROWS, GAP_IN_RANGES, GAP_IN_SDS,
-    MOST_POPULATIONS, POINTS_FOR_MEDIAN,
+use crate::estimators::tuning::partition::{
+    BENEFIT_OF_DOUBT, BULK_SHARE, CELLS_FOR_MEDIANS, FEWEST_ROWS, GAP_IN_RANGES, GAP_IN_SDS, MOST_PIECES,
+    POINTS_FOR_MEDIAN,
 };
 use crate::numeric::linalg::difference;
 
 /// Values that one thread looks through for gaps.
 const TASK_VALUES: usize = 1 << 16;
 
-pub struct Population {
+pub struct Piece {
     /// Indices of its points, in their order.
     pub members: Vec<usize>,
     pub weight: f64,
@@ -33,7 +33,7 @@ pub struct Partition<'a> {
     pub median: Vec<f64>,
     total_weight: f64,
     /// The heaviest first.
-    pub populations: Vec<Population>,
+    pub pieces: Vec<Piece>,
     strays: Vec<usize>,
 }
 
@@ -56,15 +56,15 @@ impl<'a> Partition<'a> {
             typical_noise: &observations.typical_noise,
             median: (0..d).into_par_iter().with_min_len(8).map(median).collect(),
             total_weight: points.total_weight(),
-            populations: Vec::new(),
+            pieces: Vec::new(),
             strays: Vec::new(),
         };
         let bounds = vec![[f64::NEG_INFINITY, f64::INFINITY]; d];
         let mut waiting =
-            vec![Population { members: (0..points.len()).collect(), weight: partition.total_weight, bounds }];
+            vec![Piece { members: (0..points.len()).collect(), weight: partition.total_weight, bounds }];
         while let Some(piece) = waiting.pop() {
-            let fitted = partition.populations.len();
-            if fitted >= MOST_POPULATIONS || (fitted > 0 && piece.weight < FEWEST_ROWS) {
+            let fitted = partition.pieces.len();
+            if fitted >= MOST_PIECES || (fitted > 0 && piece.weight < FEWEST_ROWS) {
                 partition.strays.extend(piece.members);
             } else if let Some(pieces) =
                 partition.suspects(&piece).into_iter().find_map(|a| partition.cut(&piece, a))
@@ -72,7 +72,7 @@ impl<'a> Partition<'a> {
                 waiting.extend(pieces);
                 waiting.sort_by(|x, y| x.weight.total_cmp(&y.weight));
             } else {
-                partition.populations.push(piece);
+                partition.pieces.push(piece);
             }
         }
         partition
@@ -87,7 +87,7 @@ impl<'a> Partition<'a> {
 
     /// The coordinates that may have a gap. Any gap leaves empty one of 64 bins that are under half its width, or
     /// reaches an end one.
-    fn suspects(&self, piece: &Population) -> Vec<usize> {
+    fn suspects(&self, piece: &Piece) -> Vec<usize> {
         let (d, is_shared) = (self.median.len(), self.points.form.shared().is_some());
         let scales: Vec<f64> = self.typical_noise.iter().map(|sd| sd.recip()).collect();
         let occupied = |rows: &[usize]| {
@@ -110,7 +110,7 @@ impl<'a> Partition<'a> {
         (0..d).filter(is_suspect).collect()
     }
 
-    fn cut(&self, piece: &Population, a: usize) -> Option<Vec<Population>> {
+    fn cut(&self, piece: &Piece, a: usize) -> Option<Vec<Piece>> {
         if piece.weight < 2.0 * FEWEST_ROWS {
             return None;
         }
@@ -130,9 +130,9 @@ impl<'a> Partition<'a> {
                 |cut: Option<&f64>, or| cut.map_or(or, |cut| self.median[a] + cut * self.typical_noise[a]);
             bounds[a] =
                 [edge(cuts.get(index.wrapping_sub(1)), bounds[a][0]), edge(cuts.get(index), bounds[a][1])];
-            Population { members: Vec::new(), weight: 0.0, bounds }
+            Piece { members: Vec::new(), weight: 0.0, bounds }
         };
-        let mut pieces: Vec<Population> = (0..=cuts.len()).map(empty).collect();
+        let mut pieces: Vec<Piece> = (0..=cuts.len()).map(empty).collect();
         let (placed, unplaced): (Vec<usize>, Vec<usize>) =
             piece.members.iter().partition(|&&row| !self.position(row, a).is_nan());
         for row in placed {
@@ -143,7 +143,7 @@ impl<'a> Partition<'a> {
     }
 
     /// Puts each row in the piece whose mean is nearest, of those large enough to compete for it.
-    fn place_by_other_coordinates(&self, rows: &[usize], pieces: &mut [Population]) {
+    fn place_by_other_coordinates(&self, rows: &[usize], pieces: &mut [Piece]) {
         if rows.is_empty() {
             return;
         }
@@ -162,29 +162,27 @@ impl<'a> Partition<'a> {
         pieces.iter_mut().for_each(|piece| piece.members.sort_unstable());
     }
 
-    pub fn bulk(&self) -> &[Population] {
-        let heavy = self
-            .populations
-            .partition_point(|population| population.weight >= BULK_SHARE * self.total_weight);
-        &self.populations[..heavy.max(1)]
+    pub fn bulk(&self) -> &[Piece] {
+        let heavy = self.pieces.partition_point(|piece| piece.weight >= BULK_SHARE * self.total_weight);
+        &self.pieces[..heavy.max(1)]
     }
 
     pub fn has_outliers(&self) -> bool {
-        !self.strays.is_empty() || self.populations.len() > self.bulk().len()
+        !self.strays.is_empty() || self.pieces.len() > self.bulk().len()
     }
 
     pub fn is_in_bulk(&self, place: &[f64]) -> bool {
         let owns =
             |bounds: &[[f64; 2]]| place.iter().zip(bounds).all(|(x, [low, high])| low <= x && x <= high);
-        self.bulk().iter().any(|population| owns(&population.bounds))
+        self.bulk().iter().any(|piece| owns(&piece.bounds))
     }
 
-    /// Joins the fits of all populations, and gives the strays broad kernels.
-    pub fn assemble(&self, mut fit: impl FnMut(&Population) -> Result<Vec<Kernel>>) -> Result<Mixture> {
+    /// Joins the fits of all pieces, and gives the strays broad kernels.
+    pub fn assemble(&self, mut fit: impl FnMut(&Piece) -> Result<Vec<Kernel>>) -> Result<Mixture> {
         let mut kernels = Vec::new();
-        for (index, population) in self.populations.iter().enumerate() {
-            for mut kernel in fit(population)? {
-                kernel.weight *= population.weight / self.total_weight;
+        for (index, piece) in self.pieces.iter().enumerate() {
+            for mut kernel in fit(piece)? {
+                kernel.weight *= piece.weight / self.total_weight;
                 kernel.outlier |= index >= self.bulk().len();
                 kernels.push(kernel);
             }
@@ -219,7 +217,7 @@ impl<'a> Partition<'a> {
     }
 }
 
-impl Population {
+impl Piece {
     fn admit(&mut self, row: usize, points: &Points) {
         self.members.push(row);
         self.weight += points.weight(row);
