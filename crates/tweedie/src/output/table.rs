@@ -6,7 +6,7 @@
 use tweedie_kde::data::points::{NoiseForm, Points};
 use tweedie_kde::density::estimate::Estimate;
 use tweedie_kde::numeric::covariance::Covariance;
-use tweedie_kde::numeric::simd::{ROUNDER, nearest_integer};
+use tweedie_kde::numeric::simd::{CACHE_LINE, Level, ROUNDER, Simd, Vectorised, prefetch};
 
 use crate::output::block::Source;
 use crate::output::request::{Quantity, Request};
@@ -21,6 +21,8 @@ const MOST_INTERVALS: usize = 1 << 14;
 const MOST_COARSENING: f64 = 4.0;
 /// The error allowed, in the lesser of the noise sd and the greatest posterior sd.
 const TOLERANCE: f64 = 2e-7;
+/// Rows that are located, looked up and stored together, so that the first and the last of those steps are vector code.
+const RUN: usize = 64;
 
 /// Coefficients, constant first, over an interval that runs from 0 to 1.
 #[derive(Clone, Copy)]
@@ -39,9 +41,10 @@ impl Cubic {
     }
 
     #[inline(always)]
-    fn at(&self, t: f64) -> f64 {
+    fn at(&self, t: f64, fused: bool) -> f64 {
+        let step = |sum: f64, term: f64| if fused { sum.mul_add(t, term) } else { sum * t + term };
         let [constant, linear, square, cube] = self.0;
-        constant + t * (linear + t * (square + t * cube))
+        step(step(step(cube, square), linear), constant)
     }
 }
 
@@ -54,10 +57,10 @@ impl Interval {
     const FAILED: Self = Self([[f64::NAN; 2]; 4]);
 
     #[inline(always)]
-    fn at(&self, t: f64) -> [f64; 2] {
+    fn at(&self, t: f64, fused: bool) -> [f64; 2] {
         let [constant, linear, square, cube] = &self.0;
         let cubic = |which: usize| Cubic([constant[which], linear[which], square[which], cube[which]]);
-        [cubic(0).at(t), cubic(1).at(t)]
+        [cubic(0).at(t, fused), cubic(1).at(t, fused)]
     }
 }
 
@@ -67,7 +70,7 @@ pub struct Table {
     start: f64,
     /// Intervals in one unit of y.
     density: f64,
-    /// The last is a failed one, which stands for all that is outside.
+    /// The last is a failed one, which stands for all that is outside, and for NaN.
     moments: Vec<Interval>,
     log_densities: Vec<Cubic>,
 }
@@ -104,7 +107,7 @@ impl Table {
             let [mean, sd, log_density] = [(0, unit), (1, unit), (2, 1.0)].map(|(column, unit)| {
                 let values: [f64; 5] = std::array::from_fn(|node| exact.columns.get(first + node, column));
                 let cubic = Cubic::through(values);
-                holds &= (cubic.at(0.5) - values[2]).abs() <= TOLERANCE * unit;
+                holds &= (cubic.at(0.5, false) - values[2]).abs() <= TOLERANCE * unit;
                 holds &= column != 1 || values.iter().all(|&sd| sd > TOLERANCE * unit || unit == 0.0);
                 cubic
             });
@@ -116,41 +119,18 @@ impl Table {
         table
     }
 
-    /// The interval that holds y, and the place in it. Past either end, or for NaN, there is no such interval.
+    /// The interval that holds y, and the place in it.
     #[inline(always)]
     fn locate(&self, y: f64) -> (usize, f64) {
-        let place = (y - self.start) * self.density;
-        (nearest_integer(place - 0.5) as usize, place - (place - 0.5 + ROUNDER - ROUNDER))
-    }
-
-    /// The mean and sd, or NaN where the table does not serve.
-    #[inline(always)]
-    fn moments(&self, y: f64) -> [f64; 2] {
-        let (interval, t) = self.locate(y);
-        self.moments[interval.min(self.moments.len() - 1)].at(t)
+        let (place, outside) = ((y - self.start) * self.density, (self.moments.len() - 1) as f64 + 0.5);
+        let place = if (place >= 0.0) & (place < outside) { place } else { outside };
+        let rounded = place - 0.5 + ROUNDER;
+        (rounded.to_bits() as u32 as usize, place - (rounded - ROUNDER))
     }
 
     /// Fills `means` and `sds`, and returns the rows that it could not.
     pub fn look_up(&self, values: &[f64], means: &mut [f64], sds: &mut [f64]) -> Vec<usize> {
-        // A run's look-ups overlap, and its results are stored as vectors. Longer runs and gathers were slower.
-        const RUN: usize = 8;
-        let mut missed = Vec::new();
-        let outputs = means.as_chunks_mut::<RUN>().0.iter_mut().zip(sds.as_chunks_mut::<RUN>().0);
-        for (run, (values, (means, sds))) in values.as_chunks::<RUN>().0.iter().zip(outputs).enumerate() {
-            let (mut pairs, mut any_missed) = ([[0.0; 2]; RUN], false);
-            for i in 0..RUN {
-                pairs[i] = self.moments(values[i]);
-            }
-            for i in 0..RUN {
-                [means[i], sds[i]] = pairs[i];
-                any_missed |= means[i].is_nan();
-            }
-            if any_missed {
-                missed.extend((0..RUN).filter(|&i| means[i].is_nan()).map(|i| run * RUN + i));
-            }
-        }
-        missed.extend(values.len() / RUN * RUN..values.len());
-        missed
+        Level::best().run_as::<1, _>(LookUp { table: self, values, means, sds })
     }
 
     /// Like [`Source::evaluate`]. Whatever else is requested, a tabulated result comes from the table.
@@ -167,20 +147,17 @@ impl Table {
         } else {
             source.evaluate(points, request, number)
         };
-        let mut missed = Vec::new();
-        for row in 0..points.len() {
-            let y = points.values.get(row, 0);
-            let ([mean, sd], (interval, t)) = (self.moments(y), self.locate(y));
-            if mean.is_nan() {
-                missed.push(row);
-                continue;
-            }
+        let values = points.values.column(0);
+        let (mut means, mut sds) = (values.clone(), values.clone());
+        let missed = self.look_up(&values, &mut means, &mut sds);
+        for row in (0..points.len()).filter(|&row| !means[row].is_nan()) {
             for &(quantity, column) in &block.layout {
                 match quantity {
-                    Quantity::Mean => block.columns.set(row, column, mean),
-                    Quantity::Sd => block.columns.set(row, column, sd),
+                    Quantity::Mean => block.columns.set(row, column, means[row]),
+                    Quantity::Sd => block.columns.set(row, column, sds[row]),
                     Quantity::LogDensity => {
-                        block.columns.set(row, column, self.log_densities[interval].at(t))
+                        let (interval, t) = self.locate(values[row]);
+                        block.columns.set(row, column, self.log_densities[interval].at(t, false))
                     }
                     _ => {}
                 }
@@ -196,5 +173,54 @@ impl Table {
             block.failed = exact.failed.iter().map(|&from| missed[from]).collect();
         }
         block
+    }
+}
+
+struct LookUp<'a> {
+    table: &'a Table,
+    values: &'a [f64],
+    means: &'a mut [f64],
+    sds: &'a mut [f64],
+}
+
+impl Vectorised for LookUp<'_> {
+    type Output = Vec<usize>;
+
+    #[inline(always)]
+    fn run<S: Simd, const D: usize>(self, _: S) -> Vec<usize> {
+        // Every instruction set with vectors has a fused multiply-add.
+        let (table, fused) = (self.table, S::F64_LANES > 1);
+        let (mut intervals, mut places, mut pairs) = ([0; RUN], [0.0; RUN], [[0.0; 2]; RUN]);
+        let mut missed = Vec::new();
+        let (runs, _) = self.values.as_chunks::<RUN>();
+        let outputs = self.means.as_chunks_mut::<RUN>().0.iter_mut().zip(self.sds.as_chunks_mut::<RUN>().0);
+        for (run, (values, (means, sds))) in runs.iter().zip(outputs).enumerate() {
+            for i in 0..RUN {
+                (intervals[i], places[i]) = table.locate(values[i]);
+            }
+            for line in 0..RUN / CACHE_LINE {
+                // Spread out, since a burst of them fills the processor's queue and stalls it.
+                for stream in [values.as_ptr(), means.as_ptr(), sds.as_ptr()] {
+                    prefetch(stream.wrapping_add(2 * RUN + line * CACHE_LINE));
+                }
+                for i in line * CACHE_LINE..(line + 1) * CACHE_LINE {
+                    pairs[i] = table.moments[intervals[i]].at(places[i], fused);
+                }
+            }
+            let mut any_missed = false;
+            for i in 0..RUN {
+                [means[i], sds[i]] = pairs[i];
+                any_missed |= pairs[i][0].is_nan();
+            }
+            if any_missed {
+                missed.extend((0..RUN).filter(|&i| means[i].is_nan()).map(|i| run * RUN + i));
+            }
+        }
+        for row in runs.len() * RUN..self.values.len() {
+            let (interval, t) = table.locate(self.values[row]);
+            [self.means[row], self.sds[row]] = table.moments[interval].at(t, fused);
+            missed.extend(self.means[row].is_nan().then_some(row));
+        }
+        missed
     }
 }

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::cells::{Cell, Pooling};
-use crate::numeric::simd::{ROUNDER, nearest_integer};
+use crate::numeric::simd::{Level, ROUNDER, Simd, Vectorised, nearest_integer};
 
 /// A row's place within its cell is rounded to 2⁻¹² of the cell's width.
 const TICK_BITS: u32 = 12;
@@ -20,7 +20,7 @@ const BAND_WINDOW: usize = 768;
 const BANDS: usize = 256;
 const FEWEST_FOR_WINDOWS: usize = 4096;
 /// Rows whose places are found together.
-const RUN: usize = 8;
+const RUN: usize = 64;
 
 /// Each doubling of the noise variance usually has 2^this bands.
 pub const BAND_BITS: u32 = 3;
@@ -139,7 +139,7 @@ impl Window {
         let Some(cells) = self.cells.first_chunk_mut::<SHARED_WINDOW>().filter(|_| is_within) else {
             return false;
         };
-        for offset in offsets {
+        for &offset in &offsets {
             Self::count(&mut cells[(offset >> TICK_BITS) as usize % SHARED_WINDOW], offset);
         }
         true
@@ -150,6 +150,28 @@ impl Window {
         let ticks = offset & ((1 << TICK_BITS) - 1);
         (*packed, *squares) = (*packed + (1 << 32) + ticks, *squares + ticks * ticks);
         noise
+    }
+}
+
+/// Counts each run of values that lies within the window, and gives back the other values.
+struct AddRuns<'a> {
+    window: &'a mut Window,
+    values: &'a [f64],
+}
+
+impl Vectorised for AddRuns<'_> {
+    type Output = Vec<f64>;
+
+    #[inline(always)]
+    fn run<S: Simd, const D: usize>(self, _: S) -> Vec<f64> {
+        let (runs, rest) = self.values.as_chunks::<RUN>();
+        let mut left = rest.to_vec();
+        for run in runs {
+            if !self.window.add_run(run) {
+                left.extend_from_slice(run);
+            }
+        }
+        left
     }
 }
 
@@ -195,23 +217,12 @@ impl Histogram {
 
     fn add_shared(&mut self, values: &[f64]) {
         let mut window = Window::around(middle(values), self.grid.ticks_per_unit(0), SHARED_WINDOW);
-        let (runs, rest) = values.as_chunks::<RUN>();
-        for run in runs {
-            if !window.add_run(run) {
-                self.add_singly(run, &mut window);
-            }
-        }
-        self.add_singly(rest, &mut window);
-        self.absorb(0, &window);
-    }
-
-    #[cold]
-    fn add_singly(&mut self, values: &[f64], window: &mut Window) {
-        for &value in values {
+        for value in Level::best().run_as::<1, _>(AddRuns { window: &mut window, values }) {
             if window.add(value).is_none() {
                 self.add(value, 0.0);
             }
         }
+        self.absorb(0, &window);
     }
 
     fn add_banded(&mut self, values: &[f64], se: &[f64]) {
@@ -289,7 +300,9 @@ mod tests {
     fn the_window_equals_adding_one_by_one() {
         let grid = Grid { shared_noise: Some(4.0), cells_per_sd: 8.0, band_bits: 3, most_cells: 1 << 17 };
         for offset in [0.0, -3e5, 1e11, 1e30] {
-            let mut values: Vec<f64> = (0..5000).map(|i| offset + (f64::from(i) * 0.7).tan() * 5.0).collect();
+            // Some runs lie wholly within the window, and some do not.
+            let mut values: Vec<f64> =
+                (0..5000).map(|i| offset + (f64::from(i) * 0.71).tan() * 5.0).collect();
             values.extend([1e60, -1e60, -1e13, 0.0, -0.0]);
             let (mut fast, mut plain) = (Histogram::new(grid), Histogram::new(grid));
             fast.add_slices(&values, &[]);

@@ -28,6 +28,22 @@ pub fn nearest_integer(number: f64) -> i64 {
     ((number + ROUNDER).to_bits() as i64).wrapping_sub(ROUNDER.to_bits() as i64)
 }
 
+/// The numbers in a line of the cache.
+pub const CACHE_LINE: usize = 8;
+
+/// Asks for a line to be brought into the cache. A loop that does much with each number otherwise waits for memory
+/// and for arithmetic in turn.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+pub fn prefetch(address: *const f64) {
+    #[cfg(target_arch = "x86_64")]
+    #[allow(unsafe_code)]
+    // SAFETY: every x86-64 processor has the instruction, and it is a hint, which accepts any address.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch(address.cast(), std::arch::x86_64::_MM_HINT_T0)
+    }
+}
+
 /// Work that is compiled once for each instruction set and each small dimension.
 pub trait Vectorised {
     type Output;
