@@ -3,7 +3,8 @@
 pub mod counts;
 pub mod e_step;
 pub mod estimate;
-pub mod interface;
+// cargo-semver-checks takes a trait for sealed if any path to it is hidden from the docs, as this one would be.
+pub(crate) mod interface;
 pub mod kde;
 pub mod merging;
 pub mod mixture;

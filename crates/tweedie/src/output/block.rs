@@ -1,9 +1,9 @@
 //! The way in: a block of rows and an estimate of p give a block of results.
 
+use tweedie_kde::Density;
 use tweedie_kde::data::points::{NoiseForm, Points};
 use tweedie_kde::density::counts::CountMixture;
 use tweedie_kde::density::estimate::Estimate;
-use tweedie_kde::density::interface::Density;
 use tweedie_kde::density::mixture::Mixture;
 use tweedie_kde::numeric::simd::Level;
 

@@ -2,12 +2,12 @@
 
 use ndarray::{Array1, Array2, Array3, ArrayView1, Axis};
 use tweedie_kde::data::points::Points;
-use tweedie_kde::density::interface::{Density, Derivatives};
 use tweedie_kde::numeric::columns::Columns;
 use tweedie_kde::numeric::covariance::Covariance;
 use tweedie_kde::numeric::linalg::{Axes, Matrix};
 use tweedie_kde::numeric::simd::WIDEST;
 use tweedie_kde::numeric::simd::triangle::size;
+use tweedie_kde::{Density, Derivatives};
 
 use crate::formulas::{self, independent};
 use crate::output::writer::Writer;

@@ -1,6 +1,7 @@
 //! The law of one coordinate's true values over all the fitted rows, against which a row is ranked.
 
 use std::fmt;
+use std::panic::RefUnwindSafe;
 use std::sync::OnceLock;
 
 use tweedie_kde::density::mixture::Kernel;
@@ -16,7 +17,7 @@ const ROUNDING: f64 = 1e-12;
 
 pub struct Population {
     normals: Vec<[f64; 3]>,
-    quantile: Box<dyn Fn(f64) -> f64 + Send + Sync>,
+    quantile: Box<dyn Fn(f64) -> f64 + Send + Sync + RefUnwindSafe>,
     table: OnceLock<Vec<f64>>,
 }
 
@@ -35,7 +36,7 @@ impl Population {
     }
 
     /// Any other law. Only a [`LawMixture`](crate::posterior::law_mixture::LawMixture) can be ranked in it.
-    pub fn of_quantiles(quantile: impl Fn(f64) -> f64 + Send + Sync + 'static) -> Self {
+    pub fn of_quantiles(quantile: impl Fn(f64) -> f64 + Send + Sync + RefUnwindSafe + 'static) -> Self {
         Self { normals: Vec::new(), quantile: Box::new(quantile), table: OnceLock::new() }
     }
 
