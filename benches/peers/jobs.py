@@ -39,8 +39,8 @@ HONEST = "faster, with no more error, and under 5% of calls false."
 METHODS = ["deconv", "kde", "npmle", "gaussian"]
 
 LEGEND = f"""\
-Time covers the fit and every row's posterior mean and sd, and is the best of the runs that fit in three
-seconds. Peak memory is that of the largest process, with its interpreter and input. Regret is the mean
+Time covers the fit and every row's posterior mean and sd, and is the best of the runs that begin within a
+second. Peak memory is that of the largest process, with its interpreter and input. Regret is the mean
 squared distance from the exact posterior mean, and the error of the sd its rms distance from the exact
 sd; both are relative to the exact posterior's spread, over the first {JUDGED_ROWS:,} rows."""
 
@@ -56,9 +56,6 @@ class Jobs:
 
     def rows(self, full: int) -> int:
         return min(full, max(full // 100, 500)) if self.options.quick else full
-
-    def priors(self) -> list[str]:
-        return ["sparse"] if self.options.quick else ["sparse", "bimodal", "heavy-tailed"]
 
     def ashr(self) -> Peer:
         return "ashr", "in_r", {"rscript": self.options.rscripts.get("ashr"), "method": "ashr"}
@@ -106,7 +103,7 @@ class Jobs:
         peers = [("limma, then ashr", "limma_then_ashr", {"rscripts": self.options.rscripts, "df": df})]
 
         def lines() -> Rows:
-            for prior in [*self.priors(), "null"]:
+            for prior in [*self.options.priors, "null"]:
                 yield from self.judged(prior, problems.estimated_se(prior, rows, df), ours, peers)
 
         table(f"Standard errors on {df} degrees of freedom, {rows:,} rows", HONEST, JUDGED, lines())
@@ -129,12 +126,14 @@ class Jobs:
 
     def shared(self) -> None:
         peers = [("KDEpy", "kdepy", {})]
-        self.contest("1-D, one noise sd", "10 times faster.", self.priors(), self.rows(10**7), False, peers)
+        self.contest(
+            "1-D, one noise sd", "10 times faster.", self.options.priors, self.rows(10**7), False, peers
+        )
 
     def by_row(self) -> None:
         target = "200 times faster than ashr, and 30 times faster than pygmmis."
         peers = [self.ashr(), pygmmis(3, 1e-3)]
-        self.contest("1-D, se by row", target, self.priors(), self.rows(10**6), True, peers)
+        self.contest("1-D, se by row", target, self.options.priors, self.rows(10**6), True, peers)
 
     def ring(self) -> None:
         self.contest(
@@ -142,7 +141,9 @@ class Jobs:
         )
 
     def small(self) -> None:
-        self.contest("A small fit, se by row", "feels instant.", self.priors(), 1_000, True, [self.ashr()])
+        self.contest(
+            "A small fit, se by row", "feels instant.", self.options.priors, 1_000, True, [self.ashr()]
+        )
 
     def apogee(self) -> None:
         stars = np.loadtxt(self.options.apogee, delimiter=",", skiprows=1)
@@ -244,7 +245,7 @@ class Jobs:
         ]
 
         def lines() -> Rows:
-            for prior in self.priors():
+            for prior in self.options.priors:
                 data = Data.simulated(prior, rows, by_row=True)
                 pl.DataFrame({"y": data.y[:, 0], "se": data.se[:, 0]}).write_csv(folder / "input.csv")
                 ours = self.command("input.csv --value y --se se -o output.csv")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from harness import Result, figure
+from harness import Result
 from mixtures import PRIORS, Floats
 
 VERDICTS = ["Squared error / raw", "Calls", "False"]
@@ -32,7 +32,7 @@ class Problem:
         truth = self.truth[: len(result.mean)]
         mean = result.mean.reshape(truth.shape)
         raw = (self.y if self.threshold is None else self.y / self.se)[: len(truth)]
-        error = figure(np.mean((mean - truth) ** 2) / np.mean((raw - truth) ** 2), 4)
+        error = f"{np.mean((mean - truth) ** 2) / np.mean((raw - truth) ** 2):.4f}"
         if result.doubt is None:
             return [error, "", ""]
         called = result.doubt.reshape(truth.shape) < DOUBT

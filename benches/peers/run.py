@@ -35,6 +35,7 @@ JOBS = {
     "threads": "2 threads against 1",
     "scaling": "ten times the rows, for each method in 1, 3 and 16 dimensions",
 }
+PRIORS = ["sparse", "bimodal", "heavy-tailed"]
 R_PACKAGES = {
     "by-row": ["ashr"],
     "small": ["ashr"],
@@ -57,6 +58,7 @@ def arguments() -> argparse.Namespace:
     )
     parser.add_argument("jobs", nargs="*", metavar="JOB", help="the jobs to run (default: all)")
     parser.add_argument("--quick", action="store_true", help="a smoke test: few rows, one prior")
+    parser.add_argument("--prior", choices=PRIORS, help="the only 1-D prior to run (default: all)")
     parser.add_argument("--no-peers", action="store_true", help="time Tweedie alone")
     parser.add_argument(
         "--apogee",
@@ -80,6 +82,7 @@ def arguments() -> argparse.Namespace:
     if options.apogee and not options.apogee.is_file():
         parser.error(f"{options.apogee} is not a file")
     options.jobs = options.jobs or [job for job in JOBS if job != "apogee" or options.apogee]
+    options.priors = [options.prior] if options.prior else PRIORS[: 1 if options.quick else None]
     options.python = options.python or str(HOME / "venv" / "bin" / "python")
     # Contenders run in a scratch folder.
     if options.rscript:
