@@ -92,7 +92,7 @@ class Jobs:
         table(f"Image patches, {len(problem.y):,} rows", "faster, with less error.", JUDGED, lines)
 
     def tissues(self) -> None:
-        problem = problems.tissues(self.rows(5_000))
+        problem = problems.tissues(self.rows(2_000))
         peers = [("mashr", "in_r", {"rscript": self.options.rscripts.get("mashr"), "method": "mashr"})]
         lines = self.judged("16-D", problem, ("Tweedie", "tweedie_with_signs", {}), peers)
         table(f"Effects across tissues, {len(problem.y):,} rows", HONEST, JUDGED, lines)
@@ -110,7 +110,7 @@ class Jobs:
 
     def counts(self) -> None:
         rows, ashr = (
-            self.rows(20_000),
+            self.rows(2_000),
             {"rscript": self.options.rscripts.get("ashr"), "method": "ashr_poisson"},
         )
 
