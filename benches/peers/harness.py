@@ -100,7 +100,7 @@ class Bench:
         worker = [sys.executable, HERE / "worker.py", json.dumps(task | {"judged_rows": JUDGED_ROWS})]
         launcher = [sys.executable, HERE / "peak.py", *worker]
         with subprocess.Popen(
-            launcher, cwd=self.folder, stdout=subprocess.PIPE, start_new_session=True
+            launcher, cwd=self.folder, stdout=subprocess.PIPE, preexec_fn=os.setpgrp
         ) as process:
             try:
                 peak, _ = process.communicate(timeout=self.timeout)
