@@ -158,7 +158,7 @@ def limma_then_ashr(y: Floats, se: Floats, rscripts: dict[str, str], df: float) 
 
 
 def known_mixture(y: Floats, se: Floats, kernels: int) -> Timed:
-    """Means alone, under dense kernels that overlap so much that none can be skipped."""
+    """The score alone, under dense kernels that overlap so much that none can be skipped."""
     import tweedie_eb as tw
 
     rng, d = np.random.default_rng(0), y.shape[1]

@@ -86,7 +86,7 @@ class Jobs:
             yield [name, who, *result.costs(own), *problem.verdicts(result)]
 
     def patches(self) -> None:
-        problem = problems.patches(self.rows(60_000))
+        problem = problems.patches(self.rows(15_000))
         peers = [("GaussianMixture, K = 16", "gaussian_mixture", {"components": 16})]
         lines = self.judged("64-D", problem, ("Tweedie", "tweedie", {}), peers)
         table(f"Image patches, {len(problem.y):,} rows", "faster, with less error.", JUDGED, lines)
@@ -194,12 +194,10 @@ class Jobs:
                 (n, d), result = data.y.shape, self.bench.measure("tweedie", data.arrays(), **EXACT_KDE)
                 # For each pair: the distance, and the first and second moments.
                 yield f"Exact KDE, {d}-D, {n:,} rows", 6 * n * n * d, result
-            for d, rows, kernels in [(64, 100_000, 16), (512, 10_000, 4)]:
-                y = np.random.default_rng(0).normal(0, np.sqrt(2), (self.rows(rows), d))
-                result = self.bench.measure("known_mixture", {"y": y, "se": np.ones((1, d))}, kernels=kernels)
-                # For each row and kernel: the precision times the row.
-                operations = 2 * len(y) * kernels * d * d
-                yield f"Score of {kernels} dense kernels, {d}-D, {len(y):,} rows", operations, result
+            y = np.random.default_rng(0).normal(0, np.sqrt(2), (self.rows(20_000), 64))
+            result = self.bench.measure("known_mixture", {"y": y, "se": np.ones((1, 64))}, kernels=16)
+            # For each row and kernel: the precision times the row.
+            yield f"Score of 16 given dense kernels, 64-D, {len(y):,} rows", 2 * y.size * 16 * 64, result
 
         def lines() -> Rows:
             rates = []
