@@ -219,6 +219,37 @@ fn the_most_columns_are_denoised_and_their_model_stays_thin() {
 }
 
 #[test]
+fn many_clusters_are_found_and_more_than_the_kernels_draw_a_warning() {
+    for (clusters, converges) in [(40, true), (400, false)] {
+        let centres = normals(clusters, 16, 1) * 3.0;
+        let truth = centres.select(Axis(0), &Vec::from_iter((0..8000).map(|row| row % clusters)));
+        let values = &truth + normals(8000, 16, 2);
+        let model = Estimator::default().fit(&unit_rows(&values)).unwrap();
+        let error = (model.denoise(&unit_rows(&values)).unwrap().mean - &truth).pow2().mean().unwrap();
+        assert_eq!(model.info().converged, converges);
+        // Knowing each row's cluster would leave clusters/rows.
+        assert!(!converges || error < 0.015, "{error}");
+    }
+}
+
+#[test]
+fn groups_shift_a_product_of_priors() {
+    let (cells, labels) =
+        (with_unit_noise(&sparse(1), 9600, 1), Vec::from_iter((0..150).map(|code| code.to_string())));
+    let codes = Vec::from_iter((0..1200).map(|row| row % 150));
+    let shifts =
+        normals(150, 8, 2).select(Axis(0), &Vec::from_iter(codes.iter().map(|&code| code as usize))) * 2.0;
+    let [values, truth] =
+        [cells.observed, cells.truth].map(|cells| cells.into_shape_with_order((1200, 8)).unwrap() + &shifts);
+    let rows = unit_rows(&values).grouped(&labels, &codes);
+    let error = (Estimator::default().fit(&rows).unwrap().denoise(&rows).unwrap().mean - truth)
+        .pow2()
+        .mean()
+        .unwrap();
+    assert!(error < 0.6, "{error}");
+}
+
+#[test]
 fn what_needs_dense_matrices_is_refused_past_128_columns() {
     let mut values = normals(30, 129, 1);
     let (model, se) = (Estimator::default().fit(&unit_rows(&values)).unwrap(), Array2::ones((30, 129)));

@@ -28,6 +28,8 @@ pub struct Factored<'a> {
     pub rank: usize,
     /// The rows of F, one after another.
     pub loadings: Vec<f64>,
+    /// The same in strips of four factors, padded with 0.
+    strips: Vec<[f64; 4]>,
 }
 
 pub struct Woodbury<'a> {
@@ -52,7 +54,15 @@ impl<'a> Woodbury<'a> {
             for (a, least) in least_noise.iter_mut().enumerate() {
                 *least = f64::max(*least, kernel.covariance[(a, a)] / LARGEST_VARIANCE - floor[a]);
             }
-            Some(Factored { kernel, floor, rank, loadings })
+            let entry = |j: usize, a: usize| covariance.loadings().get(j * d + a).copied().unwrap_or(0.0);
+            let quad = |at: usize| std::array::from_fn(|i| entry(at / d * 4 + i, at % d));
+            Some(Factored {
+                kernel,
+                floor,
+                rank,
+                loadings,
+                strips: (0..rank.div_ceil(4) * d).map(quad).collect(),
+            })
         };
         let kernels = mixture.kernels.iter().map(factored).collect::<Option<_>>()?;
         Some(Self { kernels, points, least_noise })
@@ -231,11 +241,9 @@ impl<'a, S: Simd> State<'a, S> {
 
     #[inline(always)]
     fn weigh(&mut self, coordinates: &[Coordinate<S>]) {
-        let (&Factored { kernel, floor, rank, ref loadings }, zero) =
+        let (&Factored { kernel, floor, rank, ref strips, .. }, zero) =
             (self.factored, self.height.constant(0.0));
         let (root, scores) = (&mut self.root[..], &mut self.scores[..]);
-        root.fill(zero);
-        scores.fill(zero);
         let (mut squares, mut volume, mut twos) = (zero, zero + 1.0, zero);
         for (a, (coordinate, diagonal)) in coordinates.iter().zip(&mut self.diagonal).enumerate() {
             let variance = coordinate.present.mul_add(floor[a], coordinate.noise);
@@ -248,15 +256,8 @@ impl<'a, S: Simd> State<'a, S> {
                 let (mantissa, more) = volume.split();
                 (volume, twos) = (mantissa, twos + more);
             }
-            let loadings = &loadings[a * rank..][..rank];
-            for j in 0..rank {
-                let weighted = w * loadings[j];
-                scores[j] = weighted.mul_add(offset, scores[j]);
-                for (entry, &other) in root[size(j)..][..=j].iter_mut().zip(loadings) {
-                    *entry = weighted.mul_add(other, *entry);
-                }
-            }
         }
+        project(&self.diagonal, strips, root, scores);
         let (mantissa, more) = volume.split();
         (self.height, self.exponent) =
             (mantissa.recip_sqrt(), (twos + more).mul_add(-LN_2 / 2.0, self.log_weight));
@@ -274,6 +275,49 @@ impl<'a, S: Simd> State<'a, S> {
     }
 }
 
+/// Fills in the lower triangle of FᵀWF, and FᵀW(y − m), with eight sums at a time in registers.
+#[inline(always)]
+fn project<S: Simd>(
+    diagonal: &[[Lanes<S>; 2]],
+    strips: &[[f64; 4]],
+    matrix: &mut [Lanes<S>],
+    vector: &mut [Lanes<S>],
+) {
+    let (d, rank, zero) = (diagonal.len(), vector.len(), diagonal[0][0].constant(0.0));
+    for (strip, into) in strips.chunks_exact(d).zip(vector.chunks_mut(4)) {
+        let mut sums = [zero; 4];
+        for (&[w, offset], quad) in diagonal.iter().zip(strip) {
+            for i in 0..4 {
+                sums[i] = (w * offset).mul_add(quad[i], sums[i]);
+            }
+        }
+        for (entry, sum) in into.iter_mut().zip(sums) {
+            *entry = sum;
+        }
+    }
+    for j in (0..rank).step_by(2) {
+        let own = &strips[j / 4 * d..][..d];
+        for (first, strip) in (0..=j).step_by(4).zip(strips.chunks_exact(d)) {
+            let mut sums = [[zero; 4]; 2];
+            for ((&[w, _], own), quad) in diagonal.iter().zip(own).zip(strip) {
+                for u in 0..2 {
+                    let weighted = w * own[(j + u) % 4];
+                    for i in 0..4 {
+                        sums[u][i] = weighted.mul_add(quad[i], sums[u][i]);
+                    }
+                }
+            }
+            for u in 0..2 {
+                for i in 0..4 {
+                    if j + u < rank && first + i <= j + u {
+                        matrix[size(j + u) + first + i] = sums[u][i];
+                    }
+                }
+            }
+        }
+    }
+}
+
 /// One kernel's statistics so far.
 struct Sums<S: Simd> {
     rows: Lanes<S>,
@@ -281,7 +325,8 @@ struct Sums<S: Simd> {
     by_coordinate: Vec<[Lanes<S>; 3]>,
     of_z: Gram,
     of_g: Gram,
-    g_row: Vec<Lanes<S>>,
+    /// Four rows of G, by factor.
+    g_rows: Vec<[Lanes<S>; 4]>,
 }
 
 impl<S: Simd> Sums<S> {
@@ -293,27 +338,51 @@ impl<S: Simd> Sums<S> {
             by_coordinate: vec![[zero; 3]; d],
             of_z: Gram::new(d, Lanes::<S>::COUNT),
             of_g: Gram::new(d, factored.rank * Lanes::<S>::COUNT),
-            g_row: vec![zero; factored.rank],
+            g_rows: vec![[zero; 4]; factored.rank],
         }
     }
 
     #[inline(always)]
     fn add(&mut self, state: &State<'_, S>, weight: Lanes<S>) {
-        let (rank, root, g) = (state.factored.rank, weight.sqrt(), &mut self.g_row[..]);
-        let (z_column, g_column) = (self.of_z.claim(), self.of_g.claim());
+        let (Factored { rank, loadings, .. }, root, g) =
+            (state.factored, weight.sqrt(), &mut self.g_rows[..]);
+        let (d, z_column, g_column) = (state.diagonal.len(), self.of_z.claim(), self.of_g.claim());
         self.rows += weight;
-        for (a, (&[w, offset], sums)) in state.diagonal.iter().zip(&mut self.by_coordinate).enumerate() {
-            for (g, &loading) in g.iter_mut().zip(&state.factored.loadings[a * rank..]) {
-                *g = w * loading;
+        // Four coordinates are solved for together, since one alone would wait for each of its own steps.
+        for first in (0..d).step_by(4) {
+            let coordinates = [first, (first + 1).min(d - 1), (first + 2).min(d - 1), (first + 3).min(d - 1)];
+            let (mut w, mut z) = ([root; 4], [root; 4]);
+            for i in 0..4 {
+                let [own, offset] = state.diagonal[coordinates[i]];
+                (w[i], z[i]) = (own, own * offset);
             }
-            triangle::solve_lower(rank, &state.root, g);
-            let (mut z, mut precision) = (w * offset, w);
-            for (j, (&g, &score)) in g.iter().zip(&state.scores).enumerate() {
-                (z, precision) = (z.sub_product(g, score), precision.sub_product(g, g));
-                (g * root).store(self.of_g.at(a, g_column + j * Lanes::<S>::COUNT));
+            let mut precision = w;
+            for (j, &score) in state.scores.iter().enumerate() {
+                let (row, mut rest) = (&state.root[size(j)..][..=j], w);
+                for i in 0..4 {
+                    rest[i] = w[i] * loadings[coordinates[i] * rank + j];
+                }
+                for (&entry, earlier) in row.iter().zip(&g[..j]) {
+                    for i in 0..4 {
+                        rest[i] = rest[i].sub_product(entry, earlier[i]);
+                    }
+                }
+                for i in 0..4 {
+                    rest[i] = rest[i] * row[j];
+                    (z[i], precision[i]) =
+                        (z[i].sub_product(rest[i], score), precision[i].sub_product(rest[i], rest[i]));
+                    (rest[i] * root).store(self.of_g.at(coordinates[i], g_column + j * Lanes::<S>::COUNT));
+                }
+                g[j] = rest;
             }
-            (z * root).store(self.of_z.at(a, z_column));
-            *sums = [sums[0] + weight * z, sums[1] + weight * w, sums[2] + weight * precision * precision];
+            for (i, sums) in self.by_coordinate[first..].iter_mut().take(4).enumerate() {
+                (z[i] * root).store(self.of_z.at(first + i, z_column));
+                *sums = [
+                    sums[0] + weight * z[i],
+                    sums[1] + weight * w[i],
+                    sums[2] + weight * precision[i] * precision[i],
+                ];
+            }
         }
     }
 

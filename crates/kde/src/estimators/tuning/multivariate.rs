@@ -61,7 +61,11 @@ pub const STAGE_WORK: f64 = 3e9;
 pub const LARGE_GAIN: f64 = 0.15;
 pub const LARGE_GAIN_ALLOWANCE: f64 = 20.0;
 /// Without matrix products a step costs much more, so the search is allowed this many times as much.
-pub const BY_ROW_ALLOWANCE: f64 = 20.0;
+pub const BY_ROW_ALLOWANCE: f64 = 8.0;
+/// The shares of that for refitting the fits of a smaller sample, for pruning, and for fresh starts.
+pub const REFITTING_SHARE: f64 = 0.5;
+pub const PRUNING_SHARE: f64 = 0.25;
+pub const VARYING_SHARE: f64 = 0.5;
 /// One run of EM may take this share of the budget, inverted, and between these numbers of steps.
 pub const RUNS_IN_BUDGET: f64 = 12.0;
 pub const STEPS: [usize; 2] = [4, 30];
@@ -110,6 +114,8 @@ pub const SMALLEST_SIZE: f64 = 0.5;
 pub const MOST_SIZES: usize = 12;
 /// The numbers of learned shapes to try, two at a time.
 pub const LEARNED_SHAPES: [[usize; 2]; 3] = [[1, 2], [3, 5], [8, 12]];
+/// More shapes are not tried if the free mixture leads by this much more log-likelihood than the last ones gained.
+pub const HOPELESS_LEAD: f64 = 50.0;
 /// Rounds of weights and shapes in the search, and in polishing; and EM steps for the weights in each.
 pub const EFFECT_ROUNDS: [usize; 2] = [8, 6];
 pub const WEIGHT_STEPS: usize = 20;

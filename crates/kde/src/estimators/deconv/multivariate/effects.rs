@@ -13,12 +13,13 @@ use super::sample::Sample;
 use super::uncertainty::{Spike, chi_squares, integrated_variance};
 use super::{Problem, directions, grid, weights};
 use crate::data::points::Points;
+use crate::density::e_step::EStep;
 use crate::density::mixture::{Kernel, Mixture};
 use crate::error::Result;
 use crate::estimators::deconv::Deconvolved;
 use crate::estimators::tuning::multivariate as tuning;
 use crate::numeric::covariance::Covariance;
-use crate::numeric::linalg::{Matrix, moved};
+use crate::numeric::linalg::{Matrix, dot, moved};
 use crate::numeric::random;
 use crate::progress::Activity;
 
@@ -51,8 +52,8 @@ struct Fitter<'a> {
     cost: f64,
 }
 
-/// `whole` is the one kernel of all rows.
-pub fn fit(problem: &Problem, whole: &Component) -> Result<Deconvolved> {
+/// `None` if it has no hope of beating the `free` mixture. `whole` is the one kernel of all rows.
+pub fn fit(problem: &Problem, free: &Deconvolved, whole: &Component) -> Result<Option<Deconvolved>> {
     problem.progress.report(Activity::FittingEffects);
     let (d, noise, rows) = (problem.points.dimensions(), problem.scales.noise, problem.points.total_weight());
     let sample = |most: usize| {
@@ -69,6 +70,9 @@ pub fn fit(problem: &Problem, whole: &Component) -> Result<Deconvolved> {
     let plain = searching.run(start(noise, &sizes, Vec::new()), 1)?;
     let strong = searching.strong_rows(&plain)?;
     let (mut best, most) = (plain.clone(), (strong.iter().sum::<f64>() / (d as f64 + 10.0)) as usize);
+    let logs = EStep::new(&Mixture::new(free.kernels.clone()).normalised(), &first)
+        .log_densities(problem.progress)?;
+    let to_beat = free.optimism - dot(&logs, &first.weights.column(0));
     for counts in tuning::LEARNED_SHAPES {
         // One start may miss a shape, so the search goes on to about twice as many as it has found.
         if counts[0] > 2 * best.learned.len() + 1 {
@@ -81,8 +85,12 @@ pub fn fit(problem: &Problem, whole: &Component) -> Result<Deconvolved> {
         };
         let fits =
             counts.into_par_iter().filter(|&count| count <= most).map(attempt).collect::<Result<Vec<_>>>()?;
+        let before = best.criterion;
         best =
             fits.into_iter().fold(best, |best, fit| if fit.criterion < best.criterion { fit } else { best });
+        if best.criterion - to_beat > before - best.criterion + tuning::HOPELESS_LEAD {
+            return Ok(None);
+        }
     }
     // A shape that the first sample had no use for may suit a few rows of the last.
     let polishing = fitter(&last);
@@ -93,11 +101,11 @@ pub fn fit(problem: &Problem, whole: &Component) -> Result<Deconvolved> {
     let best = polishing.run(merged_twins(revived), tuning::EFFECT_ROUNDS[1])?;
     let mut kernels = polishing.averaged(&best);
     kernels.extend(broad.iter().cloned());
-    Ok(Deconvolved {
+    Ok(Some(Deconvolved {
         kernels,
         optimism: best.penalty * rows / polishing.sample.rows,
         converged: best.converged,
-    })
+    }))
 }
 
 /// A geometric grid of total variances, in units of the noise, up to that of the largest row.

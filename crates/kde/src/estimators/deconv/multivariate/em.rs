@@ -85,7 +85,12 @@ impl Em<'_> {
     }
 
     pub fn resume(&self, fit: &Fitted, stop: Stop) -> Result<Fitted> {
-        self.iterate(self.kernels(&fit.components), Some(fit.components.clone()), stop)
+        let resumed = self.iterate(self.kernels(&fit.components), Some(fit.components.clone()), stop)?;
+        // One step has no gain to judge by.
+        Ok(Fitted {
+            converged: if stop.most_steps > 1 { resumed.converged } else { fit.converged },
+            ..resumed
+        })
     }
 
     /// It takes two steps at least, since a start has no criterion.

@@ -141,7 +141,7 @@ fn search<'a>(
         criterion: f64::INFINITY,
         converged: true,
     };
-    let mut fits = vec![(single, 1.0)];
+    let (mut fits, mut is_truncated) = (vec![(single, 1.0)], false);
     for (stage, points) in samples.iter().enumerate() {
         let (may_grow, is_last) = (points.len() <= tuning::MOST_POINTS_TO_SEARCH, stage + 1 == samples.len());
         if stage > 0 && !may_grow && !is_last {
@@ -152,13 +152,14 @@ fn search<'a>(
         let search = Search::new(&em, whole, samples[samples.len() - 1].len(), problem.seed);
         if stage == 0 || (may_grow && search.can_grow(&fits)) {
             problem.progress.report(Activity::Searching);
-            fits = search.improve(fits)?;
+            (fits, is_truncated) = search.improve(fits)?;
         }
         if is_last {
             problem.progress.report(Activity::Polishing);
             fits = search.polish(fits)?;
         }
     }
+    fits.iter_mut().for_each(|(fit, _)| fit.converged &= !is_truncated);
     Ok(fits)
 }
 

@@ -69,8 +69,11 @@ pub fn fit(
     let complete = nearly_all_complete(points);
     let problem = Problem { points: complete.as_ref().unwrap_or(points), scales, seed, progress };
     let (mut chosen, whole) = free::fit(&problem, effort)?;
-    if effort == Effort::Full && may_be_effects(&problem, &chosen, &whole)? {
-        chosen = averaged(&problem, [chosen, effects::fit(&problem, &whole)?])?;
+    if effort == Effort::Full
+        && may_be_effects(&problem, &chosen, &whole)?
+        && let Some(effects) = effects::fit(&problem, &chosen, &whole)?
+    {
+        chosen = averaged(&problem, [chosen, effects])?;
     }
     Ok(Deconvolved { kernels: Mixture::new(chosen.kernels).normalised().kernels, ..chosen })
 }

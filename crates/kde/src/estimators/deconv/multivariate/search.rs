@@ -40,17 +40,24 @@ impl<'a> Search<'a> {
         self.round_work(&fits[0].0, tuning::STEPS[0]) <= self.budget
     }
 
-    /// Refits the fits of a smaller sample, tries more and fewer kernels, and keeps the best few.
-    pub fn improve(&self, fits: Vec<(Fitted, f64)>) -> Result<Vec<(Fitted, f64)>> {
+    /// Refits the fits of a smaller sample, tries more and fewer kernels, and keeps the best few. Also says whether
+    /// a limit stopped the growth while it gained much.
+    pub fn improve(&self, mut fits: Vec<(Fitted, f64)>) -> Result<(Vec<(Fitted, f64)>, bool)> {
+        fits.truncate(self.affordable_runs(&fits[0].0, tuning::REFITTING_SHARE).max(1));
         let refit = |(fit, _): (Fitted, f64)| self.em.resume(&fit, self.stop(&fit, 1.0));
         let mut fits = fits.into_par_iter().map(refit).collect::<Result<Vec<_>>>()?;
         let before = best(&fits).components.len();
-        self.grow(&mut fits)?;
+        let is_truncated = self.grow(&mut fits)?;
         if best(&fits).components.len() > before {
             self.prune(&mut fits)?;
             self.vary(&mut fits)?;
         }
-        self.weighed(fits)
+        Ok((self.weighed(fits)?, is_truncated))
+    }
+
+    /// The shortest runs, with the kernels of this fit, that a share of the budget pays for.
+    fn affordable_runs(&self, fit: &Fitted, share: f64) -> usize {
+        (share * self.budget / (tuning::STEPS[0] as f64 * self.em.step_work(&fit.components))) as usize
     }
 
     /// Takes the fits as near to convergence as the budget allows, which is one step at least.
@@ -117,14 +124,16 @@ impl<'a> Search<'a> {
         )
     }
 
-    /// Adds fits with ever more kernels, until they stop paying or the budget is spent.
-    fn grow(&self, fits: &mut Vec<Fitted>) -> Result<()> {
+    /// Adds fits with ever more kernels, until they stop paying or the budget is spent. Returns whether they still
+    /// paid much.
+    fn grow(&self, fits: &mut Vec<Fitted>) -> Result<bool> {
         let most = tuning::MOST_KERNELS.min((self.em.sample.rows / tuning::ROWS_FOR_EACH_KERNEL) as usize);
         let (mut tip, mut spent, mut misses, mut nests) = (best(fits).clone(), 0.0, 0, true);
-        let (mut count, mut budget) = (tip.components.len(), self.budget);
+        let (mut count, mut gains_much) = (tip.components.len(), false);
         // A gain may first show at three or four kernels, as on a ring, and those cost little.
         while count < most && (misses == 0 || (misses == 1 && count <= tuning::FEW_KERNELS)) {
             let stop = self.stop(&tip, self.growth());
+            let budget = self.budget * if gains_much { tuning::LARGE_GAIN_ALLOWANCE } else { 1.0 };
             if spent + self.round_work(&tip, tuning::STEPS[0]) > budget && count > tuning::FEW_KERNELS {
                 break;
             }
@@ -145,18 +154,18 @@ impl<'a> Search<'a> {
                 .collect::<Result<Vec<_>>>()?;
             grown.sort_by(|x, y| x.0.criterion.total_cmp(&y.0.criterion));
             nests = count < tuning::FEW_KERNELS || grown[0].1 == Some(Split::Nested);
-            let gains_much = tip.criterion - grown[0].0.criterion > tuning::LARGE_GAIN * self.em.sample.rows;
-            budget = self.budget * if gains_much { tuning::LARGE_GAIN_ALLOWANCE } else { 1.0 };
+            gains_much = tip.criterion - grown[0].0.criterion > tuning::LARGE_GAIN * self.em.sample.rows;
             tip = grown[0].0.clone();
             misses = if tip.criterion < best(fits).criterion - self.em.cost { 0 } else { misses + 1 };
             fits.extend(grown.into_iter().map(|(fit, _)| fit));
         }
-        Ok(())
+        // With fewer kernels it was the rows that ran out.
+        Ok(gains_much && misses == 0 && (count < most || most == tuning::MOST_KERNELS))
     }
 
     /// Growth takes long strides, so the best fit may have kernels to spare.
     fn prune(&self, fits: &mut Vec<Fitted>) -> Result<()> {
-        for _ in 0..tuning::MOST_PRUNINGS {
+        for _ in 0..tuning::MOST_PRUNINGS.min(self.affordable_runs(best(fits), tuning::PRUNING_SHARE)) {
             let fit = best(fits);
             let most = tuning::PRUNING_LOSS * fit.penalty / fit.components.len() as f64 / self.em.sample.rows;
             let Some(start) = starts::pruned(self.em, &fit.components, &self.judges, most)? else { break };
@@ -174,7 +183,11 @@ impl<'a> Search<'a> {
     fn vary(&self, fits: &mut Vec<Fitted>) -> Result<()> {
         let (fit, stop) = (best(fits), self.stop(best(fits), 1.0));
         let attempt = |attempt| self.em.run(self.fresh(fit.components.len(), attempt), stop);
-        let more = (1..self.most_fits(fit).min(fit.components.len())).into_par_iter().map(attempt);
+        let count = self
+            .most_fits(fit)
+            .min(fit.components.len())
+            .min(1 + self.affordable_runs(fit, tuning::VARYING_SHARE));
+        let more = (1..count).into_par_iter().map(attempt);
         fits.extend(more.collect::<Result<Vec<_>>>()?);
         Ok(())
     }
