@@ -34,6 +34,20 @@ impl Zeros {
         if narrow.0 > wide.0 { narrow.1 } else { wide.1 }
     }
 
+    /// A centre whose coordinates have these `chi_squares`, shrunk by James and Stein's rule in those that may be 0.
+    /// With more columns than rows, its errors would otherwise draw the very rows that made them away from the atom.
+    pub fn shrunk(&self, centre: &[f64], chi_squares: impl Iterator<Item = f64>) -> Vec<f64> {
+        let doubtful: Vec<f64> =
+            chi_squares.zip(&self.kept).filter(|pair| *pair.1 == 0.0).map(|pair| pair.0).collect();
+        let factor = match doubtful.len() {
+            count if count > 2 && self.share >= tuning::LEAST_ATOM_SHARE => {
+                (1.0 - (count - 2) as f64 / doubtful.iter().sum::<f64>()).max(0.0)
+            }
+            _ => 1.0,
+        };
+        centre.iter().zip(&self.kept).map(|(mean, &kept)| mean * factor.max(kept) + 0.0).collect()
+    }
+
     /// The kernel and its atom. The kernel's `floor` grows where the atom has none, so that their mean variance stays.
     pub fn split(&self, kernel: Kernel, floor: &[f64]) -> Vec<Kernel> {
         if self.share < tuning::LEAST_ATOM_SHARE {

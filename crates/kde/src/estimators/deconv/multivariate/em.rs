@@ -26,6 +26,7 @@ pub struct Fitted {
 pub struct Stop {
     /// A gain in log-likelihood that counts as none: in all, and for each unit of penalty.
     pub tolerance: [f64; 2],
+    /// A run that still gains too much to count as converged may take more.
     pub most_steps: usize,
 }
 
@@ -108,7 +109,11 @@ impl Em<'_> {
         let mut criterion =
             current.as_ref().map_or(f64::INFINITY, |known| self.penalty(known) - log_likelihood);
         let (mut length, mut small_steps, mut gain) = (1.0, 0, 0.0);
-        for step in 1..stop.most_steps {
+        let unsettled = tuning::UNSETTLED_GAIN * self.sample.rows * self.subspace.inside.max(1) as f64;
+        for step in 1..stop.most_steps.max(tuning::STEPS[1]) {
+            if step >= stop.most_steps && gain <= unsettled {
+                break;
+            }
             let relaxed = current.as_ref().filter(|current| length > 1.0 && current.len() == targets.len());
             let next = self.maximise(&targets, relaxed.map(|current| (&current[..], length)))?;
             let ((attained, reached), penalty) = (self.expect(&self.kernels(&next))?, self.penalty(&next));
@@ -130,8 +135,7 @@ impl Em<'_> {
             length = if lengthens { length * tuning::STEP_GROWTH } else { 1.0 };
         }
         let components = self.maximise(&targets, None)?;
-        let cells = self.sample.rows * self.subspace.inside.max(1) as f64;
-        let converged = gain <= tuning::UNSETTLED_GAIN * cells;
+        let converged = gain <= unsettled;
         Ok(Fitted { penalty: self.penalty(&components), components, log_likelihood, criterion, converged })
     }
 

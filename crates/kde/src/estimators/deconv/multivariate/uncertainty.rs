@@ -137,7 +137,9 @@ impl<'a> Uncertainty<'a> {
         let excess = rests.iter().map(|(sampled, freedom)| (sampled - 1.0) * freedom).sum::<f64>();
         let zeros =
             Zeros::of(&chi_squares(component), 1 + rank, excess / (2.0 * freedom.max(1.0)).sqrt(), rows);
-        zeros.split(Kernel::new(component.weight, component.mean.clone(), covariance), &floor)
+        let of_centre = |(a, mean): (usize, &f64)| rows * mean * mean / (component.floor * noise[(a, a)]);
+        let centre = zeros.shrunk(&component.mean, component.mean.iter().enumerate().map(of_centre));
+        zeros.split(Kernel::new(component.weight, centre, covariance), &floor)
     }
 }
 
