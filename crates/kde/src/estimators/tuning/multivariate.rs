@@ -57,9 +57,9 @@ pub const MOST_POINTS_TO_SEARCH: usize = 65_536;
 pub const CELL_WIDTH: f64 = 0.6;
 /// The multiply-adds that growing on one sample, or polishing, may take: a few tenths of a second of one core.
 pub const STAGE_WORK: f64 = 3e9;
-/// While each round of growth gains this much log-likelihood for each row, it is allowed this many times as much.
+/// While each round of growth gains this much log-likelihood for each row, it may take this much instead.
 pub const LARGE_GAIN: f64 = 0.15;
-pub const LARGE_GAIN_ALLOWANCE: f64 = 20.0;
+pub const LARGE_GAIN_WORK: f64 = 6e10;
 /// Without matrix products a step costs much more, so the search is allowed this many times as much.
 pub const BY_ROW_ALLOWANCE: f64 = 8.0;
 /// The shares of that for refitting the fits of a smaller sample, for pruning, and for fresh starts.
@@ -131,7 +131,7 @@ pub const LEAST_FAMILY_WEIGHT: f64 = 0.1;
 // Independent columns.
 
 /// With fewer values in a column, its own prior is too uncertain to beat a joint one.
-pub const FEWEST_ROWS_FOR_PRODUCT: usize = 100;
+pub const FEWEST_ROWS_FOR_PRODUCT: usize = 30;
 /// They are tried if the joint prior finds less mutual information than this for each value, which is about what
 /// the shapes of the columns could gain.
 pub const IGNORED_DEPENDENCE: f64 = 0.1;

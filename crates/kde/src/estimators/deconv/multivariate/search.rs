@@ -133,7 +133,7 @@ impl<'a> Search<'a> {
         // A gain may first show at three or four kernels, as on a ring, and those cost little.
         while count < most && (misses == 0 || (misses == 1 && count <= tuning::FEW_KERNELS)) {
             let stop = self.stop(&tip, self.growth());
-            let budget = self.budget * if gains_much { tuning::LARGE_GAIN_ALLOWANCE } else { 1.0 };
+            let budget = if gains_much { tuning::LARGE_GAIN_WORK } else { self.budget };
             if spent + self.round_work(&tip, tuning::STEPS[0]) > budget && count > tuning::FEW_KERNELS {
                 break;
             }
