@@ -103,7 +103,7 @@ def groups(by: Any, rows: int, name: str = "by") -> Groups:
         raise ValueError(f"{name} must be one column, with a label for each row")
     by = as_numpy_mask(by)
     # NumPy would turn integer ids with a gap into floats, and so merge the long ones.
-    as_list = getattr(by, "to_list", None) or getattr(by, "to_pylist", None) or getattr(by, "tolist", None)
+    as_list = getattr(by, "tolist", None) or getattr(by, "to_list", None) or getattr(by, "to_pylist", None)
     cells = as_list() if as_list else list(by)
     if len(cells) != rows:
         raise ValueError(f"{name} has {len(cells)} labels, but y has {rows} rows")

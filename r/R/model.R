@@ -54,6 +54,7 @@ predict.tweedie_model <- function(object, newdata, se = NULL, cov = NULL, df = N
                                   threads = getOption("tweedieeb.threads"), ...) {
   no_other_arguments(...)
   if (missing(newdata)) refuse("`newdata` is missing: a model does not keep the rows that it was fitted to")
+  newdata <- as_numbers(newdata, "y")
   check_columns(colnames(newdata), "newdata", object$columns, "the fit")
   fitted <- if (!is.null(covariates)) covariate_effects(describe(object)$info$covariates)
   rows <- as_rows(newdata, se, cov, df, exposure, trials, covariates, by, fitted)
