@@ -187,3 +187,15 @@ fn equal_true_noise_makes_no_trend_and_no_calls() {
         assert!(one(&model, &rows, Quantity::Lfsr).iter().filter(|&&lfsr| lfsr < 0.05).count() <= 1);
     }
 }
+
+#[test]
+fn moderated_errors_are_not_moderated_again() {
+    let raw = Experiment::of_four_df(&sparse(1), 20_000, 3);
+    // limma's, under the true law of 6 degrees of freedom. They then say all that the raw ones do.
+    let se = ((6.0 + 4.0 * raw.se.pow2()) / 10.0).sqrt();
+    let rows = Rows::new(raw.values.view(), Noise::se_with_df(se.view(), aview0(&10.0)));
+    let model = Estimator::default().fit(&rows).unwrap();
+    let exact = exact_model(&sparse(1)).denoise(&raw.rows()).unwrap();
+    let regret = (model.denoise(&rows).unwrap().mean - exact.mean).pow2().sum() / exact.sd.pow2().sum();
+    assert!(regret < 0.01, "{regret}");
+}

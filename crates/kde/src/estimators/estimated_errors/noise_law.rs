@@ -1,5 +1,6 @@
 //! The law of the true noise, from the stated standard errors alone. Each fit also says whether it converged.
 
+use statrs::distribution::{ChiSquared, ContinuousCDF};
 use statrs::function::gamma::digamma;
 
 use crate::data::counts::{CountFamily, CountPoints};
@@ -12,7 +13,9 @@ use crate::density::noise_law::{DfTrend, NoiseLaw};
 use crate::error::Result;
 use crate::estimators::counts::{self, regression::Freedom};
 use crate::estimators::regression::design::Design;
-use crate::estimators::tuning::estimated_errors::{LEAST_SPREAD, MOST_LAW_ROWS, MOST_REGRESSION_DF};
+use crate::estimators::tuning::estimated_errors::{
+    FEWEST_TAIL_ROWS, LEAST_SPREAD, MISSING_TAIL, MOST_LAW_ROWS, MOST_REGRESSION_DF, VAGUE_VARIANCE,
+};
 use crate::progress::Progress;
 
 pub fn predicted_noise_law(
@@ -20,6 +23,9 @@ pub fn predicted_noise_law(
     rows: &CovariateRows,
     progress: &Progress,
 ) -> Result<(NoiseLaw, bool)> {
+    if let Some(law) = moderated(bands) {
+        return Ok((law, true));
+    }
     let (trend, mut precisions, given) =
         (df_trend(bands), CountPoints::new(CountFamily::Poisson), &rows.points);
     for row in 0..given.len() {
@@ -35,6 +41,9 @@ pub fn predicted_noise_law(
 }
 
 pub fn noise_law(bands: &[DfBand], progress: &Progress) -> Result<(NoiseLaw, bool)> {
+    if let Some(law) = moderated(bands) {
+        return Ok((law, true));
+    }
     let trend = df_trend(bands);
     let blurred = |cell: &Cell| {
         if cell.noise < 4.0 * LEAST_SPREAD { cell.spread.max(LEAST_SPREAD) } else { cell.spread }
@@ -55,6 +64,28 @@ pub fn noise_law(bands: &[DfBand], progress: &Progress) -> Result<(NoiseLaw, boo
         trend,
         rows,
     ))
+}
+
+/// A vague law, which leaves each row its own Student's t, if the standard errors have been moderated already.
+///
+/// ln χ² is log-concave, so under any law the lower tail of ln s² is at least as long as its own. Moderation cuts that tail off.
+fn moderated(bands: &[DfBand]) -> Option<NoiseLaw> {
+    let (mut rows, mut low_rows, mut log_variances) = (0.0, 0.0, 0.0);
+    for band in bands.iter().filter(|band| cells::total(&band.cells) >= FEWEST_TAIL_ROWS) {
+        let (law, own_rows) = (ChiSquared::new(band.df).ok()?, cells::total(&band.cells));
+        let median = cells::quantile(&band.cells, 0.5, |cell| cell.noise);
+        let decile = median * law.inverse_cdf(0.1) / law.inverse_cdf(0.5);
+        low_rows += band.cells.iter().filter(|cell| cell.noise <= decile).map(|cell| cell.count).sum::<f64>();
+        (rows, log_variances) = (rows + own_rows, log_variances + own_rows * median.ln());
+    }
+    let expected = 0.1 * rows;
+    (low_rows < (MISSING_TAIL.0 * expected).min(expected - MISSING_TAIL.1 * expected.sqrt())).then(|| {
+        let kernels = vec![CountKernel::new(1.0, -log_variances / rows, VAGUE_VARIANCE)];
+        NoiseLaw {
+            precisions: CountMixture::normalised(CountFamily::Poisson, kernels),
+            trend: DfTrend { power: 0.0, range: [1.0; 2] },
+        }
+    })
 }
 
 /// The next row may be far noisier than any so far, and Laplace's rule of succession gives the chance of that.

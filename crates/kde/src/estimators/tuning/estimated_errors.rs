@@ -30,3 +30,10 @@ pub const LEAST_SPREAD: f64 = 0.002;
 pub const MOST_LAW_ROWS: f64 = 30_000.0;
 /// In a regression, more degrees of freedom count as this many, for the same reason.
 pub const MOST_REGRESSION_DF: f64 = 500.0;
+
+/// Standard errors were moderated if their lowest tenth has under this share of its rows, and lacks this many sds of them.
+pub const MISSING_TAIL: (f64, f64) = (0.5, 3.5);
+/// Fewer rows of like degrees of freedom do not fix their median.
+pub const FEWEST_TAIL_ROWS: f64 = 50.0;
+/// Their law then has this variance, which adds half a degree of freedom.
+pub const VAGUE_VARIANCE: f64 = 4.0;
