@@ -2,7 +2,7 @@
 //!
 //! Each is taken relative to the saturated likelihood, in the deviance form that stays exact for huge counts
 //! and for kernels that are nearly points. With m the prior mean, p the posterior mean and ρ as in
-//! [`remainder`], a count y in the exposure E under a gamma law of shape α has
+//! `remainder`, a count y in the exposure E under a gamma law of shape α has
 //!
 //! ℓ = α ln(p/m) + y ln(pE/y) + ρ(α + y) − ρ(α).
 //!
