@@ -2,7 +2,7 @@
 
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
-use rand_distr::{Binomial, Poisson};
+use rand_distr::{Binomial, Poisson, StandardNormal};
 use statrs::distribution::{self as law, Continuous, ContinuousCDF};
 use tweedie::CountFamily::{self, Binomial as Successes, Poisson as Events};
 use tweedie::ndarray::{Array1, Ix1, arr1, aview0, s};
@@ -229,6 +229,40 @@ fn gaps_are_kept_and_nothing_out_of_nothing_gets_the_prior() {
 fn smoothed_counts_draw_a_warning() {
     let data = Counts::new(Events, &(0..100).map(|i| (50.0 + f64::from(i % 3), 1.0)).collect::<Vec<_>>());
     assert!(matches!(data.fit().warnings()[..], [Warning::Underdispersed { .. }]));
+}
+
+/// The log rate or logit has this slope in ln size, and the sd 0.15 about that line.
+fn depending_on_size(family: CountFamily, rows: usize, slope: f64, seed: u64) -> Counts {
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
+    let mut row = || {
+        let size = (20.0 * 200f64.powf(rng.random())).round();
+        let odds = (slope * (size / 300.0).ln() - 2.0 + 0.15 * rng.sample::<f64, _>(StandardNormal)).exp();
+        match family {
+            Events => (rng.sample(Poisson::new(odds * size).unwrap()), size),
+            _ => (rng.sample(Binomial::new(size as u64, odds / (1.0 + odds)).unwrap()) as f64, size),
+        }
+    };
+    Counts::new(family, &Vec::from_iter((0..rows).map(|_| row())))
+}
+
+#[test]
+fn rates_that_depend_on_the_size_draw_a_warning_until_it_is_a_covariate() {
+    for (family, slope) in [(Events, -0.2), (Successes, 0.2)] {
+        let data = depending_on_size(family, 500, slope, 7);
+        let idle = Array1::from_iter((0..500).map(|row| f64::from(row % 7)));
+        for rows in [data.rows(), data.rows().covariate("idle", idle.view())] {
+            let warnings = Estimator::default().fit(&rows).unwrap().warnings();
+            assert!(
+                matches!(warnings[..], [Warning::DependsOnSize { rises, .. }] if rises == (slope > 0.0)),
+                "{warnings:?}"
+            );
+        }
+        let mended = Estimator::default().fit(&data.rows().covariate("size", data.sizes.view())).unwrap();
+        assert_eq!(mended.warnings(), []);
+    }
+    for (seed, family) in (0..20).zip([Events, Successes].into_iter().cycle()) {
+        assert_eq!(depending_on_size(family, 500, 0.0, seed).fit().warnings(), [], "seed {seed}");
+    }
 }
 
 #[test]

@@ -1,7 +1,6 @@
 //! Reasons to doubt a result, each with what to do about it.
 
 mod ratios;
-
 mod spread;
 mod values;
 
@@ -121,6 +120,12 @@ pub enum Warning {
         /// Their sd over the one that chance alone would give.
         ratio: f64,
     },
+    /// The rates of counts depend on their exposure or trials, and the prior does not.
+    #[non_exhaustive]
+    DependsOnSize {
+        /// Whether larger rows have higher rates.
+        rises: bool,
+    },
 }
 
 impl Warning {
@@ -180,6 +185,13 @@ impl fmt::Display for Warning {
                 f,
                 "the counts vary less than chance alone would make them ({ratio:.2} times as much), so rows are \
                  pulled almost to one rate; check that they are raw counts, neither scaled nor smoothed"
+            ),
+            Self::DependsOnSize { rises } => write!(
+                f,
+                "rows with more exposure or trials have {} rates, so small rows are pulled too {} and their intervals \
+                 may miss; give that column as a covariate too (in the command, with --covariates)",
+                if *rises { "higher" } else { "lower" },
+                if *rises { "high" } else { "low" }
             ),
             Self::NotConverged => f.write_str(
                 "the fit did not converge within its limit of work, so results may be less accurate than they \

@@ -80,8 +80,10 @@ pub fn fit(observations: &Observations, settings: &Settings, progress: &Progress
         Some(outcome) => outcome,
         None => fit_plain(observations, settings, progress)?,
     };
-    outcome.warnings = match &observations.sampling {
-        Sampling::Counts(cells) => counts::warnings(cells),
+    outcome.warnings = match (&observations.sampling, &outcome.estimate) {
+        (Sampling::Counts(cells), Estimate::Counts(fitted)) => {
+            counts::warnings::about(cells, observations.covariate_rows.as_ref(), fitted)
+        }
         _ => warning::about(observations),
     };
     outcome.warnings.extend((!outcome.converged).then_some(Warning::NotConverged));

@@ -4,6 +4,7 @@ mod growth;
 mod integration;
 mod newton;
 pub mod regression;
+pub mod warnings;
 
 use rayon::prelude::*;
 use regression::Freedom;
@@ -11,7 +12,6 @@ use regression::Freedom;
 use crate::data::counts::{CountFamily, CountPoints};
 use crate::data::covariates::CovariateRows;
 use crate::data::points::weighted_quantile;
-use crate::data::summary::cells;
 use crate::data::summary::count_histogram::CountCells;
 use crate::density::counts::{CountKernel, CountMixture, FARTHEST_CENTRE};
 use crate::error::Result;
@@ -23,7 +23,6 @@ use crate::estimators::tuning::counts::{
 use crate::estimators::tuning::parameter_cost;
 use crate::numeric::simd::Level;
 use crate::progress::Progress;
-use crate::warning::Warning;
 
 /// What a fit climbs on.
 struct Cells {
@@ -78,12 +77,6 @@ pub struct Fitted {
     pub converged: bool,
     /// The optimism of its log-likelihood on its own rows: the penalty of AIC.
     pub optimism: f64,
-}
-
-pub fn warnings(cells: &CountCells) -> Vec<Warning> {
-    let rows = cells::total(&cells.cells);
-    let few = (rows < 10.0).then_some(Warning::FewRows { rows: rows as u64, dimensions: 1 });
-    few.into_iter().chain(underdispersion(cells)).collect()
 }
 
 /// There is at least one cell.
@@ -152,23 +145,4 @@ fn merged(mut kernels: Vec<CountKernel>) -> Vec<CountKernel> {
         kept.centre += share * step;
         kept.variance += share * (other.variance - kept.variance + (1.0 - share) * step * step);
     }
-}
-
-/// Pearson's statistic about one common rate is at least its degrees of freedom, but for chance.
-fn underdispersion(cells: &CountCells) -> Option<Warning> {
-    /// Chance is ruled out this many sds below that; the statistic's long tail is on the other side.
-    const SDS: f64 = 4.0;
-    /// Cells hide a little of the spread, and a smaller deficit does no harm.
-    const HARMLESS: f64 = 0.9;
-    let points = cells.points().0;
-    let sum = |term: &dyn Fn(f64, f64) -> f64| {
-        (0..points.len())
-            .map(|cell| points.weight(cell) * term(points.count(cell), points.size(cell)))
-            .sum::<f64>()
-    };
-    let (freedom, rate) = (sum(&|_, _| 1.0) - 1.0, sum(&|count, _| count) / sum(&|_, size| size));
-    let variance = if cells.family == CountFamily::Poisson { rate } else { rate * (1.0 - rate) };
-    let ratio = sum(&|count, size| (count - rate * size).powi(2) / (variance * size)) / freedom;
-    let sd = sum(&|_, size| 2.0 + 1.0 / (variance * size)).sqrt() / freedom;
-    (ratio < (1.0 - SDS * sd).min(HARMLESS)).then(|| Warning::Underdispersed { ratio: ratio.sqrt() })
 }

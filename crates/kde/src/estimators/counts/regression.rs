@@ -65,6 +65,22 @@ pub fn fit(
     Ok(Some(fitted))
 }
 
+/// What each point says of a shift of these kernels.
+pub fn shift_scores(mut points: CountPoints, kernels: &[CountKernel]) -> Vec<Working> {
+    if points.placements.width() == 0 {
+        points.placements = Columns::from_rows(points.len(), |_| &[0.0, 1.0, 0.0]);
+    }
+    working(&points, kernels, 0)
+}
+
+/// For the shift if `parameter` is 0, and for ln of the stretch if it is 1. The points are placed.
+fn working(points: &CountPoints, kernels: &[CountKernel], parameter: usize) -> Vec<Working> {
+    let table = Level::best().run_as::<1, _>(Scoring { points, kernels, parameter });
+    (0..points.len())
+        .map(|row| Working { score: table.get(row, 0), information: table.get(row, 1) })
+        .collect()
+}
+
 struct Problem<'a> {
     points: &'a CountPoints,
     design: &'a Design,
@@ -130,32 +146,17 @@ impl Problem<'_> {
         climb(start, self.design.rows(), |solution, length| {
             let factor = |stretch: &AdditiveModel, row: usize| (2.0 * stretch.fitted[row].value).exp();
             let Solution { shift, stretch, kernels, .. } = solution;
-            let working =
-                self.working(kernels, 0, |row| [shift.fitted[row].value, factor(stretch, row), 0.0]);
-            shift.update(self.design, &working, length)?;
+            let fitted = self.placed(|row| [shift.fitted[row].value, factor(stretch, row), 0.0]);
+            shift.update(self.design, &working(&fitted, kernels, 0), length)?;
             if self.freedom == Freedom::ShiftAndStretch {
                 let left_out = |row: usize| {
                     [shift.left_out[row].value, factor(stretch, row), shift.left_out[row].variance]
                 };
-                let working = self.working(kernels, 1, left_out);
-                stretch.update_about(shift, self.design, &working, length)?;
+                let scores = working(&self.placed(left_out), kernels, 1);
+                stretch.update_about(shift, self.design, &scores, length)?;
             }
             self.refit(solution)
         })
-    }
-
-    /// For the shift if `parameter` is 0, and for ln of the stretch if it is 1.
-    fn working(
-        &self,
-        kernels: &[CountKernel],
-        parameter: usize,
-        placement: impl Fn(usize) -> [f64; 3],
-    ) -> Vec<Working> {
-        let points = self.placed(placement);
-        let table = Level::best().run_as::<1, _>(Scoring { points: &points, kernels, parameter });
-        (0..points.len())
-            .map(|row| Working { score: table.get(row, 0), information: table.get(row, 1) })
-            .collect()
     }
 }
 
