@@ -146,6 +146,27 @@ fn small_groups_and_levels_reach_the_error_of_the_hierarchical_model() {
     }
 }
 
+/// So many groups are screened before any gets a fit of its own. The unlike ones have the others' mean and variance.
+#[test]
+fn among_thousands_of_groups_those_of_another_shape_keep_it() {
+    let (count, rows) = (2_000, 200_000);
+    let (levels, codes) = dealt(rows, count);
+    let is_unlike = |row: usize| row % count < 20;
+    let problem = Problem::new(rows, 8, |row, random| {
+        let normal = random.normal();
+        (4.0 * if is_unlike(row) { normal.signum() } else { normal }, 1.0)
+    });
+    let grouped = problem.rows().grouped(&levels, &codes);
+    let errors = (fit(&grouped).denoise(&grouped).unwrap().mean - &problem.truth).pow2();
+    let error = |unlike: bool| {
+        Array1::from_iter((0..rows).filter(|&row| is_unlike(row) == unlike).map(|row| errors[row]))
+            .mean()
+            .unwrap()
+    };
+    // The Bayes risks are 0.002 and 16/17.
+    assert!(error(true) < 0.1 && error(false) < 0.96, "{}, {}", error(true), error(false));
+}
+
 #[test]
 fn chunks_and_a_saved_model_repeat_the_fit_and_new_rows_are_warned_of() {
     let (c, (levels, codes)) = (normals(1000, 7), dealt(1000, 4));

@@ -4,16 +4,19 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 use tweedie_kde::data::covariates::Covariate;
-use tweedie_kde::data::summary::{Observations, Sketch};
+use tweedie_kde::data::summary::{Observations, Sampling, Sketch};
 use tweedie_kde::density::estimate::Estimate;
 use tweedie_kde::error::{Error, Result};
 use tweedie_kde::estimators::settings::{Method, Settings};
-use tweedie_kde::estimators::tuning::groups::{FEWEST_OWN_ROWS, FEWEST_WARNING_ROWS};
+use tweedie_kde::estimators::tuning::groups::{
+    FEWEST_OWN_ROWS, FEWEST_WARNING_ROWS, MOST_SCREENED_ROWS, screening_level,
+};
 use tweedie_kde::estimators::{self, Outcome, groups};
 use tweedie_kde::progress::Progress;
-use tweedie_kde::warning::Warning;
+use tweedie_kde::warning::{self, Warning};
 
 use crate::model::fit::{Fit, assess};
+use crate::model::smooth_test;
 
 /// Groups borrow only while a copy of the common prior for each comes to fewer numbers, which a saved model can hold.
 const MOST_BORROWED_NUMBERS: usize = 1 << 24;
@@ -44,8 +47,9 @@ impl GroupFitter<'_> {
         let rows: Vec<&Observations> = groups.iter().map(|group| &group.1).collect();
         let mut borrowed = if borrows { self.borrowed(&rows, pooled, of_all)? } else { Vec::new() };
         borrowed.resize(groups.len(), None);
+        let level = screening_level(groups.len());
         let fit = |((label, rows), borrowed): ((&String, Observations), _)| {
-            let fit = self.outcome(&rows, borrowed).and_then(|outcome| {
+            let fit = self.outcome(&rows, borrowed, level).and_then(|outcome| {
                 Fit::concluding(outcome, &rows, self.settings.method, self.covariates, self.progress)
             });
             unless_unusable(fit.map(|mut fit| {
@@ -74,7 +78,7 @@ impl GroupFitter<'_> {
         Ok(vec![Some(of_all.clone()); groups.len()])
     }
 
-    fn outcome(&self, rows: &Observations, borrowed: Option<Estimate>) -> Result<Outcome> {
+    fn outcome(&self, rows: &Observations, borrowed: Option<Estimate>, level: f64) -> Result<Outcome> {
         let own = || estimators::fit(rows, self.settings, self.progress);
         let Some(mut borrowed) = borrowed else { return own() };
         if rows.counts.used < FEWEST_OWN_ROWS {
@@ -85,6 +89,13 @@ impl GroupFitter<'_> {
             mixture.typical_noise = Some(rows.typical_noise.clone());
             let sds = mixture.informative_noise.iter_mut().flatten();
             sds.zip(&rows.informative_noise).for_each(|(sd, own)| *sd = sd.max(*own));
+        }
+        let is_screened = level < 1.0
+            && rows.counts.used < MOST_SCREENED_ROWS
+            && (rows.points.dimensions(), self.covariates.len()) == (1, 0)
+            && !matches!(rows.sampling, Sampling::Counts(_));
+        if is_screened && smooth_test::p_value(&borrowed, &rows.representatives(usize::MAX))? > level {
+            return Ok(Outcome { warnings: warning::about(rows), ..Outcome::new(borrowed) });
         }
         let mut own = own()?;
         let lead = self.log_likelihood(&own.estimate, rows)?

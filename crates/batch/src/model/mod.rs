@@ -7,6 +7,7 @@ pub mod groups;
 pub mod info;
 pub mod population;
 pub mod prior;
+mod smooth_test;
 
 use std::collections::BTreeMap;
 use std::fmt;

@@ -9,6 +9,15 @@ pub const OWN_FIT_COST: f64 = 2.0;
 /// A prior with less weight is left out of an average, since every kernel costs time for every row.
 pub const NEGLIGIBLE_WEIGHT: f64 = 0.02;
 
+/// A group of fewer rows has no fit of its own if it passes a test of the common prior. More rows can show shapes that the test cannot.
+pub const MOST_SCREENED_ROWS: u64 = 1000;
+
+/// The level of that test. Own fits are most of the work, and about 500 groups get one by chance: among fewer, all do.
+/// A group that passes at 5% would have given its own fit little weight.
+pub fn screening_level(groups: usize) -> f64 {
+    (500.0 / groups as f64).clamp(0.05, 1.0)
+}
+
 /// The rows of each group in the common fit. A larger group has little to borrow, and should not outvote the rest.
 pub fn rows_in_common_fit(groups: usize) -> usize {
     ((1 << 17) / groups).clamp(32, 4096)
