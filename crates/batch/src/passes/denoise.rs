@@ -31,6 +31,8 @@ use crate::passes::tally::Tally;
 
 /// Look-ups are too quick, and a group's rows too sparse, to repay the usual block.
 const LARGE_BLOCK: usize = 1 << 14;
+/// With thousands of groups it grows, up to the second number, until it may hold this many rows of each.
+const GROUPED_BLOCK: [usize; 2] = [8, 1 << 17];
 /// A model of fewer rows is likely to denoise too few to repay a table. The batch's own size must
 /// not decide, or a row's result would depend on its neighbours.
 const FEWEST_ROWS_FOR_TABLE: u64 = 50_000;
@@ -188,8 +190,10 @@ impl<'a> DenoisePass<'a> {
                     .into(),
             ));
         }
+        let groups = self.by_group.as_ref().map_or(0, Vec::len);
+        let large = (GROUPED_BLOCK[0] * groups).clamp(LARGE_BLOCK, GROUPED_BLOCK[1]);
         let block = match self.usual.table.is_some() || self.by_group.is_some() {
-            true => (LARGE_BLOCK / self.reader.dimensions()).max(self.block_rows),
+            true => (large / self.reader.dimensions()).max(self.block_rows),
             false => self.block_rows,
         };
         let merge = |tally: &mut Tally, more: Tally| {

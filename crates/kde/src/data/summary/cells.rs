@@ -1,6 +1,7 @@
 //! Groups of 1-D rows with nearly one value and one noise, and how to make fewer of them.
 
 use foldhash::HashMap;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::data::points::{NoiseForm, Points, weighted_quantile};
@@ -121,7 +122,7 @@ impl Pooling {
     fn sweep(self, cells: &[Cell], may_merge: impl Fn(f64, [f64; 2]) -> bool) -> Vec<Cell> {
         let band = self.band(cells);
         let mut sorted: Vec<(u32, Cell)> = cells.iter().map(|cell| (band(cell), *cell)).collect();
-        sorted.sort_by(|x, y| x.0.cmp(&y.0).then(x.1.value.total_cmp(&y.1.value)));
+        sorted.par_sort_by(|x, y| x.0.cmp(&y.0).then(x.1.value.total_cmp(&y.1.value)));
         let mut pooled: Vec<Cell> = Vec::new();
         let mut start = (u32::MAX, 0.0);
         for (band, cell) in sorted {
