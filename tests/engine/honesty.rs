@@ -147,6 +147,19 @@ fn a_trend_follows_relative_errors_and_curves() {
 }
 
 #[test]
+fn weak_effects_in_proportion_to_the_noise_are_covered_in_every_table() {
+    for seed in 0..20 {
+        let problem = Problem::new(1500, seed, |_, random| {
+            let se = random.normal().exp();
+            (-0.2 * random.uniform().ln() * se, se)
+        });
+        let mut outcome = Outcome::default();
+        problem.judge(&problem.fit(), &problem.rows(), &mut outcome);
+        assert!(outcome.coverage() > 0.75, "seed {seed}: {outcome:?}");
+    }
+}
+
+#[test]
 fn a_trend_leaves_null_rows_at_zero() {
     let outcome = over_seeds(5, 5000, |_, random| {
         let log_se = 0.5 * random.normal();

@@ -164,18 +164,7 @@ impl Observations {
         let cells = MARGINAL_CELLS.apply(&self.column(a, most));
         let (typical_noise, informative_noise) =
             (vec![self.typical_noise[a]], vec![self.informative_noise[a]]);
-        let (points, form, sampling) = (cells::to_points(&cells), NoiseForm::Diagonal, Sampling::Known);
-        Self {
-            typical_noise,
-            informative_noise,
-            points,
-            cells,
-            form,
-            moments: None,
-            sampling,
-            covariate_rows: None,
-            ..*self
-        }
+        Self { typical_noise, informative_noise, ..self.with_cells(cells) }
     }
 
     /// The cells of one coordinate; in several dimensions, of up to `most` rows.

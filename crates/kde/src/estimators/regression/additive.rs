@@ -48,6 +48,21 @@ impl AdditiveModel {
         model
     }
 
+    /// The stretch s = se/(its middle knot); `None` if the standard error is no input.
+    pub fn proportional_to_noise(design: &Design) -> Option<Self> {
+        let index = design.variables.iter().position(|variable| variable.input == Input::LogSe)?;
+        let (knots, mut model) = (&design.variables[index].knots, Self::new(design, Role::Stretch, 0.0));
+        let line = knots.iter().map(|knot| Effect { value: knot - knots[knots.len() / 2], variance: 0.0 });
+        model.smooths[index] = Some(Smooth {
+            effects: line.chain([Effect::NONE; 2]).collect(),
+            cost: noise_cost(design.rows()),
+            degrees_of_freedom: 1.0,
+            gap_variance: 0.0,
+        });
+        model.predict(design);
+        Some(model)
+    }
+
     pub fn has_terms(&self) -> bool {
         self.smooths.iter().any(Option::is_some)
     }

@@ -51,10 +51,15 @@ pub fn fit(
     let first = is_large.then(|| design.first(ROWS_TO_SEARCH));
     let part =
         first.as_ref().map_or(whole, |design| Problem { cells: &cells[..ROWS_TO_SEARCH], design, ..whole });
-    if !design.has_covariates() && !whole.shows_trend(&components, &origins)? {
+    let mut starts = Vec::from_iter(part.proportional_start()?);
+    if design.has_covariates() || whole.shows_trend(&components, &origins)? {
+        for origin in origins {
+            starts.push(part.start(part.flat(origin, Vec::new()))?);
+        }
+    } else if starts.is_empty() {
         return Ok(None);
     }
-    let mut rivals = origins.par_iter().map(|&origin| part.solve(origin)).collect::<Result<Vec<_>>>()?;
+    let mut rivals = starts.into_par_iter().map(|start| part.solve(start)).collect::<Result<Vec<_>>>()?;
     if is_large {
         let least = rivals.iter().map(|rival| rival.loss).fold(f64::MAX, f64::min);
         rivals.retain(|rival| rival.loss <= least + DROPPING_MARGIN);
@@ -139,16 +144,28 @@ impl Problem<'_> {
         Ok(false)
     }
 
-    /// Starts from one kernel, since the plain fit may have spent its kernels on mimicking the trend.
-    fn solve(&self, origin: Option<f64>) -> Result<Solution> {
-        let mut solution = self.flat(origin, Vec::new());
+    /// True values in proportion to the noise, if with one kernel that beats no trend. Where they are weak, it is
+    /// too far from no trend for a score to show it, or for scoring steps to reach it.
+    fn proportional_start(&self) -> Result<Option<Solution>> {
+        let Some(stretch) = AdditiveModel::proportional_to_noise(self.design) else { return Ok(None) };
+        let flat = self.flat(None, Vec::new());
+        let proportional = self.start(Solution { stretch, ..flat.clone() })?;
+        Ok((proportional.loss < self.start(flat)?.loss).then_some(proportional))
+    }
+
+    /// Gives it one kernel, since the plain fit may have spent its kernels on mimicking the trend.
+    fn start(&self, mut solution: Solution) -> Result<Solution> {
         let data = self.residuals(&solution, None, false);
         self.adopt(
             &mut solution,
             &data,
             &optimise(&data, Family::Free.simplest(&data), SEARCH_TOLERANCE, self.progress)?,
         );
-        solution = self.climb(solution)?;
+        Ok(solution)
+    }
+
+    fn solve(&self, start: Solution) -> Result<Solution> {
+        let mut solution = self.climb(start)?;
         for _ in 0..MOST_ROUNDS {
             let (data, mut next) = (self.residuals(&solution, None, true), solution.clone());
             self.adopt(&mut next, &data, &search(&data, self.progress)?[0]);
