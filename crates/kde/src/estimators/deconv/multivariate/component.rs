@@ -184,7 +184,9 @@ impl Spectrum<'_> {
         let mut sums = vec![0.0; m + 1];
         (0..m).rev().for_each(|j| sums[j] = sums[j + 1] + self.variances[j]);
         let (mut best, mut own) = ((f64::INFINITY, Form { rank: 0, has_floor: false }), 0.0);
-        for rank in 0..=self.variances.partition_point(|&variance| variance > 1.0) {
+        // Full rank is the same Gaussian as one less with a floor, so rounding would choose between them.
+        let highest = if floors.contains(&true) { d - 1 } else { d };
+        for rank in 0..=self.variances.partition_point(|&variance| variance > 1.0).min(highest) {
             own += rank.checked_sub(1).map_or(0.0, |j| self.variances[j].ln() + 1.0);
             for form in floors.iter().map(|&has_floor| Form { rank, has_floor }) {
                 let floor = self.floor(sums[rank], form);

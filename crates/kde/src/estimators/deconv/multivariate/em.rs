@@ -143,6 +143,10 @@ impl Em<'_> {
     fn expect(&self, kernels: &[Kernel]) -> Result<(f64, Vec<Target>)> {
         let (log_likelihood, targets) = self.sample.targets(&self.mixture(kernels), kernels.len())?;
         let mut targets: Vec<Target> = targets.into_iter().flatten().collect();
+        // A scoring step on a few rows can overshoot until the broad kernel has them all. Without it they come back.
+        if targets.is_empty() && self.whole.is_some() {
+            return Self { whole: None, ..*self }.expect(kernels);
+        }
         let fewest = targets.iter().map(|target| target.rows).fold(0.0, f64::max).min(tuning::FEWEST_ROWS);
         targets.retain(|target| target.rows >= fewest);
         match targets.is_empty() || !log_likelihood.is_finite() {
