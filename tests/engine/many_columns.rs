@@ -145,6 +145,28 @@ fn weak_effects_in_several_columns_are_covered() {
 }
 
 #[test]
+fn a_few_precise_cells_do_not_shorten_the_intervals_of_the_rest() {
+    // Far from 0 the free mixture is fitted; about 0, with an atom, the effects.
+    let far = round(&[(1.0, vec![20.0; 2], 0.3)]);
+    let effects = round(&[(0.9, vec![0.0; 2], 0.3), (0.1, vec![0.0; 2], 4.0)]);
+    for (prior, precise) in [(&far, 0.0), (&far, 0.02), (&effects, 0.0), (&effects, 0.02)] {
+        let mut se = standard_errors(150, 2);
+        se[[0, 0]] = precise;
+        se[[1, 1]] = precise;
+        let coverage = |seed| {
+            let data = tweedie::simulate(prior, 150, &Noise::se(se.view()), seed).unwrap();
+            let rows = Rows::new(data.observed.view(), Noise::se(se.view()));
+            calibration(&Estimator::default().fit(&rows).unwrap(), &rows, &data.truth).2
+        };
+        let coverages: Array1<f64> = (0..30).map(coverage).collect();
+        assert!(
+            coverages.mean().unwrap() > 0.85 && coverages.iter().all(|&share| share > 0.6),
+            "{coverages}"
+        );
+    }
+}
+
+#[test]
 fn independent_sparse_columns_get_a_prior_each_which_is_saved() {
     let (shape, cells) = ((1000, 8), with_unit_noise(&sparse(1), 8000, 1));
     let [values, truth] =

@@ -142,6 +142,27 @@ impl Case {
     }
 }
 
+#[test]
+fn a_few_rows_with_gaps_that_the_broad_kernel_takes_are_still_fitted() {
+    use Special::Gap;
+    let case = Case::new(&Recipe {
+        method: Method::Deconv,
+        rows: 8,
+        kernels: vec![
+            (0.531046, vec![-117.568412, -199.013777, -222.363920], 135.234234),
+            (0.458654, vec![-156.786987, -297.238907, -61.279548], 157.841986),
+        ],
+        form: Form::SharedCorrelated,
+        correlation: 0.734923,
+        specials: [5542, 2171, 3720, 3884, 8594, 3347, 8069].map(|place| (place, Gap)).into(),
+        log10_unit: -16,
+        seed: 11_016_285_605_970_862_709,
+    });
+    for case in [case.in_units(37.0), case] {
+        assert!(case.means().iter().all(|mean| mean.is_finite()));
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         cases: 96,

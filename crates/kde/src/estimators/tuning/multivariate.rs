@@ -44,6 +44,9 @@ pub const UNSETTLED_GAIN: f64 = 3e-3;
 pub const BACKGROUND_WIDENINGS: [f64; 2] = [9.0, 1.5];
 /// With fewer dimensions, the first of them is near enough.
 pub const DIMENSIONS_FOR_NEAR_BACKGROUND: usize = 12;
+/// A kernel's variance must rest on as much information as this many of its most precise row would give, or this
+/// share of its rows if that is less.
+pub const INFORMING_ROWS: [f64; 2] = [6.0, 0.25];
 
 // The search.
 

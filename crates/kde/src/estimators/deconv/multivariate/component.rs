@@ -201,3 +201,18 @@ impl Spectrum<'_> {
         best.1
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_covariance_always_takes_the_same_form() {
+        for step in 0..100 {
+            let variances = [900.0, 200.0, 30.0 + 0.37 * f64::from(step)];
+            let spectrum =
+                Spectrum { variances: &variances, outside: 1.0, subspace: &Subspace::whole(3), rows: 500.0 };
+            assert!(spectrum.form(Choice::Any(1.0)) == Form { rank: 2, has_floor: true }, "{variances:?}");
+        }
+    }
+}

@@ -11,7 +11,7 @@ use super::em::background_weight;
 use super::free::backgrounds;
 use super::sample::Sample;
 use super::uncertainty::{Spike, chi_squares, integrated_variance};
-use super::{Problem, directions, grid, weights};
+use super::{Problem, directions, grid, precise_rows, weights};
 use crate::data::points::Points;
 use crate::density::e_step::EStep;
 use crate::density::mixture::{Kernel, Mixture};
@@ -98,7 +98,11 @@ pub fn fit(problem: &Problem, free: &Deconvolved, whole: &Component) -> Result<O
     revived.fixed.iter_mut().for_each(|kernel| kernel.weight *= 0.01);
     revived.fixed.extend(best.fixed.iter().cloned());
     revived.null_weight = best.null_weight;
-    let best = polishing.run(merged_twins(revived), tuning::EFFECT_ROUNDS[1])?;
+    let mut best = polishing.run(merged_twins(revived), tuning::EFFECT_ROUNDS[1])?;
+    let shaped = 1 + best.learned.len() * sizes.len();
+    if let Some(start) = precise_rows::widened(&polishing.sample, polishing.mixture(&best), shaped)? {
+        polishing.reshape(&mut best, &start)?;
+    }
     let mut kernels = polishing.averaged(&best);
     kernels.extend(broad.iter().cloned());
     Ok(Some(Deconvolved {
@@ -237,13 +241,8 @@ impl Fitter<'_> {
             effects.fixed.iter_mut().zip(weights).for_each(|(kernel, weight)| kernel.weight = weight);
             effects.fixed.retain(|kernel| kernel.weight * self.sample.rows > tuning::LEAST_EFFECT_ROWS);
 
-            let (log_likelihood, mut targets) =
-                self.sample.targets(&self.mixture(&effects), 1 + effects.learned.len() * count)?;
-            let shapes = effects.learned.iter().zip(targets[1..].chunks(count));
-            let shapes =
-                shapes.map(|(shape, targets)| self.refitted(shape, targets)).collect::<Result<Vec<_>>>()?;
-            (effects.learned, effects.null_target) =
-                (shapes.into_iter().flatten().collect(), targets.swap_remove(0));
+            let mixture = self.mixture(&effects);
+            let log_likelihood = self.reshape(&mut effects, &mixture)?;
             let parameters = |shape: &Shape| {
                 let (factors, _, residuals, _) = shape.fitted.as_ref().expect("it was just fitted");
                 factors.form.parameters(self.dimensions())
@@ -261,6 +260,18 @@ impl Fitter<'_> {
         }
         effects.converged = gain <= tuning::UNSETTLED_GAIN * self.sample.rows * self.dimensions() as f64;
         Ok(effects)
+    }
+
+    /// Takes a step for the null's width and the learned shapes, and returns the log-likelihood of its `start`.
+    fn reshape(&self, effects: &mut Effects, start: &Mixture) -> Result<f64> {
+        let count = self.sizes.len();
+        let (log_likelihood, mut targets) = self.sample.targets(start, 1 + effects.learned.len() * count)?;
+        let shapes = effects.learned.iter().zip(targets[1..].chunks(count));
+        let shapes =
+            shapes.map(|(shape, targets)| self.refitted(shape, targets)).collect::<Result<Vec<_>>>()?;
+        (effects.learned, effects.null_target) =
+            (shapes.into_iter().flatten().collect(), targets.swap_remove(0));
+        Ok(log_likelihood)
     }
 
     /// Pools the sizes, each weighted by its Fisher information about the shape's axes, and takes a step of

@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 
 use super::component::{Choice, Component, Subspace, Target};
+use super::precise_rows;
 use super::sample::Sample;
 use crate::density::mixture::{Kernel, Mixture};
 use crate::error::{Error, Result};
@@ -97,6 +98,14 @@ impl Em<'_> {
     /// It takes two steps at least, since a start has no criterion.
     pub fn run(&self, start: Vec<Kernel>, stop: Stop) -> Result<Fitted> {
         self.iterate(start, None, Stop { most_steps: stop.most_steps.max(2), ..stop })
+    }
+
+    /// Takes one more step from wider kernels, if a few precise rows dominate any.
+    pub fn reweighted(&self, fit: Fitted) -> Result<Fitted> {
+        let count = fit.components.len();
+        let mixture = self.mixture(&self.kernels(&fit.components));
+        let Some(start) = precise_rows::widened(self.sample, mixture, count)? else { return Ok(fit) };
+        Ok(Fitted { components: self.maximise(&self.expect(&start.kernels[..count])?.1, None)?, ..fit })
     }
 
     fn iterate(

@@ -73,7 +73,7 @@ fn in_place(problem: &Problem, effort: Effort) -> Result<(Deconvolved, Component
     );
     let em = Em { sample: &all, subspace: &Subspace::whole(d), whole: None, cost: problem.cost(all.rows) };
     let stop = Stop { tolerance: [tuning::SEARCH_TOLERANCE[0], 0.0], most_steps: tuning::STEPS[1] };
-    let whole = em.single(problem.scales.median, stop)?.components.remove(0);
+    let whole = em.reweighted(em.single(problem.scales.median, stop)?)?.components.remove(0);
     let (subspace, leverages) = match whole.form.rank {
         rank if d < FEWEST_DIMENSIONS || rank == d || whole.form.has_floor => {
             (Subspace::whole(d), vec![1.0; d])
@@ -156,7 +156,8 @@ fn search<'a>(
         }
         if is_last {
             problem.progress.report(Activity::Polishing);
-            fits = search.polish(fits)?;
+            let reweighted = |(fit, weight)| Ok((em.reweighted(fit)?, weight));
+            fits = search.polish(fits)?.into_iter().map(reweighted).collect::<Result<_>>()?;
         }
     }
     fits.iter_mut().for_each(|(fit, _)| fit.converged &= !is_truncated);

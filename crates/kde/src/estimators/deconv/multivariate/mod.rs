@@ -7,6 +7,7 @@ mod effects;
 pub mod em;
 mod free;
 pub mod grid;
+mod precise_rows;
 mod projection;
 pub mod sample;
 mod search;

@@ -106,8 +106,7 @@ impl<'a> Sample<'a> {
                 .map(|(kernel, sums)| self.scored(kernel, sums));
             return Ok((statistics.log_likelihood, targets.collect::<Result<_>>()?));
         };
-        let tasks = e_step
-            .fold(self.progress, &|members: &mut Members, table| members.add(table, self.points, count))?;
+        let tasks = self.members_by_task(&e_step, count)?;
         // Each thread takes some kernels through one task's rows at a time, which then stay in cache.
         let (width, at_once) = (self.points.dimensions(), count.div_ceil(rayon::current_num_threads()));
         let targets = |(part, kernels): (usize, &[Kernel])| {
@@ -127,6 +126,16 @@ impl<'a> Sample<'a> {
         };
         let parts = kernels.par_chunks(at_once).enumerate().map(targets).collect::<Result<Vec<Vec<_>>>>()?;
         Ok((tasks.iter().map(|task| task.log_likelihood).sum(), parts.into_iter().flatten().collect()))
+    }
+
+    /// The rows that each of the first `count` kernels holds, with the roots of their weights.
+    pub fn members(&self, mixture: &Mixture, count: usize) -> Result<Vec<Vec<(u32, f32)>>> {
+        let tasks = self.members_by_task(&self.e_step(mixture, self.points)?, count)?;
+        Ok((0..count).map(|k| tasks.iter().flat_map(|task| &task.of_kernels[k]).copied().collect()).collect())
+    }
+
+    fn members_by_task(&self, e_step: &EStep, count: usize) -> Result<Vec<Members>> {
+        e_step.fold(self.progress, &|members: &mut Members, table| members.add(table, self.points, count))
     }
 
     /// With one noise, the target is the members' mean, and their covariance less the noise. `moments` are those of
