@@ -149,13 +149,19 @@ fn a_few_precise_cells_do_not_shorten_the_intervals_of_the_rest() {
     // Far from 0 the free mixture is fitted; about 0, with an atom, the effects.
     let far = round(&[(1.0, vec![20.0; 2], 0.3)]);
     let effects = round(&[(0.9, vec![0.0; 2], 0.3), (0.1, vec![0.0; 2], 4.0)]);
-    for (prior, precise) in [(&far, 0.0), (&far, 0.02), (&effects, 0.0), (&effects, 0.02)] {
-        let mut se = standard_errors(150, 2);
-        se[[0, 0]] = precise;
-        se[[1, 1]] = precise;
+    let ways = [(0.0, 0.0), (0.02, 0.0), (1.0, 0.999_99)];
+    for (prior, (precise, correlation)) in
+        [&far, &effects].into_iter().flat_map(|prior| ways.map(|way| (prior, way)))
+    {
+        let (mut se, mut correlations) = (standard_errors(150, 2), Array2::zeros((150, 1)));
+        (se[[0, 0]], se[[1, 1]], correlations[[2, 0]]) = (precise, precise, correlation);
+        let noise = || match correlation {
+            0.0 => Noise::se(se.view()),
+            _ => Noise::se_with_correlations(se.view(), correlations.view()),
+        };
         let coverage = |seed| {
-            let data = tweedie::simulate(prior, 150, &Noise::se(se.view()), seed).unwrap();
-            let rows = Rows::new(data.observed.view(), Noise::se(se.view()));
+            let data = tweedie::simulate(prior, 150, &noise(), seed).unwrap();
+            let rows = Rows::new(data.observed.view(), noise());
             calibration(&Estimator::default().fit(&rows).unwrap(), &rows, &data.truth).2
         };
         let coverages: Array1<f64> = (0..30).map(coverage).collect();

@@ -7,19 +7,30 @@
 use rayon::prelude::*;
 
 use super::sample::Sample;
-use crate::data::points::Points;
 use crate::density::mixture::{Kernel, Mixture};
 use crate::error::Result;
 use crate::estimators::tuning::multivariate as tuning;
+use crate::numeric::linalg::Matrix;
 
 /// The start of that step, in which the first `count` kernels may be wider. `None` if no row dominates any of them.
 pub fn widened(sample: &Sample, mut mixture: Mixture, count: usize) -> Result<Option<Mixture>> {
-    if sample.points.form.shared().is_some() {
+    let (points, d) = (sample.points, sample.points.dimensions());
+    if points.form.shared().is_some() {
         return Ok(None);
     }
-    let members = sample.members(&mixture, count)?;
+    let (members, conditional) = (sample.members(&mixture, count)?, conditional_variances(sample)?);
     let widen = |(kernel, members): (&mut Kernel, &Vec<(u32, f32)>)| {
-        let widenings = widenings(sample.points, kernel, members);
+        let of_coordinate = |a: usize| {
+            let floor = kernel.covariance.as_low_rank().map_or(0.0, |covariance| covariance.floor()[a]);
+            let observed = members.iter().filter(|(row, _)| !points.values.get(*row as usize, a).is_nan());
+            let under = |noise: &dyn Fn(usize) -> f64| {
+                let cell = |&(row, root): &(u32, f32)| (f64::from(root).powi(2), floor + noise(row as usize));
+                widening(&observed.clone().map(cell).collect::<Vec<_>>())
+            };
+            let jointly = conditional.as_ref().map_or(0.0, |variances| under(&|row| variances[row][a]));
+            under(&|row| points.noise_entry(row, a, a)).max(jointly)
+        };
+        let widenings: Vec<f64> = (0..d).map(of_coordinate).collect();
         kernel.covariance = kernel.covariance.plus_diagonal(|a| widenings[a]);
         widenings.iter().any(|&widening| widening > 0.0)
     };
@@ -27,17 +38,21 @@ pub fn widened(sample: &Sample, mut mixture: Mixture, count: usize) -> Result<Op
     Ok(changed.then_some(mixture))
 }
 
-/// One for each coordinate. `members` are rows, with the roots of their weights.
-fn widenings(points: &Points, kernel: &Kernel, members: &[(u32, f32)]) -> Vec<f64> {
-    let of_coordinate = |a: usize| {
-        let floor = kernel.covariance.as_low_rank().map_or(0.0, |covariance| covariance.floor()[a]);
-        let cell = |&(row, root): &(u32, f32)| {
-            let (row, weight) = (row as usize, f64::from(root).powi(2));
-            (!points.values.get(row, a).is_nan()).then(|| (weight, floor + points.noise_entry(row, a, a)))
+/// Correlated noise can make a row precise in a combination of cells. That shows in the variance of each cell's noise
+/// given the others', 1/(N⁻¹)ₐₐ.
+fn conditional_variances(sample: &Sample) -> Result<Option<Vec<Vec<f64>>>> {
+    let (points, d) = (sample.points, sample.points.dimensions());
+    let of_row = |row: usize| {
+        sample.progress.check()?;
+        let is_observed = |a: usize| !points.values.get(row, a).is_nan();
+        let entry = |a, b| match a == b || (is_observed(a) && is_observed(b)) {
+            true => points.noise_entry(row, a, b),
+            false => 0.0,
         };
-        widening(&members.iter().filter_map(cell).collect::<Vec<_>>())
+        let precision = Matrix::from_fn(d, entry).inverse()?;
+        Ok((0..d).map(|a| precision[(a, a)].recip()).collect())
     };
-    (0..points.dimensions()).map(of_coordinate).collect()
+    (!points.form.is_diagonal()).then(|| (0..points.len()).into_par_iter().map(of_row).collect()).transpose()
 }
 
 /// The least w at which the information on a variance, Σ r/(v + w)², is several times that of the most precise cell.
