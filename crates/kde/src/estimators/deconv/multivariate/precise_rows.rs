@@ -18,7 +18,8 @@ pub fn widened(sample: &Sample, mut mixture: Mixture, count: usize) -> Result<Op
     if points.form.shared().is_some() {
         return Ok(None);
     }
-    let (members, conditional) = (sample.members(&mixture, count)?, conditional_variances(sample)?);
+    let members = sample.members(&mixture, count)?;
+    let conditional = (!points.form.is_diagonal()).then(|| conditional_variances(sample)).transpose()?;
     let widen = |(kernel, members): (&mut Kernel, &Vec<(u32, f32)>)| {
         let of_coordinate = |a: usize| {
             let floor = kernel.covariance.as_low_rank().map_or(0.0, |covariance| covariance.floor()[a]);
@@ -27,7 +28,7 @@ pub fn widened(sample: &Sample, mut mixture: Mixture, count: usize) -> Result<Op
                 let cell = |&(row, root): &(u32, f32)| (f64::from(root).powi(2), floor + noise(row as usize));
                 widening(&observed.clone().map(cell).collect::<Vec<_>>())
             };
-            let jointly = conditional.as_ref().map_or(0.0, |variances| under(&|row| variances[row][a]));
+            let jointly = conditional.as_ref().map_or(0.0, |variances| under(&|row| variances[row * d + a]));
             under(&|row| points.noise_entry(row, a, a)).max(jointly)
         };
         let widenings: Vec<f64> = (0..d).map(of_coordinate).collect();
@@ -39,20 +40,35 @@ pub fn widened(sample: &Sample, mut mixture: Mixture, count: usize) -> Result<Op
 }
 
 /// Correlated noise can make a row precise in a combination of cells. That shows in the variance of each cell's noise
-/// given the others', 1/(N⁻¹)ₐₐ.
-fn conditional_variances(sample: &Sample) -> Result<Option<Vec<Vec<f64>>>> {
+/// given the others', 1/(N⁻¹)ₐₐ. These are row after row.
+fn conditional_variances(sample: &Sample) -> Result<Vec<f64>> {
     let (points, d) = (sample.points, sample.points.dimensions());
-    let of_row = |row: usize| {
-        sample.progress.check()?;
+    let of_row = |noise: &mut Matrix, (row, variances): (usize, &mut [f64])| {
         let is_observed = |a: usize| !points.values.get(row, a).is_nan();
-        let entry = |a, b| match a == b || (is_observed(a) && is_observed(b)) {
+        noise.fill_with(|a, b| match a == b || (is_observed(a) && is_observed(b)) {
             true => points.noise_entry(row, a, b),
             false => 0.0,
-        };
-        let precision = Matrix::from_fn(d, entry).inverse()?;
-        Ok((0..d).map(|a| precision[(a, a)].recip()).collect())
+        });
+        (0..d).for_each(|a| sweep(noise, a, f64::EPSILON * points.noise_entry(row, a, a)));
+        (0..d).for_each(|a| variances[a] = -noise[(a, a)].recip());
+        sample.progress.check()
     };
-    (!points.form.is_diagonal()).then(|| (0..points.len()).into_par_iter().map(of_row).collect()).transpose()
+    let mut variances = vec![0.0; points.len() * d];
+    variances.par_chunks_mut(d).enumerate().try_for_each_init(|| Matrix::zeros(d), of_row)?;
+    Ok(variances)
+}
+
+/// The sweep operator, which on every coordinate in turn leaves −N⁻¹. Unlike [`Matrix::inverse`], it allocates nothing.
+fn sweep(matrix: &mut Matrix, k: usize, least_pivot: f64) {
+    let (size, inverse) = (matrix.size(), matrix[(k, k)].max(least_pivot).recip());
+    let others = || (0..size).filter(|&a| a != k);
+    for a in others() {
+        let factor = matrix[(a, k)] * inverse;
+        others().for_each(|b| matrix[(a, b)] -= factor * matrix[(k, b)]);
+        matrix[(a, k)] = factor;
+    }
+    others().for_each(|b| matrix[(k, b)] *= inverse);
+    matrix[(k, k)] = -inverse;
 }
 
 /// The least w at which the information on a variance, Σ r/(v + w)², is several times that of the most precise cell.
@@ -76,6 +92,14 @@ fn widening(cells: &[(f64, f64)]) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn sweeping_every_coordinate_negates_the_inverse() {
+        let noise = Matrix::from_fn(4, |a, b| ((1 + a) * (1 + b)) as f64 * 0.9f64.powi(a.abs_diff(b) as i32));
+        let mut swept = noise.clone();
+        (0..4).for_each(|a| sweep(&mut swept, a, 0.0));
+        assert!(swept.plus(1.0, &noise.inverse().unwrap()).entries().iter().all(|sum| sum.abs() < 1e-12));
+    }
 
     #[test]
     fn only_a_few_precise_cells_among_many_call_for_widening() {
