@@ -23,20 +23,21 @@ pub fn run<T: Send>(
     run_watched(py, threads, None, work)
 }
 
-/// Like [`run`], and every so often calls `watcher` with the rows that are done and the stage of the work.
+/// Like [`run`], and calls `watcher` at once and then every so often, with the rows done and the stage of the work.
 pub fn run_watched<T: Send>(
     py: Python<'_>,
     threads: Option<usize>,
     watcher: Option<Py<PyAny>>,
     work: impl FnOnce(&Progress) -> tweedie::Result<T> + Send,
 ) -> PyResult<T> {
-    let pool = Pool::take(py, threads)?;
     let progress = &Progress::new();
     let attend = |py: Python<'_>| {
         py.check_signals()?;
         let stage = progress.activity().unwrap_or("fitting");
         watcher.iter().try_for_each(|watcher| watcher.call1(py, (progress.rows(), stage)).map(drop))
     };
+    attend(py)?;
+    let pool = Pool::take(py, threads)?;
     let outcome = py.detach(|| {
         let (sender, receiver) = mpsc::channel();
         pool.workers.in_place_scope(|scope| {

@@ -41,7 +41,7 @@ CASES = [
     (["a"], "--se sa --by g", {"sigma": "sa", "by": "g"}, "se = sa, by = g"),
     (["a", "b"], "--se sa,sb", {"sigma": ["sa", "sb"]}, "se = cbind(sa, sb)"),
     (["a"], "--se sa --df 30", {"sigma": "sa", "df": 30}, "se = sa, df = 30"),
-    (["k"], "--exposure sa", {"exposure": "sa"}, "exposure = sa"),
+    (["events"], "--exposure sa", {"exposure": "sa"}, "exposure = sa"),
     (
         ["a"],
         "--se sa --covariates b,g",
@@ -59,6 +59,7 @@ def test_three_front_ends_agree(values, flags, arguments, in_r, command, noisy, 
     table = pd.DataFrame(np.round(64 * np.hstack([y, se])) / 64, columns=["a", "b", "sa", "sb"])
     table = table.assign(g=rng.random(len(y)) < 0.5).set_axis([f"gene{i}" for i in range(len(y))])
     table["k"] = rng.binomial(20, rng.beta(2, 5, len(y)))
+    table["events"] = rng.poisson(table["sa"] * rng.gamma(3, 2, len(y)))
     table.loc["gene3", "a"] = np.nan
     table.to_csv("in.csv")
     arguments = {name: table[x] if isinstance(x, list | str) else x for name, x in arguments.items()}
