@@ -74,17 +74,19 @@ impl Outcome {
 }
 
 pub fn fit(observations: &Observations, settings: &Settings, progress: &Progress) -> Result<Outcome> {
-    let regressed =
-        observations.covariate_rows.as_ref().map(|rows| regress(observations, rows, settings, progress));
-    let mut outcome = match regressed.transpose()?.flatten() {
-        Some(outcome) => outcome,
-        None => fit_plain(observations, settings, progress)?,
+    let fit = || {
+        let regressed =
+            observations.covariate_rows.as_ref().map(|rows| regress(observations, rows, settings, progress));
+        regressed.transpose()?.flatten().map_or_else(|| fit_plain(observations, settings, progress), Ok)
     };
+    let is_gaussian = !matches!(observations.sampling, Sampling::Counts(_));
+    let (outcome, warnings) = rayon::join(fit, || is_gaussian.then(|| warning::about(observations)));
+    let mut outcome = outcome?;
     outcome.warnings = match (&observations.sampling, &outcome.estimate) {
         (Sampling::Counts(cells), Estimate::Counts(fitted)) => {
             counts::warnings::about(cells, observations.covariate_rows.as_ref(), fitted)
         }
-        _ => warning::about(observations),
+        _ => warnings.unwrap_or_default(),
     };
     outcome.warnings.extend((!outcome.converged).then_some(Warning::NotConverged));
     Ok(outcome)

@@ -117,10 +117,11 @@ impl Columns {
         self.group(row).iter().map(move |line| line.0[row % WIDEST])
     }
 
-    /// The rows, one after another.
-    pub fn to_rows(&self) -> Vec<f64> {
-        let mut rows = Vec::with_capacity(self.rows * self.width);
+    /// The rows, one after another, and then `spare` zeros.
+    pub fn to_rows(&self, spare: usize) -> Vec<f64> {
+        let mut rows = Vec::with_capacity(self.rows * self.width + spare);
         (0..self.rows).for_each(|row| rows.extend(self.values_of(row)));
+        rows.resize(rows.len() + spare, 0.0);
         rows
     }
 

@@ -253,7 +253,7 @@ impl Vectorised for Averaging<'_> {
         let (d, zero, count) = (posteriors.noise.len(), [Lanes::splat(simd, 0.0); 2], Lanes::<S>::COUNT);
         let (tiles, wants_variance) = (table.rows.len().div_ceil(2 * count), !of_noise && second.is_some());
         let (mut values, mut means) = (vec![zero; tiles * d], vec![zero; tiles * d]);
-        let mut variances = vec![zero; if wants_variance { tiles * d } else { 0 }];
+        let mut variances = vec![zero; tiles * d];
         let (mut totals, mut scores, mut common) = (vec![zero; tiles], Vec::new(), vec![zero; d]);
         for (t, values) in values.chunks_exact_mut(d).enumerate() {
             posteriors.points.values.load_tile(simd, table.rows.start + 2 * count * t, values);
@@ -282,6 +282,7 @@ impl Vectorised for Averaging<'_> {
                 tile::multiply(simd, &conjugate.loadings, &scores, &mut common);
                 let (values, means) = (&values[t * d..][..d], &mut means[t * d..][..d]);
                 let (centres, gains, common) = (&kernel.mean[..d], &conjugate.gains[..d], &common[..d]);
+                let (own_variances, variances) = (&conjugate.variances[..d], &mut variances[t * d..][..d]);
                 for a in 0..d {
                     for u in 0..2 {
                         let offset = (values[a][u] - centres[a])
@@ -290,9 +291,8 @@ impl Vectorised for Averaging<'_> {
                         let surprise = own - means[a][u];
                         means[a][u] = step[u].mul_add(surprise, means[a][u]);
                         if wants_variance {
-                            let square =
-                                (surprise * surprise).mul_add(-step[u] + 1.0, conjugate.variances[a]);
-                            variances[t * d + a][u] = weight[u].mul_add(square, variances[t * d + a][u]);
+                            let square = (surprise * surprise).mul_add(-step[u] + 1.0, own_variances[a]);
+                            variances[a][u] = weight[u].mul_add(square, variances[a][u]);
                         }
                     }
                 }

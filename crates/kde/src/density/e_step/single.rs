@@ -6,7 +6,7 @@ use std::f32::consts::LOG2_E;
 use super::products::{BATCH, Factorised, Products};
 use super::table::Table;
 use crate::data::points::Points;
-use crate::numeric::simd::{Level, Simd, Vectorised, WIDEST};
+use crate::numeric::simd::{Aligned, Level, Simd, Vectorised, WIDEST};
 
 /// Values up to this size keep their offsets from a kernel to 10⁻⁴ noise sds.
 pub const LARGEST_VALUE: f64 = 1e3;
@@ -65,7 +65,16 @@ impl Single {
     }
 }
 
-type Tile<S> = [<S as Simd>::f32s; VECTORS];
+type Tile<S> = [<S as pulp::Simd>::f32s; VECTORS];
+
+/// A tile, as it is kept in memory.
+#[derive(Clone, Copy)]
+struct Stored<S: Simd>(Tile<S>, Aligned<S>);
+
+/// A number for each row of a batch.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Batch([f32; BATCH]);
 
 struct Filling<'a> {
     back_end: &'a Single,
@@ -79,27 +88,30 @@ impl Vectorised for Filling<'_> {
     #[inline(always)]
     fn run<S: Simd, const D: usize>(self, simd: S) {
         let Self { back_end: Single { kernels, log_scale }, points, table } = self;
-        let (d, zero, step) = (points.dimensions(), [simd.splat_f32s(0.0); VECTORS], VECTORS * S::F32_LANES);
-        let (mut batch, mut values) = (vec![[0.0; BATCH]; d], vec![zero; BATCH / step * d]);
-        let (mut offsets, mut heights) = (vec![zero; d], vec![[0.0; BATCH]; kernels.len()]);
+        let (d, step) = (points.dimensions(), VECTORS * S::F32_LANES);
+        let zero = Stored::<S>([simd.splat_f32s(0.0); VECTORS], []);
+        let (mut values, mut offsets) = (vec![zero; BATCH / step * d], vec![zero; d]);
+        let mut heights = vec![Batch([0.0; BATCH]); kernels.len()];
         for start in (0..table.rows.len()).step_by(BATCH) {
             let count = BATCH.min(table.rows.len() - start);
-            for at in (0..count).step_by(WIDEST) {
-                for (numbers, line) in
-                    batch.iter_mut().zip(points.values.group(table.rows.start + start + at))
-                {
-                    for (number, &value) in numbers[at..][..WIDEST].iter_mut().zip(&line.0) {
+            // Past the last row, the last group repeats.
+            let group =
+                |g: usize| points.values.group(table.rows.start + start + (g * WIDEST).min(count - 1));
+            let groups: [_; BATCH / WIDEST] = std::array::from_fn(group);
+            // If the compiler can count the coordinates, it vectorises across them, by slow gathers.
+            for a in (0..d).map(std::hint::black_box) {
+                let mut numbers = [0.0; BATCH];
+                for (numbers, group) in numbers.as_chunks_mut::<WIDEST>().0.iter_mut().zip(&groups) {
+                    for (number, &value) in numbers.iter_mut().zip(&group[a].0) {
                         *number = value as f32;
                     }
                 }
-            }
-            for (t, values) in values.chunks_exact_mut(d).enumerate() {
-                for (tile, numbers) in values.iter_mut().zip(&batch) {
-                    *tile = load::<S>(&numbers[t * step..]);
+                for (t, numbers) in numbers.chunks_exact(step).enumerate() {
+                    values[t * d + a].0 = load::<S>(numbers);
                 }
             }
             let mut highest = [f32::MIN; BATCH];
-            for (kernel, logs) in kernels.iter().zip(&mut heights) {
+            for (kernel, Batch(logs)) in kernels.iter().zip(&mut heights) {
                 for (values, logs) in values.chunks_exact(d).zip(logs.chunks_exact_mut(step)) {
                     store::<S>(kernel.log_density(simd, values, &mut offsets), logs);
                 }
@@ -108,7 +120,7 @@ impl Vectorised for Filling<'_> {
                 }
             }
             let mut sums = [0.0; BATCH];
-            for heights in &mut heights {
+            for Batch(heights) in &mut heights {
                 for at in (0..BATCH).step_by(step) {
                     let ratio = exp_of_difference(simd, load::<S>(&heights[at..]), load::<S>(&highest[at..]));
                     store::<S>(ratio, &mut heights[at..]);
@@ -121,7 +133,7 @@ impl Vectorised for Filling<'_> {
             for ((log, sum), &highest) in logs.iter_mut().zip(&mut sums).zip(&highest) {
                 (*log, *sum) = (f64::from(sum.ln()) + f64::from(highest) + log_scale, sum.recip());
             }
-            for (heights, into) in heights.iter().zip(table.all_responsibilities_mut()) {
+            for (Batch(heights), into) in heights.iter().zip(table.all_responsibilities_mut()) {
                 for ((responsibility, height), scale) in
                     into[start..][..count].iter_mut().zip(heights).zip(&sums)
                 {
@@ -134,18 +146,20 @@ impl Vectorised for Filling<'_> {
 
 impl Whitened {
     #[inline(always)]
-    fn log_density<S: Simd>(&self, simd: S, values: &[Tile<S>], offsets: &mut [Tile<S>]) -> Tile<S> {
+    fn log_density<S: Simd>(&self, simd: S, values: &[Stored<S>], offsets: &mut [Stored<S>]) -> Tile<S> {
         let zero = [simd.splat_f32s(0.0); VECTORS];
         let mut squares = zero;
-        for ((value, offset), line) in values.iter().zip(&mut *offsets).zip(&self.lines) {
+        for ((Stored(value, _), Stored(offset, _)), line) in values.iter().zip(&mut *offsets).zip(&self.lines)
+        {
+            let (slope, intercept) = (simd.splat_f32s(line[0]), simd.splat_f32s(line[1]));
             for v in 0..VECTORS {
-                offset[v] = simd.mul_add_e_f32s(value[v], simd.splat_f32s(line[0]), simd.splat_f32s(line[1]));
+                offset[v] = simd.mul_add_e_f32s(value[v], slope, intercept);
                 squares[v] = simd.mul_add_e_f32s(offset[v], offset[v], squares[v]);
             }
         }
         for pair in self.factors.chunks_exact(offsets.len()) {
             let mut scores = [zero; 2];
-            for (offset, entries) in offsets.iter().zip(pair) {
+            for (Stored(offset, _), entries) in offsets.iter().zip(pair) {
                 for j in 0..2 {
                     for v in 0..VECTORS {
                         scores[j][v] =

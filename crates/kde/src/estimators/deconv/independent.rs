@@ -44,7 +44,8 @@ pub fn fit(
     let to_beat = criterion(joint, &judges)? - tuning::PRODUCT_MARGIN;
     if d > 2 * tuning::PILOT_COLUMNS {
         // What a few columns gain over a normal law tells what all could.
-        let normal: Vec<f64> = (0..d).map(|a| scale * normal_deviance(&judges, a) + 2.0).collect();
+        let normal: Vec<f64> =
+            (0..d).into_par_iter().map(|a| scale * normal_deviance(&judges, a) + 2.0).collect();
         let pilots = (0..tuning::PILOT_COLUMNS).into_par_iter().map(|i| i * d / tuning::PILOT_COLUMNS);
         let gains = pilots.map(|a| Ok(normal[a] - fit(a)?.0)).collect::<Result<Vec<f64>>>()?;
         let mean = gains.iter().sum::<f64>() / gains.len() as f64;
@@ -68,7 +69,9 @@ fn normal_deviance(points: &Points, a: usize) -> f64 {
     };
     let (total, mean) = (sum(&|_, _| 1.0), sum(&|y, _| y) / sum(&|_, _| 1.0));
     let variance = (sum(&|y, noise| (y - mean).powi(2) - noise) / total).max(0.0);
-    sum(&|y, noise| LN_SQRT_2PI + ((variance + noise).ln() + (y - mean).powi(2) / (variance + noise)) / 2.0)
+    let logs = |run: &[[f64; 3]]| (variance + run[0][2]).ln() * run.iter().map(|row| row[0]).sum::<f64>();
+    let logs: f64 = rows.chunk_by(|x, y| x[2] == y[2]).map(logs).sum();
+    total * LN_SQRT_2PI + (logs + sum(&|y, noise| (y - mean).powi(2) / (variance + noise))) / 2.0
 }
 
 /// The mutual information of the columns for each value: what the joint prior gains over the product of its marginals.

@@ -2,13 +2,14 @@
 
 use std::ops::{Add, AddAssign, BitAnd, BitOr, Div, Mul, Neg, Not, Sub};
 
-use pulp::Simd;
+use super::{Aligned, Simd};
 
 /// One `f64` for each of several rows.
 #[derive(Clone, Copy, Debug)]
 pub struct Lanes<S: Simd> {
     pub(super) simd: S,
     pub(super) vector: S::f64s,
+    _aligned: Aligned<S>,
 }
 
 /// One `bool` for each lane.
@@ -50,8 +51,13 @@ impl<S: Simd> Lanes<S> {
     pub const COUNT: usize = S::F64_LANES;
 
     #[inline(always)]
+    fn new(simd: S, vector: S::f64s) -> Self {
+        Self { simd, vector, _aligned: [] }
+    }
+
+    #[inline(always)]
     pub fn splat(simd: S, value: f64) -> Self {
-        Self { simd, vector: simd.splat_f64s(value) }
+        Self::new(simd, simd.splat_f64s(value))
     }
 
     #[inline(always)]
@@ -62,7 +68,7 @@ impl<S: Simd> Lanes<S> {
     /// The first [`COUNT`](Self::COUNT) of `values`.
     #[inline(always)]
     pub fn load(simd: S, values: &[f64]) -> Self {
-        Self { simd, vector: bytemuck::pod_read_unaligned(bytemuck::cast_slice(&values[..Self::COUNT])) }
+        Self::new(simd, bytemuck::pod_read_unaligned(bytemuck::cast_slice(&values[..Self::COUNT])))
     }
 
     #[inline(always)]
@@ -72,7 +78,7 @@ impl<S: Simd> Lanes<S> {
 
     #[inline(always)]
     pub(super) fn with(self, vector: S::f64s) -> Self {
-        Self { simd: self.simd, vector }
+        Self::new(self.simd, vector)
     }
 
     /// `value` in every lane.
@@ -172,7 +178,7 @@ impl<S: Simd> Mask<S> {
     #[inline(always)]
     pub fn select(self, if_true: impl Operand<S>, if_false: impl Operand<S>) -> Lanes<S> {
         let simd = self.simd;
-        Lanes { simd, vector: simd.select_f64s(self.bits, if_true.vector(simd), if_false.vector(simd)) }
+        Lanes::new(simd, simd.select_f64s(self.bits, if_true.vector(simd), if_false.vector(simd)))
     }
 
     #[inline(always)]

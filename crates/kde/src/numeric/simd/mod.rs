@@ -3,13 +3,15 @@
 //! Code that runs inside [`Vectorised`] work must be `#[inline(always)]` and free of closures that touch
 //! [`Lanes`]: whatever is not inlined is compiled without the chosen instruction set.
 
+mod alignment;
+pub mod eigen;
 mod lanes;
 mod math;
 pub mod tile;
 pub mod triangle;
 
+pub use alignment::{Aligned, Simd};
 pub use lanes::{Lanes, Mask};
-pub use pulp::Simd;
 use pulp::{Arch, WithSimd};
 
 /// The most lanes that any instruction set has.
@@ -111,22 +113,34 @@ impl Level {
     }
 
     pub fn run_as<const D: usize, J: Vectorised>(self, work: J) -> J::Output {
-        let work = InDimensions::<J, D>(work);
         #[cfg(target_arch = "x86_64")]
         if const { ONLY_AVX2 } {
-            return Simd::vectorize(pulp::x86::V3::try_new().expect("this build needs AVX2"), work);
+            return vectorise::<_, _, D>(pulp::x86::V3::try_new().expect("this build needs AVX2"), work);
         }
-        self.0.dispatch(work)
+        match self.0 {
+            #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+            Arch::V4(simd) => vectorise::<_, _, D>(simd, work),
+            #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+            Arch::V3(simd) => vectorise::<_, _, D>(simd, work),
+            #[cfg(target_arch = "aarch64")]
+            Arch::Neon(simd) => vectorise::<_, _, D>(simd, work),
+            _ => vectorise::<_, _, D>(pulp::Scalar, work),
+        }
     }
 }
 
-struct InDimensions<J, const D: usize>(J);
+#[inline(always)]
+fn vectorise<S: Simd, J: Vectorised, const D: usize>(simd: S, work: J) -> J::Output {
+    simd.vectorize(InDimensions::<S, J, D>(simd, work))
+}
 
-impl<J: Vectorised, const D: usize> WithSimd for InDimensions<J, D> {
+struct InDimensions<S, J, const D: usize>(S, J);
+
+impl<S: Simd, J: Vectorised, const D: usize> WithSimd for InDimensions<S, J, D> {
     type Output = J::Output;
 
     #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) -> J::Output {
-        self.0.run::<S, D>(simd)
+    fn with_simd<Same: pulp::Simd>(self, _: Same) -> J::Output {
+        self.1.run::<S, D>(self.0)
     }
 }

@@ -14,6 +14,7 @@ use crate::error::Result;
 use crate::estimators::tuning::multivariate as tuning;
 use crate::numeric::covariance::Covariance;
 use crate::numeric::linalg::{Matrix, breakdown, dot, moved};
+use crate::numeric::simd::{Lanes, Level, Simd, Vectorised, WIDEST};
 use crate::progress::Progress;
 
 /// Rows that are gathered for one matrix product.
@@ -28,7 +29,7 @@ pub struct Sample<'a> {
     pub typical_noise: &'a [f64],
     /// If the points were projected, the number of dimensions whose length is their last coordinate.
     pub radial: Option<usize>,
-    /// The values row after row, if the rows are complete and share a diagonal noise.
+    /// The values row after row, and a spare vector, if the rows are complete and share a diagonal noise.
     by_rows: Option<Vec<f64>>,
     /// Whether the points were projected, and are small enough for single precision.
     is_compact: bool,
@@ -53,7 +54,7 @@ impl<'a> Sample<'a> {
             let shares_diagonal = points.form.shared().is_some_and(Covariance::is_diagonal);
             shares_diagonal && points.dimensions() >= FEWEST_DIMENSIONS && !points.has_gaps()
         };
-        let by_rows = (radial.is_some() || is_plain()).then(|| points.values.to_rows());
+        let by_rows = (radial.is_some() || is_plain()).then(|| points.values.to_rows(WIDEST));
         let is_compact = radial.is_some() && points.values.all(|value| value.abs() < LARGEST_VALUE);
         Self { points, rows: points.total_weight(), typical_noise, radial, by_rows, is_compact, progress }
     }
@@ -111,14 +112,20 @@ impl<'a> Sample<'a> {
         let (width, at_once) = (self.points.dimensions(), count.div_ceil(rayon::current_num_threads()));
         let targets = |(part, kernels): (usize, &[Kernel])| {
             let mut moments = vec![Matrix::zeros(width + 1); kernels.len()];
-            let mut gathered = vec![0.0; GATHERED * (width + 1)];
+            let (mut gathered, level) = (vec![0.0; GATHERED * (width + 1) + WIDEST], Level::best());
             for task in &tasks {
                 for ((kernel, moments), members) in
                     kernels.iter().zip(&mut moments).zip(&task.of_kernels[part * at_once..])
                 {
                     self.progress.check()?;
                     for members in members.chunks(GATHERED) {
-                        moments.add_outers(gather(values, members, &kernel.mean, &mut gathered));
+                        level.run_as::<0, _>(Gathering {
+                            values,
+                            members,
+                            mean: &kernel.mean,
+                            into: &mut gathered,
+                        });
+                        moments.add_outers(&gathered[..members.len() * (width + 1)]);
                     }
                 }
             }
@@ -144,14 +151,20 @@ impl<'a> Sample<'a> {
         let (width, m) = (self.points.dimensions(), self.dimensions());
         let rows = moments[(width, width)];
         let step: Vec<f64> = (0..m).map(|a| moments[(a, width)] / rows).collect();
-        let noise = |a, b| self.points.noise_entry(0, a, b);
+        let noise: Vec<f64> = (0..m).map(|a| self.points.noise_entry(0, a, a)).collect();
+        let (mut covariance, share) = (Matrix::zeros(m), rows.recip());
+        for a in 0..m {
+            for (b, (moment, other)) in moments.row(a).iter().zip(&step).enumerate().skip(a) {
+                let entry = moment * share - step[a] * other;
+                (covariance[(a, b)], covariance[(b, a)]) = (entry, entry);
+            }
+            covariance[(a, a)] -= noise[a];
+        }
         (rows > 0.0).then(|| Target {
             rows,
             mean: moved(&step, 1.0, &kernel.mean),
-            covariance: Matrix::from_fn(m, |a, b| {
-                moments[(a.min(b), a.max(b))] / rows - step[a] * step[b] - noise(a, b)
-            }),
-            noise: Covariance::diagonal((0..m).map(|a| noise(a, a)).collect()),
+            covariance,
+            noise: Covariance::diagonal(noise),
             outside: self.radial.map_or(1.0, |outside| moments[(m, m)] / rows / outside.max(1) as f64),
         })
     }
@@ -194,17 +207,33 @@ impl<'a> Sample<'a> {
     }
 }
 
-/// Each member's (y − m, 1), times the root of its weight. `values` are row after row.
-fn gather<'a>(values: &[f64], members: &[(u32, f32)], mean: &[f64], into: &'a mut [f64]) -> &'a [f64] {
-    let width = mean.len();
-    for (into, &(row, root)) in into.chunks_exact_mut(width + 1).zip(members) {
-        let (row, root) = (&values[row as usize * width..][..width], f64::from(root));
-        for ((entry, value), mean) in into.iter_mut().zip(row).zip(mean) {
-            *entry = root * (value - mean);
+/// Each member's (y − m, 1), times the root of its weight. A row's last vector runs into the next row, so `values`
+/// and `into` end with a spare one.
+struct Gathering<'a> {
+    values: &'a [f64],
+    members: &'a [(u32, f32)],
+    mean: &'a [f64],
+    into: &'a mut [f64],
+}
+
+impl Vectorised for Gathering<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run<S: Simd, const D: usize>(self, simd: S) {
+        let (width, count) = (self.mean.len(), Lanes::<S>::COUNT);
+        let (padded, mut mean) = (width.next_multiple_of(count), self.mean.to_vec());
+        mean.resize(padded, 0.0);
+        for (at, &(row, root)) in self.members.iter().enumerate() {
+            let (row, root) = (&self.values[row as usize * width..][..padded], f64::from(root));
+            let into = &mut self.into[at * (width + 1)..];
+            let parts = row.chunks_exact(count).zip(mean.chunks_exact(count));
+            for ((values, mean), into) in parts.zip(into.chunks_exact_mut(count)) {
+                ((Lanes::load(simd, values) - Lanes::load(simd, mean)) * root).store(into);
+            }
+            into[width] = root;
         }
-        into[width] = root;
     }
-    &into[..members.len() * (width + 1)]
 }
 
 impl Members {
