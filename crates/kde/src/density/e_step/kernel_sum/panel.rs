@@ -9,6 +9,8 @@ use crate::numeric::simd::{Lanes, Simd, WIDEST};
 
 /// Vectors in a panel. Four by two sums keep the multipliers busy; with four by three, AVX2 spills registers.
 const VECTORS: usize = 2;
+/// With this many registers, two quads are summed at once, which halves the loads of the panel.
+const REGISTERS_FOR_PAIRS: usize = 32;
 /// A multiple of this many rows fills whole panels on every processor.
 pub const WIDEST_PANEL: usize = VECTORS * WIDEST;
 
@@ -62,25 +64,40 @@ impl<S: Simd> Panel<S> {
                 line[v] = Lanes::load(self.simd, &numbers[v * Lanes::<S>::COUNT..]);
             }
         }
+        let (count, mut peaks) = (tile.biases.len() / 4, [Lanes::splat(self.simd, f64::MIN); VECTORS]);
+        for at in (0..paired::<S>(count)).step_by(2) {
+            self.find_exponents_of::<2>(tile, at, &mut peaks);
+        }
+        for at in paired::<S>(count)..count {
+            self.find_exponents_of::<1>(tile, at, &mut peaks);
+        }
+        store(&peaks, &mut self.peaks);
+    }
+
+    /// Those of `QUADS` times four kernels, from the quad `at` on.
+    #[inline(always)]
+    fn find_exponents_of<const QUADS: usize>(&mut self, tile: &Tile, at: usize, peaks: &mut Line<S>) {
         let (blocks, biases) = (tile.offsets.as_chunks::<4>().0, tile.biases.as_chunks::<4>().0);
-        let mut peaks = [Lanes::splat(self.simd, f64::MIN); VECTORS];
-        for (at, (bias, exponents)) in biases.iter().zip(self.heights.as_chunks_mut::<4>().0).enumerate() {
-            let mut sums = [peaks; 4];
+        let mut sums = [[*peaks; 4]; QUADS];
+        for (sums, bias) in sums.iter_mut().zip(&biases[at..][..QUADS]) {
             for k in 0..4 {
                 sums[k] = [Lanes::splat(self.simd, bias[k]); VECTORS];
             }
-            for (strip, lines) in self.loaded.as_chunks::<4>().0.iter().enumerate() {
-                let block = &blocks[strip * biases.len() + at];
-                for a in 0..4 {
-                    add_outer(&mut sums, [block[0][a], block[1][a], block[2][a], block[3][a]], &lines[a]);
+        }
+        for (strip, lines) in self.loaded.as_chunks::<4>().0.iter().enumerate() {
+            let blocks = &blocks[strip * biases.len() + at..][..QUADS];
+            for a in 0..4 {
+                for (sums, block) in sums.iter_mut().zip(blocks) {
+                    add_outer(sums, [block[0][a], block[1][a], block[2][a], block[3][a]], &lines[a]);
                 }
             }
-            *exponents = sums;
+        }
+        for (sums, exponents) in sums.iter().zip(&mut self.heights.as_chunks_mut::<4>().0[at..][..QUADS]) {
+            *exponents = *sums;
             for v in 0..VECTORS {
                 peaks[v] = peaks[v].max(sums[0][v].max(sums[1][v]).max(sums[2][v].max(sums[3][v])));
             }
         }
-        store(&peaks, &mut self.peaks);
     }
 
     /// Then fills `masses`, `first` and `second`. `squares` holds the strips of δₐ² for [`Order::Diagonal`].
@@ -127,15 +144,41 @@ impl<S: Simd> Panel<S> {
 /// `into[a] = Σₖ strips[k][a]·lines[k]`, for as many coordinates a as `into` holds.
 #[inline(always)]
 fn multiply<S: Simd>(simd: S, strips: &[Quad], lines: &[Line<S>], into: &mut [Numbers]) {
-    for (strip, into) in strips.chunks_exact(lines.len()).zip(into.as_chunks_mut::<4>().0) {
-        let mut sums = [[Lanes::splat(simd, 0.0); VECTORS]; 4];
-        for (&quad, line) in strip.iter().zip(lines) {
-            add_outer(&mut sums, quad, line);
+    let into = into.as_chunks_mut::<4>().0;
+    for at in (0..paired::<S>(into.len())).step_by(2) {
+        multiply_strips::<S, 2>(simd, &strips[at * lines.len()..], lines, &mut into[at..]);
+    }
+    for at in paired::<S>(into.len())..into.len() {
+        multiply_strips::<S, 1>(simd, &strips[at * lines.len()..], lines, &mut into[at..]);
+    }
+}
+
+/// For the first `QUADS` strips.
+#[inline(always)]
+fn multiply_strips<S: Simd, const QUADS: usize>(
+    simd: S,
+    strips: &[Quad],
+    lines: &[Line<S>],
+    into: &mut [[Numbers; 4]],
+) {
+    let strips: [_; QUADS] = std::array::from_fn(|q| &strips[q * lines.len()..][..lines.len()]);
+    let mut sums = [[[Lanes::splat(simd, 0.0); VECTORS]; 4]; QUADS];
+    for (k, line) in lines.iter().enumerate() {
+        for (sums, strip) in sums.iter_mut().zip(strips) {
+            add_outer(sums, strip[k], line);
         }
+    }
+    for (sums, into) in sums.iter().zip(&mut into[..QUADS]) {
         for a in 0..4 {
             store(&sums[a], &mut into[a]);
         }
     }
+}
+
+/// How many of `quads` are taken two at a time.
+#[inline(always)]
+fn paired<S: Simd>(quads: usize) -> usize {
+    if S::REGISTER_COUNT >= REGISTERS_FOR_PAIRS { quads / 2 * 2 } else { 0 }
 }
 
 #[inline(always)]
