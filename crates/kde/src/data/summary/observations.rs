@@ -1,5 +1,7 @@
 //! A sketch, unpacked for fitting: the typical noise is known, and rows that say nothing are gone.
 
+use rayon::prelude::*;
+
 use super::cells::{self, Cell, Pooling};
 use super::count_histogram::CountCells;
 use super::df_histogram::DfBand;
@@ -10,6 +12,7 @@ use crate::data::covariates::{Covariate, CovariateRows};
 use crate::data::points::{NoiseForm, Points};
 use crate::error::{Error, Result};
 use crate::numeric::columns::Columns;
+use crate::numeric::simd::WIDEST;
 
 /// In a fit, an exact coordinate has this share of the typical noise sd, so that ties cannot make
 /// the likelihood infinite.
@@ -17,6 +20,8 @@ const EXACT_SD: f64 = 1e-3;
 /// Rows of the sample from which the scales of the noise are taken, and their cells in all columns.
 const ROWS_FOR_MEDIAN: usize = 1 << 14;
 const CELLS_FOR_MEDIANS: usize = 1 << 17;
+/// Fewer rows are not worth a thread.
+const TASK_ROWS: usize = 1 << 12;
 /// As fine as the histogram of a single column.
 const MARGINAL_CELLS: Pooling = Pooling { width: 0.125, bands_per_octave: 16.0, most: super::MOST_CELLS };
 
@@ -216,6 +221,12 @@ struct NoiseScales {
     informative: f64,
 }
 
+impl NoiseScales {
+    fn ignore(&self, value: f64, variance: f64) -> bool {
+        value.is_nan() || variance > self.informative.powi(2)
+    }
+}
+
 fn keep_informative(cells: &mut Vec<Cell>) -> NoiseScales {
     let informative = informative_noise(cells);
     cells.retain(|cell| cell.noise <= informative * informative);
@@ -225,33 +236,42 @@ fn keep_informative(cells: &mut Vec<Cell>) -> NoiseScales {
 /// The scales of the noise, the points, and the share of rows that turned out to say nothing.
 fn unpack(sketch: &Sketch, sample: &Sample) -> Result<(Vec<NoiseScales>, Points, f64)> {
     let (d, form) = (sketch.dimensions, &sketch.form);
-    let rows: Vec<_> = sample.rows(sketch.counts.used).collect();
-    let scales = (0..d).map(|a| noise_scales(&rows, form, a)).collect::<Result<Vec<_>>>()?;
-    if form.shared().is_some() {
-        let mut points = Points::new(d, form.clone());
-        points.values = Columns::from_rows(rows.len(), |row| rows[row].0);
-        points.weights = Columns::from_values(rows.iter().map(|row| row.2));
-        points.noise.resize(rows.len());
-        return Ok((scales, points, 0.0));
+    let mut rows: Vec<_> = sample.rows(sketch.counts.used).collect();
+    let scales: Vec<_> = (0..d).into_par_iter().map(|a| noise_scales(&rows, form, a)).collect();
+    let scales = scales.into_iter().collect::<Result<Vec<_>>>()?;
+    let sampled = rows.len();
+    if form.shared().is_none() {
+        let says_something = |(values, noise, _): &(&[f64], &[f64], f64)| {
+            (0..d).any(|a| !scales[a].ignore(values[a], form.entry(a, a, |at| noise[at])))
+        };
+        let kept: Vec<bool> = rows.par_iter().with_min_len(TASK_ROWS).map(says_something).collect();
+        let mut kept = kept.into_iter();
+        rows.retain(|_| kept.next() == Some(true));
     }
-    let mut points = Points::with_capacity(d, form.clone(), rows.len());
-    let (mut values, mut noise, mut useless) = (vec![0.0; d], vec![0.0; form.width(d)], 0);
-    for (given, given_noise, weight) in &rows {
-        values.copy_from_slice(given);
-        noise.copy_from_slice(given_noise);
-        for (a, position) in (0..d).filter_map(|a| Some((a, form.position(a, a)?))) {
-            if values[a].is_nan() || noise[position] > scales[a].informative.powi(2) {
-                (values[a], noise[position]) = (f64::NAN, scales[a].typical.powi(2));
-            } else if noise[position] == 0.0 {
-                noise[position] = (EXACT_SD * scales[a].typical).powi(2);
+    let mut points = Points::new(d, form.clone());
+    if !rows.is_empty() {
+        points.values = Columns::from_rows(rows.len(), |row| rows[row].0);
+        points.noise = Columns::from_rows(rows.len(), |row| rows[row].1);
+        points.weights = Columns::from_values(rows.iter().map(|row| row.2));
+        replace_extreme_noise(&mut points, &scales);
+    }
+    Ok((scales, points, (sampled - rows.len()) as f64 / sampled as f64))
+}
+
+/// A cell that says nothing becomes a gap, and an exact one gets a little noise.
+fn replace_extreme_noise(points: &mut Points, scales: &[NoiseScales]) {
+    for row in (0..points.len()).step_by(WIDEST) {
+        for (a, (values, scales)) in points.values.group_mut(row).iter_mut().zip(scales).enumerate() {
+            let Some(position) = points.form.position(a, a) else { return };
+            for (value, noise) in values.0.iter_mut().zip(&mut points.noise.group_mut(row)[position].0) {
+                if scales.ignore(*value, *noise) {
+                    (*value, *noise) = (f64::NAN, scales.typical.powi(2));
+                } else if *noise == 0.0 {
+                    *noise = (EXACT_SD * scales.typical).powi(2);
+                }
             }
         }
-        match values.iter().all(|value| value.is_nan()) {
-            true => useless += 1,
-            false => points.push(&values, &noise, *weight),
-        }
     }
-    Ok((scales, points, f64::from(useless) / rows.len() as f64))
 }
 
 fn noise_scales(rows: &[(&[f64], &[f64], f64)], form: &NoiseForm, a: usize) -> Result<NoiseScales> {

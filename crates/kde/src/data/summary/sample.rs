@@ -3,6 +3,7 @@
 //! Bottom-k sampling: each row's number is hashed to a priority, and the lowest priorities are kept. So samples can be merged,
 //! and neither the order of the rows nor their division into chunks changes which are chosen.
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::data::MAX_DENSE_DIMENSIONS;
@@ -149,7 +150,7 @@ impl Sample {
             };
         let chosen = |&(priority, row): &(u64, usize)| priority <= highest_priority || extreme[row];
         let mut order: Vec<(u64, usize)> = self.priorities.iter().copied().zip(0..).filter(chosen).collect();
-        order.sort_unstable();
+        order.par_sort_unstable();
         let extreme_weight = order.len() as f64 / offered as f64;
         order.into_iter().map(move |(_, row)| {
             let (values, noise) = self.numbers[row * self.width..][..self.width].split_at(self.dimensions);
