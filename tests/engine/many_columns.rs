@@ -19,10 +19,22 @@ fn normals(rows: usize, d: usize, seed: u64) -> Array2<f64> {
     draws.into_shape_with_order((rows, d)).unwrap()
 }
 
-/// With a shared noise, and by row with gaps, infinite and exact cells.
-fn varied_points(d: usize, rows: usize) -> [Points; 2] {
-    let shared = NoiseForm::Shared(Covariance::diagonal((0..d).map(|a| 0.5 + a as f64 / 4.0).collect()));
-    [shared, NoiseForm::Diagonal].map(|form| {
+fn uneven_noise(d: usize) -> Covariance {
+    Covariance::diagonal((0..d).map(|a| 0.5 + a as f64 / 4.0).collect())
+}
+
+/// The same points, with a shared noise given by row. Under dense kernels they go through the lanes.
+fn by_row(points: &Points) -> Points {
+    let Some(noise) = points.form.shared() else { return points.clone() };
+    let mut copy = Points::new(points.dimensions(), NoiseForm::Full);
+    (0..points.len()).for_each(|row| copy.push(&points.values.row(row), &noise.dense().to_triangle(), 1.0));
+    copy
+}
+
+/// With the `shared` noise, and by row with gaps, infinite and exact cells.
+fn varied_points(shared: &Covariance, rows: usize) -> [Points; 2] {
+    let d = shared.size();
+    [NoiseForm::Shared(shared.clone()), NoiseForm::Diagonal].map(|form| {
         let mut points = Points::new(d, form);
         for i in 0..rows {
             let mut values = wave(100 + i, d, if i % 5 == 4 { 40.0 } else { 3.0 });
@@ -42,7 +54,7 @@ fn varied_points(d: usize, rows: usize) -> [Points; 2] {
 }
 
 /// `dense` goes through the lanes, which `twins` holds to the textbook.
-fn assert_same_results(fast: &Mixture, dense: &Mixture, weights: &[f64]) {
+fn assert_same_results(fast: &Mixture, dense: &Mixture, noise: &Covariance, weights: &[f64]) {
     use Quantity::*;
     let moments = [Mean, Sd, Mmse, Noise, LogDensity, Score, PredictiveQuantile];
     let laws = [Lower, Upper, Median, Lfsr, Exceedance, Loss, Mean, Sd];
@@ -55,11 +67,11 @@ fn assert_same_results(fast: &Mixture, dense: &Mixture, weights: &[f64]) {
     for (level, rows) in
         Level::available().into_iter().flat_map(|level| [1, 7, 17, 70].map(|rows| (level, rows)))
     {
-        for (points, request) in varied_points(weights.len(), rows)
+        for (points, request) in varied_points(noise, rows)
             .iter()
             .flat_map(|points| requests.iter().map(move |request| (points, request)))
         {
-            let [got, expected] = [fast, dense].map(|mixture| {
+            let [got, expected] = [(fast, points), (dense, &by_row(points))].map(|(mixture, points)| {
                 Source::Mixture(mixture).evaluate_at_level(level, points, request, &|_| 0).columns
             });
             for (row, column) in (0..rows).flat_map(|row| (0..got.width()).map(move |column| (row, column))) {
@@ -75,7 +87,7 @@ fn assert_same_results(fast: &Mixture, dense: &Mixture, weights: &[f64]) {
 }
 
 #[test]
-fn low_rank_kernels_give_the_results_of_their_dense_matrices() {
+fn matrix_products_and_woodbury_s_identity_give_the_results_of_the_lanes() {
     let d = 6;
     let kernel = |(rank, floor): (usize, f64)| {
         let loadings = (0..rank).flat_map(|j| wave(7 + j, d, 1.5)).collect();
@@ -89,7 +101,17 @@ fn low_rank_kernels_give_the_results_of_their_dense_matrices() {
     let thin = Mixture { typical_noise, informative_noise, ..Mixture::new(kernels).normalised() };
     let mut dense = thin.clone();
     dense.kernels.iter_mut().for_each(|kernel| kernel.covariance = kernel.covariance.dense().clone().into());
-    assert_same_results(&thin, &dense, &[1.0, 0.0, -1.0, 0.0, 0.0, 0.0]);
+    let correlated =
+        |size| Covariance::low_rank(uneven_noise(d).variances(), wave(9, d, size)).dense().clone();
+    // The last is too near to singular for an inverse.
+    let noises = [uneven_noise(d), correlated(1.0).into(), correlated(2e3).scaled(1e-6).into()];
+    for (noise, has_products) in noises.iter().zip([true, true, false]) {
+        for fast in [&thin, &dense] {
+            let prepared = Source::Mixture(fast).prepare(&NoiseForm::Shared(noise.clone()));
+            assert_eq!(prepared.is_some(), has_products);
+            assert_same_results(fast, &dense, noise, &[1.0, 0.0, -1.0, 0.0, 0.0, 0.0]);
+        }
+    }
 }
 
 #[test]
@@ -105,7 +127,12 @@ fn a_product_of_priors_gives_the_results_of_all_its_combinations() {
     };
     let product =
         Mixture { columns: (0..3).map(column).collect(), ..fitted(3, vec![Kernel::atom(1.0, vec![0.0; 3])]) };
-    assert_same_results(&product, &fitted(3, (0..27).map(combination).collect()), &[1.0, -2.0, 0.5]);
+    assert_same_results(
+        &product,
+        &fitted(3, (0..27).map(combination).collect()),
+        &uneven_noise(3),
+        &[1.0, -2.0, 0.5],
+    );
 }
 
 /// How many cells have an lfsr under 0.05, how many of those are false, and the coverage of 90% intervals.

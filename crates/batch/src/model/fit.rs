@@ -6,7 +6,7 @@ use tweedie_formula::output::assessment::Totals;
 use tweedie_formula::output::block::Source;
 use tweedie_formula::output::request::Request;
 use tweedie_formula::output::table::Table;
-use tweedie_formula::posterior::products::Prepared;
+use tweedie_formula::posterior::products::prepared::Prepared;
 use tweedie_kde::data::MAX_DENSE_DIMENSIONS;
 use tweedie_kde::data::covariates::Covariate;
 use tweedie_kde::data::points::NoiseForm;
@@ -105,9 +105,9 @@ impl Fit {
 
     /// It is kept, since rows often come in chunks.
     pub fn prepared(&self, form: &NoiseForm) -> Option<Arc<Prepared>> {
-        let noise = form.shared().filter(|noise| noise.is_diagonal())?.variances();
+        let noise = form.shared()?;
         let mut cache = self.prepared.lock().unwrap_or_else(PoisonError::into_inner);
-        if cache.as_ref().is_none_or(|prepared| prepared.noise != noise) {
+        if cache.as_ref().is_none_or(|prepared| prepared.noise != *noise) {
             *cache = Source::from(&self.estimate).prepare(form).map(Arc::new);
         }
         cache.clone()

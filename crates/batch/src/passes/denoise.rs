@@ -7,7 +7,7 @@ use ndarray::{Array2, ArrayViewMut2, Dimension};
 use tweedie_formula::output::block::Source;
 use tweedie_formula::output::request::{Quantity, Request};
 use tweedie_formula::output::table::Table;
-use tweedie_formula::posterior::products::Prepared;
+use tweedie_formula::posterior::products::prepared::Prepared;
 use tweedie_kde::Density;
 use tweedie_kde::data::covariates::Covariate;
 use tweedie_kde::data::points::Points;

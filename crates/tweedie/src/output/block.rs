@@ -16,7 +16,8 @@ use crate::posterior::density::FromDensity;
 use crate::posterior::estimated_errors::OverNoiseLevels;
 use crate::posterior::independent::Independent;
 use crate::posterior::lanes::InLanes;
-use crate::posterior::products::{ByProducts, Prepared};
+use crate::posterior::products::ByProducts;
+use crate::posterior::products::prepared::Prepared;
 use crate::posterior::woodbury::ByWoodbury;
 
 /// An estimate of p.

@@ -2,8 +2,8 @@
 //!
 //! | Back end | Serves | Operations for a row and a kernel of rank r |
 //! |---|---|---|
-//! | [`products`] | Complete rows with one diagonal noise, and low-rank kernels | d·r |
-//! | [`single`] | The same in single precision, for a fit | half of that |
+//! | [`products`] | Complete rows with one noise | d·r; d² if the noise or a kernel is dense |
+//! | [`single`] | The same for low ranks in single precision, for a fit | half of that |
 //! | [`woodbury`] | Any diagonal noise, with gaps, and low-rank kernels | d·r² |
 //! | `dense`, over [`responsibilities`] | Anything; unrolled in 1, 2 and 3 dimensions | d² with one noise, or d³ |
 //!
@@ -63,7 +63,10 @@ pub struct EStep<'a> {
 impl<'a> EStep<'a> {
     /// With the quickest back end that suits.
     pub fn new(mixture: &'a Mixture, points: &'a Points) -> Self {
-        let back_end = match Products::new(mixture, &points.form).filter(|_| !points.has_gaps()) {
+        let back_end = match Some(&points.form)
+            .filter(|_| !points.has_gaps())
+            .and_then(|form| Products::new(mixture, form))
+        {
             Some(products) => BackEnd::Products(products),
             None => Woodbury::new(mixture, points)
                 .filter(Woodbury::is_mostly_safe)

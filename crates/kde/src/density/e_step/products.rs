@@ -1,8 +1,10 @@
-//! The matrix-product back end, for complete rows that share a diagonal noise.
+//! The matrix-product back end, for complete rows that share a noise.
 //!
 //! A kernel's rows have the covariance V = D + F Fᵀ, where D is the noise plus the kernel's floor. With
 //! I + FᵀD⁻¹F = L Lᵀ and H = F L⁻ᵀ, Woodbury's identity gives V⁻¹ = D⁻¹ − D⁻¹H HᵀD⁻¹. So all that a kernel of rank r
 //! needs of a row is its r factor scores, t = HᵀD⁻¹(y − m), which cost d·r operations.
+//!
+//! If the noise or a kernel is dense, V = L Lᵀ itself is factorised, and the d scores are t = L⁻¹(y − m).
 
 use std::ops::Range;
 
@@ -21,15 +23,17 @@ use crate::numeric::simd::{Lanes, Level, Simd, Vectorised};
 pub const FEWEST_DIMENSIONS: usize = 4;
 /// Woodbury's identity subtracts, and so loses the digits of FᵀD⁻¹F. Past this, lanes are used where they can be.
 pub const LARGEST_VARIANCE: f64 = 1e10;
+/// An inverse factor loses the digits of a variance over that which the other coordinates leave. Past this, lanes are used.
+const LARGEST_INFLATION: f64 = 1e6;
 /// Rows that meet one kernel after another, and so should stay in cache.
 pub const BATCH: usize = 64;
 
 pub struct Factorised {
     pub(super) log_height: f64,
     pub mean: Vec<f64>,
-    /// The diagonal of D⁻¹.
+    /// The diagonal of D⁻¹; if dense, ones.
     pub precisions: Vec<f64>,
-    /// The columns of H, one after another.
+    /// The columns of H, one after another; if dense, the rows of L⁻¹.
     pub factors: Vec<f64>,
     /// Which of a table's factor scores are this kernel's.
     pub scores: Range<usize>,
@@ -37,6 +41,7 @@ pub struct Factorised {
 
 pub struct Products {
     pub kernels: Vec<Factorised>,
+    pub is_dense: bool,
     /// The squared distance of a typical row from the widest kernel, before its factors are taken off.
     pub(super) largest_square: f64,
 }
@@ -45,8 +50,31 @@ impl Products {
     /// `None` if this back end does not suit the mixture or the noise.
     pub fn new(mixture: &Mixture, form: &NoiseForm) -> Option<Self> {
         let d = mixture.dimensions();
-        let largest = if d > MAX_DENSE_DIMENSIONS { f64::INFINITY } else { LARGEST_VARIANCE };
-        (d >= FEWEST_DIMENSIONS).then(|| Self::factorise(mixture, form, 1, largest))?
+        let noise = form.shared().filter(|_| d >= FEWEST_DIMENSIONS)?;
+        let is_low_rank = |kernel: &Kernel| kernel.covariance.as_low_rank().is_some();
+        match (noise.is_diagonal() && mixture.kernels.iter().all(is_low_rank), d > MAX_DENSE_DIMENSIONS) {
+            (true, true) => Self::factorise(mixture, form, 1, f64::INFINITY),
+            (true, false) => Self::factorise(mixture, form, 1, LARGEST_VARIANCE),
+            (false, true) => None,
+            (false, false) => Self::dense(mixture, noise.dense()),
+        }
+    }
+
+    fn dense(mixture: &Mixture, noise: &Matrix) -> Option<Self> {
+        let d = noise.size();
+        let factorise = |(k, kernel): (usize, &Kernel)| {
+            let whitener = safe_whitener(&noise.clone().plus(1.0, kernel.covariance.dense()))?;
+            let log_root: f64 = (0..d).map(|a| whitener[(a, a)].ln() - LN_SQRT_2PI).sum();
+            Some(Factorised {
+                log_height: kernel.weight.ln() + log_root,
+                mean: kernel.mean.clone(),
+                precisions: vec![1.0; d],
+                factors: whitener.entries().to_vec(),
+                scores: k * d..(k + 1) * d,
+            })
+        };
+        let kernels = mixture.kernels.iter().enumerate().map(factorise).collect::<Option<_>>()?;
+        Some(Self { kernels, is_dense: true, largest_square: f64::INFINITY })
     }
 
     /// For points whose last coordinate is the length of a vector of `dimensions` others, in all of which each
@@ -89,7 +117,7 @@ impl Products {
             })
         };
         let kernels = mixture.kernels.iter().map(factorise).collect::<Option<_>>()?;
-        Some(Self { kernels, largest_square: largest_square + (d + last_counts) as f64 })
+        Some(Self { kernels, is_dense: false, largest_square: largest_square + (d + last_counts) as f64 })
     }
 
     /// The factor scores of all kernels together.
@@ -99,12 +127,19 @@ impl Products {
 
     /// Also fills in the factor scores, if the table has a place for them.
     pub fn fill(&self, level: Level, points: &Points, table: &mut Table) {
-        level.run_as::<0, _>(Filling { kernels: &self.kernels, points, table });
+        level.run_as::<0, _>(Filling { products: self, points, table });
     }
 }
 
+/// L⁻¹, where the covariance is L Lᵀ; `None` if it is too near to singular.
+pub fn safe_whitener(covariance: &Matrix) -> Option<Matrix> {
+    let (d, whitener) = (covariance.size(), covariance.clone().cholesky()?.whitener());
+    let inflation = |a: usize| covariance[(a, a)] * (a..d).map(|j| whitener[(j, a)].powi(2)).sum::<f64>();
+    (0..d).all(|a| inflation(a) < LARGEST_INFLATION).then_some(whitener)
+}
+
 struct Filling<'a> {
-    kernels: &'a [Factorised],
+    products: &'a Products,
     points: &'a Points,
     table: &'a mut Table,
 }
@@ -114,7 +149,7 @@ impl Vectorised for Filling<'_> {
 
     #[inline(always)]
     fn run<S: Simd, const D: usize>(self, simd: S) {
-        let Self { kernels, points, table } = self;
+        let Self { products: Products { kernels, is_dense, .. }, points, table } = self;
         let (d, zero, step) = (points.dimensions(), [Lanes::splat(simd, 0.0); 2], 2 * Lanes::<S>::COUNT);
         let (mut values, mut weighted) = (vec![zero; BATCH / step * d], vec![zero; d]);
         let mut scores = vec![zero; kernels.iter().map(|kernel| kernel.scores.len()).max().unwrap_or(0)];
@@ -126,7 +161,7 @@ impl Vectorised for Filling<'_> {
             for (k, kernel) in kernels.iter().enumerate() {
                 let scores = &mut scores[..kernel.scores.len()];
                 for (at, values) in places.clone().zip(values.chunks_exact(d)) {
-                    let log = kernel.log_density(simd, values, &mut weighted, scores);
+                    let log = kernel.log_density(simd, *is_dense, values, &mut weighted, scores);
                     tile::store(log, &mut table.responsibilities_mut(k)[at..]);
                     if table.has_scores() {
                         for (j, &score) in kernel.scores.clone().zip(&*scores) {
@@ -148,6 +183,7 @@ impl Factorised {
     fn log_density<S: Simd>(
         &self,
         simd: S,
+        is_dense: bool,
         values: &[Tile<S>],
         weighted: &mut [Tile<S>],
         scores: &mut [Tile<S>],
@@ -162,11 +198,14 @@ impl Factorised {
             }
         }
         tile::multiply(simd, &self.factors, weighted, scores);
+        // The squared distance is |t|² if dense, and otherwise what |t|² leaves of that under D.
+        let (mut squares, factor) =
+            if is_dense { ([Lanes::splat(simd, 0.0); 2], 0.5) } else { (squares, -0.5) };
         for score in scores {
             squares =
                 [squares[0].sub_product(score[0], score[0]), squares[1].sub_product(score[1], score[1])];
         }
-        [squares[0].mul_add(-0.5, self.log_height), squares[1].mul_add(-0.5, self.log_height)]
+        [squares[0].mul_add(factor, self.log_height), squares[1].mul_add(factor, self.log_height)]
     }
 }
 

@@ -107,7 +107,8 @@ fn check(mixture: &Mixture, points: &Points, uses: impl Fn(&BackEnd<'_>) -> bool
 fn every_back_end_gives_the_textbook_table_and_statistics() {
     for (d, rows) in (1..=18).map(|rows| (5, rows)).chain([(2, 21), (3, 21), (4, 70), (9, 1100)]) {
         let diagonal = Covariance::diagonal((0..d).map(|a| 1.0 + a as f64).collect());
-        let correlated = Covariance::low_rank(diagonal.variances(), wave(1, d)).dense().clone().into();
+        let correlated: Covariance =
+            Covariance::low_rank(diagonal.variances(), wave(1, d)).dense().clone().into();
         let is_small = |back_end: &BackEnd<'_>| d < 4 && matches!(back_end, BackEnd::Dense);
         let by_products =
             |back_end: &BackEnd<'_>| is_small(back_end) || matches!(back_end, BackEnd::Products(_));
@@ -117,7 +118,8 @@ fn every_back_end_gives_the_textbook_table_and_statistics() {
         check(&mixture, &points(d, rows, NoiseForm::Shared(diagonal.clone()), false), by_products);
         check(&mixture, &points(d, rows + 1, NoiseForm::Shared(diagonal), true), by_woodbury);
         check(&mixture, &points(d, rows, NoiseForm::Diagonal, true), by_woodbury);
-        check(&mixture, &points(d, rows, NoiseForm::Shared(correlated), true), |used| {
+        check(&mixture, &points(d, rows, NoiseForm::Shared(correlated.clone()), false), by_products);
+        check(&mixture, &points(d, rows + 1, NoiseForm::Shared(correlated), true), |used| {
             matches!(used, BackEnd::Dense)
         });
     }

@@ -1,20 +1,18 @@
-//! The posteriors under low-rank kernels and one diagonal noise, by matrix products. No d × d matrix is made.
-//!
-//! With D the noise plus a kernel's floor Ψ, and t the row's factor scores, the Gaussian case reads
-//!
-//! ```text
-//! mean = m + ΨD⁻¹(y − m) + B t        covariance = ΨD⁻¹Σ + B Bᵀ        where B = ΣD⁻¹H
-//! ```
+//! The posteriors of complete rows that share a noise, by matrix products. With t a row's scores under a kernel, the
+//! Gaussian case reads mean = m + gain∘(y − m) + B t; [`prepared`] finds the gains and B.
 
+pub mod prepared;
+
+use prepared::{Conjugate, Prepared};
 use rand::RngExt;
 use rand_distr::StandardNormal;
 use tweedie_kde::data::MAX_DENSE_DIMENSIONS;
-use tweedie_kde::data::points::{NoiseForm, Points};
-use tweedie_kde::density::e_step::products::{BATCH, Factorised, Products};
+use tweedie_kde::data::points::Points;
+use tweedie_kde::density::e_step::products::{BATCH, Products};
 use tweedie_kde::density::e_step::table::Table;
 use tweedie_kde::density::mixture::{Kernel, Mixture};
 use tweedie_kde::numeric::columns::Columns;
-use tweedie_kde::numeric::linalg::dot;
+use tweedie_kde::numeric::linalg::{Matrix, dot};
 use tweedie_kde::numeric::simd::tile;
 use tweedie_kde::numeric::simd::{Lanes, Simd, Vectorised, WIDEST};
 
@@ -28,65 +26,22 @@ use crate::posterior::population::kernel_along;
 /// A kernel with less responsibility for a row adds nothing to its moments. Tails count every kernel.
 pub const NEGLIGIBLE: f64 = 1e-13;
 
-/// What one kernel's posterior has in common for all rows.
-struct Conjugate {
-    /// The diagonals of ΨD⁻¹ and of ΣD⁻¹, which sum to 1.
-    gains: Vec<[f64; 2]>,
-    /// The rows of B, one after another.
-    loadings: Vec<f64>,
-    variances: Vec<f64>,
-}
-
-/// A mixture, prepared for one noise. That costs as much as denoising a few rows for each factor of a kernel.
-pub struct Prepared {
-    pub noise: Vec<f64>,
-    products: Products,
-    conjugates: Vec<Conjugate>,
-}
-
 pub struct ByProducts<'a> {
     mixture: &'a Mixture,
     points: &'a Points,
     noise: &'a [f64],
+    noise_precision: Option<&'a Matrix>,
     products: &'a Products,
     conjugates: &'a [Conjugate],
-}
-
-impl Prepared {
-    /// `None` if this back end does not suit.
-    pub fn new(mixture: &Mixture, form: &NoiseForm) -> Option<Self> {
-        let (d, products) = (mixture.dimensions(), Products::new(mixture, form)?);
-        let noise = form.shared()?.variances();
-        let is_special = mixture.kernels.iter().any(|kernel| !kernel.null.is_empty())
-            || (0..d).any(|a| noise[a] > mixture.noise_ceiling(a));
-        if is_special && d <= MAX_DENSE_DIMENSIONS {
-            return None;
-        }
-        let conjugate = |(kernel, factorised): (&Kernel, &Factorised)| {
-            let (floor, rank) = (kernel.covariance.as_low_rank()?.floor(), factorised.scores.len());
-            let gains: Vec<[f64; 2]> =
-                (0..d).map(|a| [floor[a], noise[a]].map(|part| part * factorised.precisions[a])).collect();
-            let mut loadings = Vec::with_capacity(d * rank);
-            (0..d).for_each(|a| {
-                loadings.extend((0..rank).map(|j| gains[a][1] * factorised.factors[j * d + a]))
-            });
-            let common = |a: usize| dot(&loadings[a * rank..][..rank], &loadings[a * rank..]);
-            let variances = (0..d).map(|a| gains[a][0] * noise[a] + common(a)).collect();
-            Some(Conjugate { gains, loadings, variances })
-        };
-        let conjugates =
-            mixture.kernels.iter().zip(&products.kernels).map(conjugate).collect::<Option<_>>()?;
-        Some(Self { noise, products, conjugates })
-    }
 }
 
 impl<'a> ByProducts<'a> {
     pub fn new(
         mixture: &'a Mixture,
-        Prepared { noise, products, conjugates }: &'a Prepared,
+        Prepared { variances, precision, products, conjugates, .. }: &'a Prepared,
         points: &'a Points,
     ) -> Self {
-        Self { mixture, points, noise, products, conjugates }
+        Self { mixture, points, noise: variances, noise_precision: precision.as_ref(), products, conjugates }
     }
 
     /// The rows with gaps, whose results mean nothing.
@@ -102,10 +57,14 @@ impl<'a> ByProducts<'a> {
         if self.noise.len() > MAX_DENSE_DIMENSIONS {
             return writer.joint.draws.is_some();
         }
-        if writer.joint.wants_matrices() {
+        if writer.joint.wants_matrices() || self.is_dense_contrast(writer) {
             InLanes { mixture: self.mixture, points: self.points }.describe(writer);
         }
         false
+    }
+
+    fn is_dense_contrast(&self, writer: &Writer<'_>) -> bool {
+        self.products.is_dense && writer.contrast().is_some()
     }
 
     /// The law of Σ weight·Xₐ over `terms`, for the group of rows that starts at `at` in the table.
@@ -133,6 +92,9 @@ impl<'a> ByProducts<'a> {
                     .zip(&table.padded_scores(j)[at..][..WIDEST])
                     .for_each(|(mean, score)| *mean += loading * score);
                 variance += loading * loading;
+            }
+            if let [(a, weight)] = *terms {
+                variance = weight * weight * conjugate.variances[a];
             }
             (into[0].group_mut(0)[column].0, into[1].group_mut(0)[column].0) = (mean, [variance; WIDEST]);
         }
@@ -224,7 +186,7 @@ impl Posteriors for ByProducts<'_> {
                     level.run_as::<0, _>(Averaging { posteriors: self, table: &table, of_noise, outputs });
                 }
             }
-            if writer.wants_marginals() || writer.contrast().is_some() {
+            if (writer.wants_marginals() || writer.contrast().is_some()) && !self.is_dense_contrast(writer) {
                 self.write_laws(&table, writer);
             }
             if wants_draws {
@@ -236,7 +198,7 @@ impl Posteriors for ByProducts<'_> {
 }
 
 /// The mean and variance of X over the kernels, by West's update, which does not cancel. Or the mean of the noise,
-/// ΣD⁻¹(y − m) − B t, which keeps its digits where y − mean would not, and with it the score.
+/// (1 − gain)∘(y − m) − B t, which keeps its digits where y − mean would not, and with it the score.
 struct Averaging<'a> {
     posteriors: &'a ByProducts<'a>,
     table: &'a Table,
@@ -298,6 +260,19 @@ impl Vectorised for Averaging<'_> {
                 }
             }
         }
+        if of_noise && second.is_some() {
+            // Σ⁻¹ times the noise takes the place of the values.
+            for (noise, into) in means.chunks_exact(d).zip(values.chunks_exact_mut(d)) {
+                match posteriors.noise_precision {
+                    Some(precision) => tile::multiply(simd, precision.entries(), noise, into),
+                    None => {
+                        for ((into, noise), &variance) in into.iter_mut().zip(noise).zip(posteriors.noise) {
+                            *into = [noise[0] / variance, noise[1] / variance];
+                        }
+                    }
+                }
+            }
+        }
         for at in (0..table.rows.len()).step_by(count) {
             let (row, t, u) = (table.rows.start + at, at / (2 * count), at / count % 2);
             for a in 0..d {
@@ -305,9 +280,7 @@ impl Vectorised for Averaging<'_> {
                     first.store(row, a, means[t * d + a][u]);
                 }
                 match second {
-                    Some(score) if of_noise => {
-                        score.store(row, a, -means[t * d + a][u] / posteriors.noise[a])
-                    }
+                    Some(score) if of_noise => score.store(row, a, -values[t * d + a][u]),
                     Some(variance) => variance.store(row, a, variances[t * d + a][u]),
                     None => {}
                 }
