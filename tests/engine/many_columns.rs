@@ -115,6 +115,29 @@ fn matrix_products_and_woodbury_s_identity_give_the_results_of_the_lanes() {
 }
 
 #[test]
+fn a_far_and_broad_kernel_leaves_the_values_their_digits() {
+    let (d, request) = (5, Request::new(&[Quantity::Mean, Quantity::Median]));
+    let broad = Covariance::diagonal(vec![1e60; d]);
+    let correlated = Covariance::low_rank(vec![1.0; d], vec![1.0; d]).dense().clone().into();
+    for (covariance, noise) in [
+        (broad.clone(), uneven_noise(d)),
+        (broad.dense().clone().into(), uneven_noise(d)),
+        (broad, correlated),
+    ] {
+        let mixture = Mixture::new(vec![Kernel::new(1.0, vec![1e17; d], covariance)]);
+        for mut points in [NoiseForm::Shared(noise), NoiseForm::Diagonal].map(|form| Points::new(d, form)) {
+            let values = wave(1, d, 1.0);
+            points.push(&values, &vec![1.0; points.noise.width()], 1.0);
+            let results = Source::Mixture(&mixture).evaluate(&points, &request, &|_| 0).columns.row(0);
+            results
+                .iter()
+                .zip(values.iter().cycle())
+                .for_each(|(&got, &value)| assert_close(got, value, 1e-9));
+        }
+    }
+}
+
+#[test]
 fn a_product_of_priors_gives_the_results_of_all_its_combinations() {
     let parts = |a: usize| [(0.5, 0.0, 0.01), (0.3, a as f64, 2.0), (0.2, -2.0, 0.5 + a as f64)];
     let fitted = |d: usize, kernels| Mixture { typical_noise: Some(vec![1.0; d]), ..Mixture::new(kernels) };

@@ -340,7 +340,6 @@ pub struct Eigen {
 }
 
 impl Eigen {
-    /// Reads the lower triangle.
     pub fn of(matrix: &Matrix) -> Result<Self> {
         match matrix.size {
             0 => Some(Self { values: Vec::new(), vectors: Matrix::zeros(0) }),

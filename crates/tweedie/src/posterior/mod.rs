@@ -4,8 +4,8 @@
 //! | A back end, which implements [`Posteriors`] | Serves |
 //! |---|---|
 //! | `lanes` | A Gaussian mixture prior, with rows in SIMD lanes |
-//! | `products` | The same, if its kernels are of low rank and the rows share a diagonal noise |
-//! | `woodbury` | The same kernels, under any diagonal noise and with gaps |
+//! | `products` | The same, if the rows are complete and share a noise |
+//! | `woodbury` | Kernels of low rank, under any diagonal noise and with gaps |
 //! | `independent` | A product of 1-D mixtures, under a diagonal noise |
 //! | `estimated_errors` | The same prior, where each row has weights over several noise levels |
 //! | `counts` | A mixture of gamma or beta laws, for Poisson or binomial counts |

@@ -80,7 +80,10 @@ fn gaussian_case<S: Simd>(
         for (factor, &loading) in factors.iter().zip(loadings) {
             common = factor.mul_add(loading, common);
         }
-        moments.mean = noise_share.mul_add(common, w * floor * offset) + kernel.kernel.mean[a];
+        // The mean starts from the end that is nearer, so that a far one cannot round it.
+        let from_centre = noise_share.mul_add(common, w * floor * offset) + kernel.kernel.mean[a];
+        let from_value = coordinates[a].value.sub_product(noise_share, offset - common);
+        moments.mean = noise_share.below(0.5).select(from_value, from_centre);
         moments.negated_score = w * (offset - common);
         if wants_variance {
             for (entry, &loading) in row_of_b.iter_mut().zip(loadings) {

@@ -25,7 +25,7 @@ pub mod woodbury;
 
 use std::ops::Range;
 
-use products::Products;
+use products::{FEWEST_DIMENSIONS, Products};
 use rayon::prelude::*;
 use single::Single;
 use statistics::SufficientStatistics;
@@ -63,10 +63,9 @@ pub struct EStep<'a> {
 impl<'a> EStep<'a> {
     /// With the quickest back end that suits.
     pub fn new(mixture: &'a Mixture, points: &'a Points) -> Self {
-        let back_end = match Some(&points.form)
-            .filter(|_| !points.has_gaps())
-            .and_then(|form| Products::new(mixture, form))
-        {
+        let is_plain =
+            points.form.shared().is_some() && points.dimensions() >= FEWEST_DIMENSIONS && !points.has_gaps();
+        let back_end = match is_plain.then(|| Products::new(mixture, &points.form)).flatten() {
             Some(products) => BackEnd::Products(products),
             None => Woodbury::new(mixture, points)
                 .filter(Woodbury::is_mostly_safe)

@@ -13,8 +13,8 @@ const NEGLIGIBLE: f64 = 1e-100;
 /// About two are needed for each eigenvalue.
 const MOST_SWEEPS: usize = 30;
 
-/// The eigenvalues in rising order, and their vectors one after another. It reads the lower triangle of the `size`
-/// rows in `entries`. `None` if it does not converge.
+/// The eigenvalues in rising order, and their vectors one after another. `entries` holds `size` rows; where they are
+/// not quite symmetric, the lower triangle counts. `None` if it does not converge.
 pub fn decompose(level: Level, size: usize, entries: &[f64]) -> Option<(Vec<f64>, Vec<f64>)> {
     level.run_as::<0, _>(Decomposing { size, entries })
 }

@@ -1,5 +1,5 @@
 //! The posteriors of complete rows that share a noise, by matrix products. With t a row's scores under a kernel, the
-//! Gaussian case reads mean = m + gain∘(y − m) + B t; [`prepared`] finds the gains and B.
+//! Gaussian case reads mean = gain∘y + (1 − gain)∘m + B t; [`prepared`] finds the gains and B.
 
 pub mod prepared;
 
@@ -77,10 +77,10 @@ impl<'a> ByProducts<'a> {
             combined.clear();
             combined.resize(rank, 0.0);
             for &(a, weight) in terms {
-                let (centre, gain) = (kernel.mean[a], conjugate.gains[a][0]);
+                let [gain, rest] = conjugate.gains[a];
                 mean.iter_mut()
                     .zip(values[a].0)
-                    .for_each(|(mean, y)| *mean += weight * (centre + gain * (y - centre)));
+                    .for_each(|(mean, y)| *mean += weight * (gain * y + rest * kernel.mean[a]));
                 variance += weight * weight * gain * self.noise[a];
                 combined
                     .iter_mut()
@@ -153,12 +153,12 @@ impl<'a> ByProducts<'a> {
                 let factors: Vec<f64> =
                     kernel.scores.clone().map(|j| table.padded_scores(j)[at] + normal()).collect();
                 for (a, y) in self.points.values.values_of(row).enumerate() {
-                    let (centre, gain) = (kernel.mean[a], conjugate.gains[a][0]);
-                    let own = gain * (y - centre) + (gain * self.noise[a]).sqrt() * normal();
+                    let [gain, rest] = conjugate.gains[a];
+                    let own = gain * y + rest * kernel.mean[a] + (gain * self.noise[a]).sqrt() * normal();
                     draws.set(
                         row,
                         draw * d + a,
-                        centre + own + dot(&factors, &conjugate.loadings[a * factors.len()..]),
+                        own + dot(&factors, &conjugate.loadings[a * factors.len()..]),
                     );
                 }
             }
@@ -220,7 +220,7 @@ impl Vectorised for Averaging<'_> {
         for (t, values) in values.chunks_exact_mut(d).enumerate() {
             posteriors.points.values.load_tile(simd, table.rows.start + 2 * count * t, values);
         }
-        let (of_centre, sign) = if of_noise { (0.0, -1.0) } else { (1.0, 1.0) };
+        let sign = if of_noise { -1.0 } else { 1.0 };
         for (k, (kernel, conjugate)) in
             posteriors.products.kernels.iter().zip(posteriors.conjugates).enumerate()
         {
@@ -246,10 +246,12 @@ impl Vectorised for Averaging<'_> {
                 let (centres, gains, common) = (&kernel.mean[..d], &conjugate.gains[..d], &common[..d]);
                 let (own_variances, variances) = (&conjugate.variances[..d], &mut variances[t * d..][..d]);
                 for a in 0..d {
+                    let [gain, rest] = gains[a];
                     for u in 0..2 {
-                        let offset = (values[a][u] - centres[a])
-                            .mul_add(gains[a][usize::from(of_noise)], common[a][u]);
-                        let own = offset + of_centre * centres[a];
+                        let own = match of_noise {
+                            true => (values[a][u] - centres[a]).mul_add(rest, common[a][u]),
+                            false => values[a][u].mul_add(gain, common[a][u] + rest * centres[a]),
+                        };
                         let surprise = own - means[a][u];
                         means[a][u] = step[u].mul_add(surprise, means[a][u]);
                         if wants_variance {

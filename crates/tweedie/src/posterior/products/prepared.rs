@@ -8,7 +8,7 @@ use tweedie_kde::numeric::covariance::Covariance;
 use tweedie_kde::numeric::linalg::{Matrix, dot};
 
 pub(super) struct Conjugate {
-    /// For each coordinate, the gain and 1 − gain.
+    /// For each coordinate, the gain and 1 − gain, each with all its digits.
     pub gains: Vec<[f64; 2]>,
     /// The rows of B, one after another.
     pub loadings: Vec<f64>,
@@ -59,7 +59,7 @@ impl Conjugate {
         let (d, floor, rank) =
             (noise.len(), kernel.covariance.as_low_rank()?.floor(), factorised.scores.len());
         let gains: Vec<[f64; 2]> =
-            (0..d).map(|a| [floor[a], noise[a]].map(|part| part * factorised.precisions[a])).collect();
+            (0..d).map(|a| [floor[a], noise[a]].map(|part| part / (floor[a] + noise[a]))).collect();
         let mut loadings = Vec::with_capacity(d * rank);
         (0..d).for_each(|a| loadings.extend((0..rank).map(|j| gains[a][1] * factorised.factors[j * d + a])));
         let common = |a: usize| dot(&loadings[a * rank..][..rank], &loadings[a * rank..]);
