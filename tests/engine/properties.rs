@@ -4,7 +4,8 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use tweedie::ndarray::{Array2, Axis, Zip, s};
 use tweedie::{Estimator, Method, Model, Noise, Quantity, Request, Rows};
-use tweedie_kde::numeric::linalg::{Eigen, Matrix};
+use tweedie_kde::numeric::linalg::Matrix;
+use tweedie_kde::numeric::linalg::eigen::Eigen;
 
 use crate::support::*;
 

@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::estimators::deconv::multivariate::component::Subspace;
 use crate::estimators::deconv::multivariate::em::{Em, Stop};
 use crate::estimators::deconv::multivariate::sample::Sample;
-use crate::numeric::linalg::Axes;
+use crate::numeric::linalg::eigen::Axes;
 use crate::progress::Progress;
 
 /// The prior, and whether its fit converged.

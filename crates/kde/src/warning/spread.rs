@@ -4,7 +4,8 @@ use super::Warning;
 use crate::data::MAX_DENSE_DIMENSIONS;
 use crate::data::points::Points;
 use crate::data::summary::Observations;
-use crate::numeric::linalg::{Axes, Matrix};
+use crate::numeric::linalg::Matrix;
+use crate::numeric::linalg::eigen::Axes;
 
 /// The most rows that are looked at, and the most values.
 const MOST_ROWS: usize = 20_000;

@@ -5,7 +5,8 @@ use crate::data::points::Points;
 use crate::data::summary::Moments;
 use crate::error::Result;
 use crate::numeric::columns::Columns;
-use crate::numeric::linalg::{Axes, Matrix, difference, dot, moved};
+use crate::numeric::linalg::eigen::Axes;
+use crate::numeric::linalg::{Matrix, difference, dot, moved};
 
 pub struct Subspace {
     mean: Vec<f64>,

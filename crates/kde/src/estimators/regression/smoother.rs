@@ -6,7 +6,8 @@ use super::design::Variable;
 use super::shrinkage::{Coefficient, degrees_of_freedom, prior_variance};
 use crate::density::trend::predictor::Effect;
 use crate::error::Result;
-use crate::numeric::linalg::{Eigen, Matrix, dot, moved};
+use crate::numeric::linalg::eigen::Eigen;
+use crate::numeric::linalg::{Matrix, dot, moved};
 
 /// A direction that keeps less than this share of its norm beside the earlier ones adds nothing to them.
 const COLLINEAR: f64 = 1e-10;

@@ -8,7 +8,8 @@ use faer::{Mat, MatRef};
 use crate::density::mixture::Kernel;
 use crate::error::Result;
 use crate::numeric::covariance::Covariance;
-use crate::numeric::linalg::{Eigen, Matrix, difference, dot, moved, orthonormalise, product};
+use crate::numeric::linalg::eigen::Eigen;
+use crate::numeric::linalg::{Matrix, difference, dot, moved, orthonormalise, product};
 use crate::numeric::whitening::Root;
 
 /// A variance below this share of a kernel's largest is lost to rounding, and is not taken for 0.
