@@ -80,7 +80,7 @@ fn a_damaged_or_newer_model_is_refused() {
     let cases = [
         (json[..json.len() / 2].to_owned(), "damaged"),
         ("{}".to_owned(), "not a tweedie model"),
-        (json.replace("\"version\":2", "\"version\":3,\"more\":0"), "newer"),
+        (json.replace("\"version\":3", "\"version\":4,\"more\":0"), "newer"),
         (json.replace("\"weight\":0.6", "\"weight\":0.7"), "do not sum to 1"),
         (json.replace("[0.25]", "[-0.25]"), "positive semidefinite"),
         (json.replace("\"dimensions\":1", "\"dimensions\":2"), "wrong dimension"),

@@ -1,9 +1,9 @@
 //! A model as JSON. Every released version of the format must open for good.
 //!
-//! Each version has types of its own, so that a change to the engine cannot change a format.
+//! The formats have types of their own, so that a change to the engine cannot change a format.
 
 mod v1;
-mod v2;
+mod v3;
 
 use std::sync::Arc;
 
@@ -37,7 +37,7 @@ struct Envelope {
 impl Model {
     /// The model as JSON, which every later release can open. It is refused past [`MAX_MODEL_BYTES`].
     pub fn to_json(&self) -> Result<String> {
-        let saved = v2::SavedModel::of(self, FORMAT);
+        let saved = v3::SavedModel::of(self, FORMAT);
         let json = serde_json::to_string(&saved).expect("a model holds only plain data") + "\n";
         check_size(&json).map(|()| json)
     }
@@ -55,17 +55,17 @@ impl Model {
         let most = if envelope.version == Some(1) { MAX_DENSE_DIMENSIONS } else { MAX_DIMENSIONS };
         let sized = envelope.dimensions.as_u64().is_some_and(|d| (1..=most as u64).contains(&d));
         let opened = match envelope.version {
-            Some(version) if version > v2::VERSION => {
+            Some(version) if version > v3::VERSION => {
                 return Err(Error::Model(format!(
                     "the model has format version {version}, which is newer than this release reads ({}); \
                      upgrade tweedie",
-                    v2::VERSION
+                    v3::VERSION
                 )));
             }
             None | Some(0) => Err(Error::Model("it has no format version".into())),
             _ if !sized => Err(Error::Model("its number of dimensions is out of range".into())),
             Some(1) => serde_json::from_str::<v1::types::SavedModel>(json).map_err(unreadable)?.open(),
-            Some(_) => serde_json::from_str::<v2::SavedModel>(json).map_err(unreadable)?.open(),
+            Some(_) => serde_json::from_str::<v3::SavedModel>(json).map_err(unreadable)?.open(),
         };
         let checked = opened.and_then(|model| validate(&model).map(|()| model));
         checked.map_err(|error| Error::Model(format!("the model is damaged: {error}")))

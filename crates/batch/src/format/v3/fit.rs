@@ -9,10 +9,10 @@ use tweedie_kde::density::trend::predictor::Term;
 use tweedie_kde::error::Result;
 use tweedie_kde::warning::Warning;
 
-use crate::format::v2::counts::SavedCounts;
-use crate::format::v2::kde::SavedKde;
-use crate::format::v2::mixture::SavedMixture;
-use crate::format::v2::trend::TermList;
+use crate::format::v3::counts::SavedCounts;
+use crate::format::v3::kde::SavedKde;
+use crate::format::v3::mixture::SavedMixture;
+use crate::format::v3::trend::TermList;
 use crate::model::fit::Fit;
 use crate::model::info::FitInfo;
 

@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 use tweedie_kde::density::kde::Kde;
 use tweedie_kde::error::Result;
 
-use crate::format::v2::matrix::SavedMatrix;
-use crate::format::v2::mixture::SavedMixture;
-use crate::format::v2::trend::TermList;
+use crate::format::v3::matrix::SavedMatrix;
+use crate::format::v3::mixture::SavedMixture;
+use crate::format::v3::trend::TermList;
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -1,5 +1,8 @@
-//! Format 2, which this release writes. Each kind of thing that is saved has a file, with its keys,
+//! Format 3, which this release writes. Each kind of thing that is saved has a file, with its keys,
 //! `of` to make them from the engine's type, and `open` to go back.
+//!
+//! It is format 2 with more keys, all optional, so these types read both. A key that is absent must
+//! mean what format 2 meant, and no key may change its meaning.
 //!
 //! `Method`, `FitInfo` and `Warning` are saved in their public serde forms, which only ever grow.
 
@@ -23,7 +26,7 @@ use self::matrix::SavedMatrix;
 use self::trend::{SavedTerm, TermList};
 use crate::model::Model;
 
-pub const VERSION: u64 = 2;
+pub const VERSION: u64 = 3;
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -7,9 +7,9 @@ use tweedie_kde::density::mixture::{Kernel, Mixture};
 use tweedie_kde::density::trend::predictor::Term;
 use tweedie_kde::error::Result;
 
-use crate::format::v2::counts::SavedNoiseLaw;
-use crate::format::v2::matrix::SavedMatrix;
-use crate::format::v2::trend::{SavedTrend, TermList};
+use crate::format::v3::counts::SavedNoiseLaw;
+use crate::format::v3::matrix::SavedMatrix;
+use crate::format::v3::trend::{SavedTrend, TermList};
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

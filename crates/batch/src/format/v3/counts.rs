@@ -9,7 +9,7 @@ use tweedie_kde::density::noise_law::{DfTrend, NoiseLaw};
 use tweedie_kde::density::trend::predictor::Term;
 use tweedie_kde::error::Result;
 
-use crate::format::v2::trend::{SavedTrend, TermList};
+use crate::format::v3::trend::{SavedTrend, TermList};
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
