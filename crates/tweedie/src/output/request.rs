@@ -94,6 +94,7 @@ pub struct Request {
     pub(crate) draws: usize,
     pub(crate) contrast: Option<Vec<f64>>,
     assess: bool,
+    fill: bool,
 }
 
 impl Request {
@@ -108,6 +109,7 @@ impl Request {
             draws: 1,
             contrast: None,
             assess: false,
+            fill: false,
         }
     }
 
@@ -167,6 +169,19 @@ impl Request {
         Self { assess, ..self }
     }
 
+    /// Whether a row with no value gets its prior, given its covariates and group, in place of NaN; off by default.
+    /// What describes the observation itself, such as `Noise` and `LogDensity`, stays NaN. It is for one value column,
+    /// and a model that has a prior.
+    #[must_use]
+    pub fn fill(self, fill: bool) -> Self {
+        Self { fill, ..self }
+    }
+
+    #[doc(hidden)]
+    pub fn fills(&self) -> bool {
+        self.fill
+    }
+
     /// The quantities that were asked for.
     pub fn quantities(&self) -> &[Quantity] {
         &self.quantities
@@ -218,6 +233,9 @@ impl Request {
             return Err(Error::Invalid(format!(
                 "the covariance, Hessian and mode are for at most {MAX_DENSE_DIMENSIONS} columns, but there are {dimensions}"
             )));
+        }
+        if self.fill && dimensions > 1 {
+            return Err(Error::Invalid(format!("fill is for one value column, but there are {dimensions}")));
         }
         let mut prepared = self.clone();
         let needed = [Quantity::Mean, Quantity::Sd, Quantity::LogDensity].into_iter();

@@ -284,12 +284,25 @@ impl Vectorised for Finishing<'_> {
                 for a in 1..d {
                     missing = missing & points.values.load(simd, row, a).is_nan();
                 }
-                for column in 0..results.width() {
-                    results.store(row, column, missing.select(f64::NAN, results.load(simd, row, column)));
+                for &(quantity, start) in &block.layout {
+                    if !request.fills() || describes_observation(quantity) {
+                        for column in start..start + request.width(quantity, d) {
+                            results.store(
+                                row,
+                                column,
+                                missing.select(f64::NAN, results.load(simd, row, column)),
+                            );
+                        }
+                    }
                 }
             }
         }
     }
+}
+
+fn describes_observation(quantity: Quantity) -> bool {
+    use Quantity::{Hessian, LogDensity, Noise, PredictiveQuantile, Score};
+    matches!(quantity, Noise | LogDensity | Score | Hessian | PredictiveQuantile)
 }
 
 /// Rounding can leave a variance of 0 a little below it. NaN stays NaN.
