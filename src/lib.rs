@@ -36,6 +36,8 @@
 #[doc = include_str!("../README.md")]
 struct Readme;
 
+#[doc(hidden)]
+pub mod front_end;
 #[cfg(feature = "report")]
 mod report;
 #[cfg(feature = "report")]

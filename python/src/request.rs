@@ -1,7 +1,7 @@
 //! The package's `Request`, as the engine's.
 
 use pyo3::prelude::*;
-use tweedie::Quantity;
+use tweedie::{Quantity, front_end};
 
 use crate::error::to_python;
 
@@ -36,7 +36,19 @@ fn quantity(name: &str) -> PyResult<Quantity> {
     name.parse().map_err(to_python)
 }
 
+/// The quantities to compute; and each column's name, its quantity's place, and its column in that array.
 #[pyfunction]
-pub fn column_names(name: &str, values: Vec<String>) -> PyResult<Vec<String>> {
-    Ok(quantity(name)?.column_names(&values))
+#[expect(clippy::type_complexity)]
+pub fn expand_emit(
+    emit: Vec<String>,
+    values: Vec<String>,
+) -> PyResult<(Vec<String>, Vec<(String, usize, usize)>)> {
+    let (quantities, columns) = front_end::expand_emit(&emit, &values).map_err(to_python)?;
+    let columns = columns.into_iter().map(|result| (result.name, result.array, result.column));
+    Ok((quantities.iter().map(Quantity::to_string).collect(), columns.collect()))
+}
+
+#[pyfunction]
+pub fn contrast_name(weights: Vec<f64>, values: Vec<String>) -> String {
+    front_end::contrast_name(&weights, &values)
 }

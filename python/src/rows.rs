@@ -4,6 +4,26 @@ use numpy::ndarray::{ArrayView2, ArrayViewD, Axis};
 use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray3, PyReadonlyArrayDyn};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use tweedie::front_end::{self, Argument};
+
+use crate::error::to_python;
+
+const ARGUMENTS: &[(Argument, &str)] = &[
+    (Argument::Se, "sigma"),
+    (Argument::Corr, "corr"),
+    (Argument::Cov, "cov"),
+    (Argument::Df, "df"),
+    (Argument::Exposure, "exposure"),
+    (Argument::Trials, "trials"),
+    (Argument::Covariates, "covariates"),
+];
+
+/// Refuses arguments, given by name, that do not go together or do not suit so many value columns.
+#[pyfunction]
+pub fn check_arguments(given: Vec<String>, columns: usize) -> PyResult<()> {
+    let offered = ARGUMENTS.iter().map(|&(kind, name)| (kind, name, given.iter().any(|one| one == name)));
+    front_end::check_arguments(&Vec::from_iter(offered), Some(columns)).map_err(to_python)
+}
 
 /// An array's number of axes says whether it is for all rows or has an entry for each.
 #[derive(FromPyObject)]

@@ -102,7 +102,7 @@ def test_p_values_and_intervals_of_students_t():
         ([1, 2, 3], {"df": 3}, "^df needs sigma"),
         ([1, 2, 3], {"sigma": 1, "exposure": 1}, "sigma or as exposure, not both"),
         ([1, 2, 3], {"exposure": 1, "method": "kde"}, "deconv"),
-        (np.ones((3, 2)), {"sigma": 1, "df": 3}, "^df needs a y with one column"),
+        (np.ones((3, 2)), {"sigma": 1, "df": 3}, "^df is for one value column"),
     ],
 )
 def test_refusals(y, arguments, message):

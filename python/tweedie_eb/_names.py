@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from . import _native
 from ._convert import Floats, is_of
 
 _NOISE_WORDS = {
@@ -38,11 +39,7 @@ class Names:
     def values(self, shape: tuple[int, ...], contrast: tuple[float, ...] | None = None) -> list[str]:
         """A name for each column of a y of this shape. Those of an array are numbered, as in the command."""
         names = list(self.columns or (map(str, range(shape[1])) if shape[1:] else ["y"]))
-        if contrast is None:
-            return names
-        if sorted(weight for weight in contrast if weight) != [-1, 1]:
-            return ["contrast"]
-        return [f"{names[contrast.index(1)]}_minus_{names[contrast.index(-1)]}"]
+        return names if contrast is None else [_native.contrast_name(contrast, names)]
 
     def row(self, place: int) -> str:
         return f"row {place}" if self.index is None else str(self.index[place])

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from . import _native
 from ._convert import Floats, numbers
 
 # The number of axes that an arranged argument has when it has an entry for each row; else one fewer.
@@ -45,17 +46,11 @@ def stated(**arguments: Any) -> dict[str, Any]:
     """The arguments that were given, by name."""
     if unknown := sorted(arguments.keys() - AXES_BY_ROW.keys()):
         raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
-    given = {name: arguments[name] for name in AXES_BY_ROW if arguments.get(name) is not None}
-    ways = [name for name in ("sigma", "cov", "exposure", "trials") if name in given]
-    if len(ways) > 1:
-        raise ValueError(f"give the noise as {ways[0]} or as {ways[1]}, not both")
-    for name in ("corr", "df"):
-        if name in given and "sigma" not in given:
-            raise ValueError(f"{name} needs sigma")
-    return given
+    return {name: arguments[name] for name in AXES_BY_ROW if arguments.get(name) is not None}
 
 
 def arrange_in_memory(rows: int, columns: int, given: Mapping[str, ArrayLike]) -> dict[str, Floats]:
+    _native.check_arguments(list(given), columns)
     return {name: arrange(name, numbers(name, array), rows, columns) for name, array in given.items()}
 
 
@@ -71,11 +66,7 @@ def arrange(name: str, array: Any, rows: float, columns: int) -> Any:
             f" or ({n}, {columns}, {columns}) by row"
         )
 
-    if name in ("df", "exposure", "trials") and columns > 1:
-        raise ValueError(f"{name} needs a y with one column, not {columns}")
     width = _pairs(columns) if name == "corr" else columns
-    if width == 0:
-        raise ValueError("corr needs a y with two or more columns")
     if array.ndim == 0:
         return array[None]
     if array.ndim == 1:

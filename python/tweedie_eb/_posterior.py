@@ -158,20 +158,10 @@ class InMemory(Summaries[Floats]):
             level: For "interval".
             threshold: For "exceedance" and "loss".
         """
-        wanted = dict.fromkeys([emit] if isinstance(emit, str) else emit)
-        if "draw" in wanted:
-            raise ValueError("draws are not columns of the frame: call draw()")
-        parts: list[tuple[Any, ...]] = [
-            ("lower", "upper") if name == "interval" else (name,) for name in wanted
-        ]
-        quantities = tuple(dict.fromkeys(quantity for part in parts for quantity in part))
         values = self._rows.names.values(self._rows.shape, self._contrast)
-        names = {quantity: _native.column_names(quantity, values) for quantity in quantities}
-        request = Request(quantities, level, contrast=self._contrast).at(threshold)
-        arrays = dict(zip(quantities, self._packed(request), strict=True))
-        # An interval's ends stand side by side.
-        places = [(q, at) for part in parts for at in range(len(names[part[0]])) for q in part]
-        return self._rows.names.frame([(names[q][at], arrays[q][:, at]) for q, at in places])
+        quantities, columns = _native.expand_emit([emit] if isinstance(emit, str) else list(emit), values)
+        arrays = self._packed(Request(tuple(quantities), level, contrast=self._contrast).at(threshold))
+        return self._rows.names.frame([(name, arrays[at][:, column]) for name, at, column in columns])
 
 
 class Posterior(InMemory):

@@ -11,7 +11,8 @@ print.tweedie_posterior <- function(x, ...) {
   columns <- seq_len(min(d, 3L))
   shown <- function(quantity) {
     first <- as.matrix(x[[quantity]])[seq_len(min(n, 6L)), columns, drop = FALSE]
-    `colnames<-`(first, engine("column_names", list(quantity = quantity, columns = value_names(x)[columns])))
+    layout <- engine("expand_emit", list(emit = quantity, columns = value_names(x)[columns]))
+    `colnames<-`(first, unlist(layout$name))
   }
   print(cbind(shown("mean"), shown("sd")), ...)
   if (n > 6L || d > 3L) cat("... as.data.frame() gives all\n")

@@ -44,14 +44,9 @@ value_names <- function(posterior) {
   y <- posterior$rows$y
   names <- colnames(y)
   if (is.null(names)) names <- paste0("y", if (NCOL(y) > 1L) seq_len(ncol(y)))
+  names <- as_utf8(names)
   weights <- posterior$contrast
-  if (is.null(weights)) {
-    as_utf8(names)
-  } else if (identical(sort(weights[weights != 0]), c(-1, 1))) {
-    paste0(as_utf8(names[weights == 1]), "_minus_", as_utf8(names[weights == -1]))
-  } else {
-    "contrast"
-  }
+  if (is.null(weights)) names else engine("contrast_name", list(weights = weights, columns = names))
 }
 
 level_setting <- function(level) {
@@ -143,20 +138,11 @@ as.data.frame.tweedie_posterior <- function(x, row.names = NULL, optional = FALS
   # data.frame() passes this one to every method.
   if (!identical(...names(), "stringsAsFactors")) no_other_arguments(...)
   if (!is.character(emit) || length(emit) == 0L) refuse("`emit` must name results, such as \"lfsr\"")
-  if ("draw" %in% emit) refuse("draws are not columns of the frame: call draw()")
-  parts <- lapply(unique(emit), function(name) if (identical(name, "interval")) c("lower", "upper") else name)
-  results <- compute(x, unique(unlist(parts)), c(level_setting(level), threshold_setting(threshold)))
-  columns_of <- function(quantity) {
-    names <- engine("column_names", list(quantity = quantity, columns = value_names(x)))
-    rows <- seq_len(x$rows$n)
-    stats::setNames(lapply(seq_along(names) - 1, function(j) results[[quantity]][j * x$rows$n + rows]), names)
-  }
-  # An interval's ends stand side by side.
-  interleaved <- function(part) {
-    columns <- do.call(c, lapply(part, columns_of))
-    columns[order(rep(seq_len(length(columns) / length(part)), length(part)))]
-  }
-  frame <- list2DF(do.call(c, lapply(parts, interleaved)), x$rows$n)
+  layout <- lapply(engine("expand_emit", list(emit = emit, columns = value_names(x))), unlist)
+  results <- compute(x, layout$quantities, c(level_setting(level), threshold_setting(threshold)))
+  n <- x$rows$n
+  columns <- Map(function(at, j) results[[at]][(j - 1) * n + seq_len(n)], layout$array, layout$column)
+  frame <- list2DF(stats::setNames(columns, layout$name), n)
   .rowNamesDF(frame, make.names = FALSE) <- if (is.null(row.names)) distinct_row_names(x) else row.names
   frame
 }

@@ -4,9 +4,8 @@
 as_rows <- function(y, se, cov, df, exposure, trials, covariates, by, fitted = NULL) {
   y <- as_numbers(y, "y")
   if (length(dim(y)) > 2L || NCOL(y) == 0L) refuse("`y` must be a vector, or a matrix with a column at least")
-  ways <- names(Filter(Negate(is.null), list(se = se, cov = cov, exposure = exposure, trials = trials)))
-  if (length(ways) > 1L) refuse("give the noise as `", ways[1L], "` or as `", ways[2L], "`, not both")
-  if (!is.null(df) && is.null(se)) refuse("`df` needs `se`")
+  given <- list(se = se, cov = cov, df = df, exposure = exposure, trials = trials, covariates = covariates)
+  engine("check_arguments", list(given = names(Filter(Negate(is.null), given)), d = as.double(NCOL(y))))
   amounts <- Filter(Negate(is.null), list(df = df, exposure = exposure, trials = trials))
   c(
     list(y = y, n = as.double(NROW(y)), d = as.double(NCOL(y))),
@@ -97,7 +96,6 @@ cov_of_rows <- function(cov, y) {
 
 amount_of_rows <- function(x, name, y) {
   x <- as_numbers(x, name)
-  if (NCOL(y) > 1L) refuse("`", name, "` needs a `y` with one column, not ", NCOL(y))
   if (!length(x) %in% c(1L, length(y))) {
     refuse("`", name, "` must be one number, or one for each of the ", length(y), " rows of `y`")
   }

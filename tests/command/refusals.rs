@@ -16,7 +16,7 @@ fn a_wrong_call_says_what_to_change() {
         ("--value effect --sigma 0,5", &["decimals take a point"]),
         ("--value effect --sigma -1", &["positive"]),
         ("--value effect --sigma stderr", &["use --se"]),
-        ("--value effect --sigma 1 --se stderr", &["cannot be used with"]),
+        ("--value effect --sigma 1 --se stderr", &["as --sigma or as --se, not both"]),
         ("--value effect,id --se stderr", &["a column for each"]),
         ("--value effect --ci id,stderr", &["--ci-level"]),
         ("--value effect --sigma 1 --level 95", &["0.95"]),

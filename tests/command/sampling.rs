@@ -60,7 +60,7 @@ fn what_is_not_a_count_is_refused_with_its_line() {
     for (flags, status, phrase) in [
         ("--value k --trials 2.5", 2, "whole number"),
         ("--value k --exposure 0", 2, "positive"),
-        ("--value k,n --exposure 1", 2, "one only"),
+        ("--value k,n --exposure 1", 2, "one value column"),
         ("--value k --exposure n --df 4", 2, "--df"),
         ("--value k --exposure n --log", 2, "--log"),
         ("--value k --sigma 1 --df 4", 2, "--df"),

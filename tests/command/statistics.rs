@@ -58,7 +58,7 @@ fn variances_serve_several_columns_with_correlations() {
     let with = |noise| scratch.table(&format!("denoise in.csv --value a,b {noise} --corr r {HALVING}"));
     assert_same_results(&with("--variance va,vb"), &with("--se sa,sb"), 1e-12);
     scratch.refuses("denoise in.csv --value a,b --sigma 1 --corr r", 2, &["--corr"]);
-    scratch.refuses("denoise in.csv --value a,b --p r", 2, &["--p", "one only"]);
+    scratch.refuses("denoise in.csv --value a,b --p r", 2, &["--p", "one value column"]);
 }
 
 #[test]

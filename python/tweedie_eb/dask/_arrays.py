@@ -11,6 +11,7 @@ import numpy as np
 from dask.base import is_dask_collection
 from dask.delayed import Delayed
 
+from .. import _native
 from .._calls import Request
 from .._compute import result_shape, shaped
 from .._convert import Floats, numbers
@@ -28,6 +29,7 @@ class ArrayPartitions:
         if y.ndim == 0 or any(map(isnan, y.shape[1:])):
             raise ValueError(f"y has shape {y.shape}, but must be (n,) or (n, d) with d known")
         rows, columns = table_shape(y.shape)
+        _native.check_arguments(list(noise), columns)
         by_row: dict[str, Any] = {"y": y}
         shared = {}
         for name, given in noise.items():

@@ -16,6 +16,7 @@ import pandas as pd
 from dask.base import is_dask_collection
 from dask.delayed import Delayed, delayed
 
+from .. import _native
 from .._calls import MATRICES, SCALARS, Quantity, Request
 from .._compute import packed
 from .._convert import numbers
@@ -36,6 +37,7 @@ class FramePartitions:
     ) -> None:
         self._names = list(y.columns) if isinstance(y, dd.DataFrame) else None
         columns = 1 if self._names is None else len(self._names)
+        _native.check_arguments(list(noise), columns)
         by_row, shared = {"y": y}, {}
         for name, given in noise.items():
             if not is_dask_collection(given):

@@ -13,7 +13,7 @@ test_that("bad input is refused by argument and row, from the user's call", {
   refuses(denoise(y, se = 1, df = c(3, 0, 3)), "`df`, row 2: 0.0 is below 1")
   refuses(denoise(y, trials = 3), "`y`, row 3: 4.0 is more successes")
   refuses(denoise(y, exposure = 1:2), "`exposure` must be one number, or one for each")
-  refuses(denoise(cbind(y, y), exposure = 1), "`exposure` needs a `y` with one column")
+  refuses(denoise(cbind(y, y), exposure = 1), "`exposure` is for one value column")
   refuses(denoise(factor(y), se = 1), "numeric, not factor")
   refuses(denoise(data.frame(y, "x"), se = 1), "numeric, not character")
   refuses(denoise(y, se = 1, by = "site"), "a label for each")

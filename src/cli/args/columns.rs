@@ -2,55 +2,56 @@
 
 use std::path::PathBuf;
 
-use clap::{ArgGroup, Args};
+use clap::Args;
+use tweedie::front_end::{Argument, Offered};
 
 use super::numbers::{level, positive};
 
 #[derive(Args)]
-#[command(next_help_heading = "Columns and noise", group = ArgGroup::new("noise"))]
+#[command(next_help_heading = "Columns and noise")]
 pub struct ColumnFlags {
     /// Columns that together form one observation, such as x,y or 'y_*'; optional if only one is numeric
     #[arg(long, value_name = "A[,B…]", value_delimiter = ',')]
     pub value: Vec<String>,
     /// Noise sd for all rows: one, or one for each value column
-    #[arg(long, group = "noise", value_name = "S[,S…]", value_delimiter = ',')]
+    #[arg(long, value_name = "S[,S…]", value_delimiter = ',')]
     #[arg(value_parser = noise_sd, allow_negative_numbers = true)]
     pub sigma: Vec<f64>,
     /// Columns of standard errors, one for each value column
-    #[arg(long, group = "noise", value_name = "A[,B…]", value_delimiter = ',')]
+    #[arg(long, value_name = "A[,B…]", value_delimiter = ',')]
     pub se: Vec<String>,
     /// Columns of noise variances, one for each value column
-    #[arg(long, group = "noise", value_name = "A[,B…]", value_delimiter = ',')]
+    #[arg(long, value_name = "A[,B…]", value_delimiter = ',')]
     pub variance: Vec<String>,
     /// With --se or --variance: columns of noise correlations, the upper triangle by rows
     #[arg(long, value_name = "A[,B…]", value_delimiter = ',')]
     pub corr: Vec<String>,
     /// One noise covariance matrix for all rows, as text, JSON or .npy
-    #[arg(long, group = "noise", value_name = "FILE")]
+    #[arg(long, value_name = "FILE")]
     pub noise_cov: Option<PathBuf>,
     /// Column of z or t statistics, from which the standard error is |value / z|
-    #[arg(long, group = "noise", value_name = "COL")]
+    #[arg(long, value_name = "COL")]
     pub z: Option<String>,
     /// Column of two-sided p-values, from which the standard error is derived
-    #[arg(long, group = "noise", value_name = "COL")]
+    #[arg(long, value_name = "COL")]
     pub p: Option<String>,
     /// Column of −log₁₀ of two-sided p-values
-    #[arg(long, group = "noise", value_name = "COL")]
+    #[arg(long, value_name = "COL")]
     pub log10p: Option<String>,
     /// Columns of a confidence interval's ends, from which the standard error is derived
-    #[arg(long, group = "noise", value_name = "LO,HI", value_delimiter = ',', requires = "ci_level")]
+    #[arg(long, value_name = "LO,HI", value_delimiter = ',', requires = "ci_level")]
     pub ci: Vec<String>,
     /// The level of --ci, such as 0.95
     #[arg(long, value_name = "L", requires = "ci", value_parser = level)]
     pub ci_level: Option<f64>,
     /// Degrees of freedom on which the standard errors were estimated; --z, --p and --ci then refer to Student's t
-    #[arg(long, value_name = "N|COL", conflicts_with_all = ["sigma", "noise_cov", "exposure", "trials"])]
+    #[arg(long, value_name = "N|COL")]
     pub df: Option<String>,
     /// The value is a Poisson count in this exposure; results are rates for each unit of it
-    #[arg(long, group = "noise", value_name = "N|COL", conflicts_with = "log")]
+    #[arg(long, value_name = "N|COL")]
     pub exposure: Option<String>,
     /// The value is a number of successes out of these trials; results are probabilities
-    #[arg(long, group = "noise", value_name = "N|COL", conflicts_with = "log")]
+    #[arg(long, value_name = "N|COL")]
     pub trials: Option<String>,
     /// The values, and the ends of --ci, are ratios, and the noise is that of their logarithm; so are the results
     #[arg(long)]
@@ -61,6 +62,28 @@ pub struct ColumnFlags {
     /// A prior for each value of this column; small groups borrow from the others
     #[arg(long, value_name = "COL")]
     pub by: Option<String>,
+}
+
+impl ColumnFlags {
+    /// The flags that are subject to the rules on what goes together.
+    pub fn offered(&self) -> Vec<Offered<'static>> {
+        vec![
+            (Argument::Sigma, "--sigma", !self.sigma.is_empty()),
+            (Argument::Se, "--se", !self.se.is_empty()),
+            (Argument::Se, "--variance", !self.variance.is_empty()),
+            (Argument::Corr, "--corr", !self.corr.is_empty()),
+            (Argument::Cov, "--noise-cov", self.noise_cov.is_some()),
+            (Argument::DerivedSe, "--z", self.z.is_some()),
+            (Argument::DerivedSe, "--p", self.p.is_some()),
+            (Argument::DerivedSe, "--log10p", self.log10p.is_some()),
+            (Argument::DerivedSe, "--ci", !self.ci.is_empty()),
+            (Argument::Df, "--df", self.df.is_some()),
+            (Argument::Exposure, "--exposure", self.exposure.is_some()),
+            (Argument::Trials, "--trials", self.trials.is_some()),
+            (Argument::Log, "--log", self.log),
+            (Argument::Covariates, "--covariates", !self.covariates.is_empty()),
+        ]
+    }
 }
 
 fn noise_sd(text: &str) -> Result<f64, String> {

@@ -49,9 +49,6 @@ impl NoiseSource {
     /// `--noise-cov` is read later, once the value columns are known.
     pub fn from_flags(flags: &ColumnFlags) -> Result<Option<Self>> {
         let (ends, corr) = (rejoined(&flags.ci), rejoined(&flags.corr));
-        if !corr.is_empty() && flags.se.is_empty() && flags.variance.is_empty() {
-            return Err(usage("--corr is for --se or --variance"));
-        }
         let interval = match (&ends[..], flags.ci_level) {
             ([], None) => None,
             ([], Some(_)) => return Err(usage("--ci-level is for --ci")),
@@ -60,7 +57,7 @@ impl NoiseSource {
             _ => return Err(usage(TWO_ENDS)),
         };
         let listed = |names: &[String]| (!names.is_empty()).then(|| rejoined(names));
-        // The parser lets only one of these through.
+        // More than one of these is refused later.
         let sources = [
             (!flags.sigma.is_empty()).then(|| Self::Sigma(flags.sigma.clone())),
             flags.noise_cov.as_ref().map(|_| Self::NoiseCov(Vec::new())),
@@ -78,6 +75,22 @@ impl NoiseSource {
             }),
         ];
         Ok(sources.into_iter().flatten().next())
+    }
+
+    /// The flag that states it.
+    pub fn flag(&self) -> &'static str {
+        match self {
+            Self::Sigma(_) => "--sigma",
+            Self::NoiseCov(_) => "--noise-cov",
+            Self::Se { .. } => "--se",
+            Self::Variance { .. } => "--variance",
+            Self::Z(_) => "--z",
+            Self::P(_) => "--p",
+            Self::Log10P(_) => "--log10p",
+            Self::Ci { .. } => "--ci",
+            Self::Exposure(_) => "--exposure",
+            Self::Trials(_) => "--trials",
+        }
     }
 
     /// Replaces each pattern by the names that it matches.
@@ -166,12 +179,6 @@ impl NoiseSource {
             }
             Self::Ci { level, .. } if tweedie::se_from_interval(0.0, 1.0, *level).is_err() => {
                 format!("--ci needs a level between 0 and 1, and has {level}")
-            }
-            Self::Z(_) | Self::P(_) | Self::Log10P(_) | Self::Ci { .. } if dimensions > 1 => {
-                "--z, --p, --log10p and --ci are for one only; use --se".into()
-            }
-            Self::Exposure(_) | Self::Trials(_) if dimensions > 1 => {
-                "--exposure and --trials are for one only".into()
             }
             _ => return Ok(()),
         };

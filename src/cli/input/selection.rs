@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
+use tweedie::front_end::{Argument, check_arguments};
 use tweedie::wording::counted;
 use tweedie::{MAX_DIMENSIONS, Model};
 
@@ -46,7 +47,7 @@ pub struct Selection {
 impl Selection {
     pub fn from_flags(flags: &ColumnFlags) -> Result<Self> {
         let noise = NoiseSource::from_flags(flags)?.ok_or_else(|| usage(NO_NOISE))?;
-        Ok(Self {
+        let selection = Self {
             value: rejoined(&flags.value),
             noise,
             by: flags.by.clone(),
@@ -56,7 +57,9 @@ impl Selection {
             df: flags.df.as_deref().map(Amount::new),
             covariates: Covariates::typed(rejoined(&flags.covariates)),
             is_of_model: false,
-        })
+        };
+        selection.check_flags(flags, None)?;
+        Ok(selection)
     }
 
     /// What the flags leave out is as the model was fitted.
@@ -82,6 +85,7 @@ impl Selection {
             covariates: Covariates::of_model(model, rejoined(&flags.covariates)),
             is_of_model: true,
         };
+        selection.check_flags(flags, None)?;
         match (model.is_grouped(), &selection.by) {
             (true, None) => {
                 Err(usage("the model has a fit for each group; name the groups' column with --by"))
@@ -89,6 +93,20 @@ impl Selection {
             (false, Some(_)) => Err(usage("the model was fitted without --by, so it has no groups")),
             _ => Ok(selection),
         }
+    }
+
+    /// Applies the rules on what goes together, to the flags and to what a model supplies in their place.
+    fn check_flags(&self, flags: &ColumnFlags, columns: Option<usize>) -> Result<()> {
+        let mut offered = flags.offered();
+        for (kind, flag, is_given) in &mut offered {
+            *is_given |= match kind {
+                Argument::Df => self.df.is_some(),
+                Argument::Log => self.log,
+                // The model's standard errors come with correlations of their own.
+                _ => *flag == self.noise.flag() && flags.corr.is_empty(),
+            };
+        }
+        Ok(check_arguments(&offered, columns)?)
     }
 
     /// Adds what the flags say of how the table is written.
@@ -136,13 +154,9 @@ impl Selection {
         self.df.iter_mut().filter(|_| flags.df.is_some()).for_each(|df| df.prefer_column(layout));
         let size = self.noise.size().and_then(Amount::number).unwrap_or(1.0);
         Err(usage(match self.noise {
-            _ if self.df.is_some() && !self.noise.has_standard_errors() => {
-                "--df needs a standard error for each row"
-            }
             _ if self.df.as_ref().and_then(Amount::number).is_some_and(|df| df.is_nan() || df < 1.0) => {
                 "--df is at least 1"
             }
-            _ if self.log && self.noise.size().is_some() => "--log is not for counts",
             NoiseSource::Exposure(_) if !(1e-60..=1e60).contains(&size) => {
                 "--exposure is a positive number, from 1e-60 to 1e60"
             }
@@ -198,13 +212,8 @@ impl Selection {
             let matrix = noise_file::read(path, &self.value).with_context(|| path.display().to_string())?;
             self.noise = NoiseSource::NoiseCov(matrix);
         }
+        self.check_flags(flags, Some(values.len()))?;
         self.noise.ensure_suits(values.len())?;
-        if self.df.is_some() && values.len() > 1 {
-            return Err(usage("--df is for one value column only"));
-        }
-        if !covariates.is_empty() && values.len() > 1 {
-            return Err(usage("--covariates is for one value column only"));
-        }
         // A prior that is told the value takes its noise for real.
         let derived =
             if self.noise.is_derived_from_value() { &noise[..self.noise.columns().len()] } else { &[] };

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use serde::Serialize;
+use tweedie::front_end::contrast_name;
 use tweedie::ndarray::{Array2, ArrayViewMut2};
 use tweedie::wording::{DISCOVERY_RATE, MOST_COUNTED_COLUMNS};
 use tweedie::{Model, Quantity, Request, Rows, SignRates, Svalues, Tally};
@@ -65,16 +66,11 @@ impl Computation {
             d => MOST_CELLS_COUNTED_UNASKED / d as u64,
         };
         let mut computation = Self { columns: ResultColumns::default(), subjects: Vec::new(), rows_to_count };
-        computation.add(flags, &flags.emit, values.clone(), None);
+        computation.add(flags, &flags.emit, values.clone(), None)?;
         for pair in &flags.contrast {
             let [a, b] = contrast_columns(pair, &selection.value)?;
-            let weights = (0..values.len()).map(|c| f64::from(c == a) - f64::from(c == b)).collect();
-            computation.add(
-                flags,
-                &of_contrasts,
-                vec![format!("{}_minus_{}", values[a], values[b])],
-                Some(weights),
-            );
+            let weights = Vec::from_iter((0..values.len()).map(|c| f64::from(c == a) - f64::from(c == b)));
+            computation.add(flags, &of_contrasts, vec![contrast_name(&weights, &values)], Some(weights))?;
         }
         Ok(computation)
     }
@@ -86,10 +82,17 @@ impl Computation {
         Self::new(&flags, selection, is_reported)
     }
 
-    fn add(&mut self, flags: &Results, emits: &[Emit], names: Vec<String>, contrast: Option<Vec<f64>>) {
-        let quantities = self.columns.add(emits, &names, &flags.prefix);
+    fn add(
+        &mut self,
+        flags: &Results,
+        emits: &[Emit],
+        names: Vec<String>,
+        contrast: Option<Vec<f64>>,
+    ) -> Result<()> {
+        let quantities = self.columns.add(emits, &names, &flags.prefix)?;
         let (rates, level, threshold) = (Some(SignRates::new(names.len())), flags.level, flags.threshold);
         self.subjects.push(Subject { names, contrast, quantities, level, threshold, rates, svalues: None });
+        Ok(())
     }
 
     /// Whether every row must be shown to [`rank`](Self::rank) before any is computed.

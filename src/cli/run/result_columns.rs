@@ -1,38 +1,17 @@
-//! `--emit`: the names and order of the results' columns.
+//! `--emit`: the results' columns, and the arrays that hold them.
 
 use std::collections::HashSet;
 
 use anyhow::Result;
+use clap::ValueEnum;
 use tweedie::Quantity;
+use tweedie::front_end::expand_emit;
 use tweedie::ndarray::{ArrayView1, ArrayView2, ArrayViewMut2, s};
 
 use crate::cli::args::results::Emit;
 use crate::cli::messages::quoting::shown;
 use crate::cli::messages::usage::usage;
 use crate::cli::table::Layout;
-
-impl Emit {
-    fn quantities(self) -> &'static [Quantity] {
-        match self {
-            Self::Mean => &[Quantity::Mean],
-            Self::Sd => &[Quantity::Sd],
-            Self::Interval => &[Quantity::Lower, Quantity::Upper],
-            Self::Lfsr => &[Quantity::Lfsr],
-            Self::Svalue => &[Quantity::Svalue],
-            Self::Exceedance => &[Quantity::Exceedance],
-            Self::Loss => &[Quantity::Loss],
-            Self::Percentile => &[Quantity::Percentile],
-            Self::Median => &[Quantity::Median],
-            Self::Mode => &[Quantity::Mode],
-            Self::Cov => &[Quantity::Cov],
-            Self::Mmse => &[Quantity::Mmse],
-            Self::Noise => &[Quantity::Noise],
-            Self::LogDensity => &[Quantity::LogDensity],
-            Self::Score => &[Quantity::Score],
-            Self::Hessian => &[Quantity::Hessian],
-        }
-    }
-}
 
 /// The results of a run. In memory, each quantity has its own array, and the arrays lie end to end.
 #[derive(Default)]
@@ -45,22 +24,15 @@ pub struct ResultColumns {
 
 impl ResultColumns {
     /// Adds the results of these values, and returns the quantity of each new array.
-    pub fn add(&mut self, emits: &[Emit], values: &[String], prefix: &str) -> Vec<Quantity> {
-        let (mut quantities, mut seen) = (Vec::new(), HashSet::new());
-        for emit in emits.iter().filter(|&emit| seen.insert(emit)) {
-            let names: Vec<_> =
-                emit.quantities().iter().map(|quantity| quantity.column_names(values)).collect();
-            // An interval's ends stand side by side.
-            for column in 0..names[0].len() {
-                for (part, names) in names.iter().enumerate() {
-                    self.names.push(format!("{prefix}{}", names[column]));
-                    self.sources.push((self.widths.len() + part, column));
-                }
-            }
-            self.widths.extend(names.iter().map(Vec::len));
-            quantities.extend(emit.quantities());
+    pub fn add(&mut self, emits: &[Emit], values: &[String], prefix: &str) -> Result<Vec<Quantity>> {
+        let emits = emits.iter().filter_map(Emit::to_possible_value).map(|emit| emit.get_name().to_owned());
+        let (quantities, columns) = expand_emit(&Vec::from_iter(emits), values)?;
+        for result in columns {
+            self.names.push(format!("{prefix}{}", result.name));
+            self.sources.push((self.widths.len() + result.array, result.column));
         }
-        quantities
+        self.widths.extend(quantities.iter().map(|quantity| quantity.width(values.len())));
+        Ok(quantities)
     }
 
     pub fn ensure_new(&self, input: &Layout) -> Result<()> {

@@ -4,8 +4,9 @@ mod input;
 mod output;
 mod threads;
 
-use savvy::{ListSexp, OwnedListSexp, OwnedRealSexp, Result, Sexp, savvy, savvy_err};
+use savvy::{ListSexp, NullSexp, OwnedListSexp, OwnedRealSexp, Result, Sexp, savvy, savvy_err};
 use serde_json::json;
+use tweedie::front_end::{self, Argument};
 use tweedie::ndarray::{Array2, ArrayViewMut2, ShapeBuilder, aview1};
 use tweedie::{Quantity, Report, Warning};
 
@@ -24,7 +25,11 @@ fn engine(job: &str, arguments: ListSexp) -> Result<Sexp> {
         "compute" => compute(&arguments),
         "report" => report(&arguments),
         "population" => population(&arguments),
-        "column_names" => column_names(&arguments),
+        "check_arguments" => check_arguments(&arguments),
+        "expand_emit" => expand_emit(&arguments),
+        "contrast_name" => {
+            front_end::contrast_name(&arguments.numbers("weights")?, &arguments.texts("columns")?).try_into()
+        }
         "se_from_p" => se_from_p(&arguments),
         _ => Err(savvy_err!("there is no job named {job}")),
     }
@@ -120,9 +125,34 @@ fn population(arguments: &Arguments) -> Result<Sexp> {
     list.into()
 }
 
-fn column_names(arguments: &Arguments) -> Result<Sexp> {
-    let quantity: Quantity = arguments.text("quantity")?.parse().map_err(in_r_terms)?;
-    quantity.column_names(&arguments.texts("columns")?).try_into()
+/// Refuses arguments, given by name, that do not go together or do not suit `d` value columns.
+fn check_arguments(arguments: &Arguments) -> Result<Sexp> {
+    const ARGUMENTS: &[(Argument, &str)] = &[
+        (Argument::Se, "`se`"),
+        (Argument::Cov, "`cov`"),
+        (Argument::Df, "`df`"),
+        (Argument::Exposure, "`exposure`"),
+        (Argument::Trials, "`trials`"),
+        (Argument::Covariates, "`covariates`"),
+    ];
+    let (given, columns) = (arguments.texts("given")?, arguments.number("d")?.map(|d| d as usize));
+    let is_given = |name: &str| given.iter().any(|one| one == name.trim_matches('`'));
+    let offered = Vec::from_iter(ARGUMENTS.iter().map(|&(kind, name)| (kind, name, is_given(name))));
+    front_end::check_arguments(&offered, columns).map_err(in_r_terms)?;
+    Ok(NullSexp.into())
+}
+
+/// The quantities to compute, and each column's name and place in their vectors, from 1.
+fn expand_emit(arguments: &Arguments) -> Result<Sexp> {
+    let (quantities, columns) =
+        front_end::expand_emit(&arguments.texts("emit")?, &arguments.texts("columns")?)
+            .map_err(in_r_terms)?;
+    from_json(&json!({
+        "quantities": Vec::from_iter(quantities.iter().map(Quantity::to_string)),
+        "name": Vec::from_iter(columns.iter().map(|result| &result.name)),
+        "array": Vec::from_iter(columns.iter().map(|result| result.array + 1)),
+        "column": Vec::from_iter(columns.iter().map(|result| result.column + 1)),
+    }))
 }
 
 fn se_from_p(arguments: &Arguments) -> Result<Sexp> {
