@@ -57,13 +57,15 @@ impl Kept {
 pub struct Collector {
     kept: Kept,
     rows_seen: u64,
+    /// The sum of the noisy rows' weights.
+    weight: f64,
     rng: Xoshiro256PlusPlus,
 }
 
 impl Collector {
     pub fn new() -> Self {
         let kept = Kept { sample: Vec::new(), noisy_rows: 0, ends: Vec::new(), shared_noise: None };
-        Self { kept, rows_seen: 0, rng: Xoshiro256PlusPlus::seed_from_u64(0) }
+        Self { kept, rows_seen: 0, weight: 0.0, rng: Xoshiro256PlusPlus::seed_from_u64(0) }
     }
 
     pub fn rows_seen(&self) -> u64 {
@@ -87,11 +89,14 @@ impl Collector {
         let capacity = (SAMPLE_NUMBERS / width).clamp(1, SAMPLE_ROWS);
         for i in (0..n).filter(|&i| (0..d).any(|j| noisy(i, j))) {
             kept.noisy_rows += 1;
-            if kept.sample.len() < capacity {
-                kept.sample.push(chunk.row(i));
-            } else if let Some(slot) = kept.sample.get_mut(self.rng.random_range(0..kept.noisy_rows) as usize)
-            {
-                *slot = chunk.row(i);
+            // A weighted row is sampled as its copies would be.
+            let before = self.weight;
+            self.weight += chunk.weight(i).max(0.0);
+            let free = (self.weight.ceil() as usize).min(capacity).saturating_sub(kept.sample.len());
+            kept.sample.extend((0..free).map(|_| chunk.row(i)));
+            let replaced = capacity as f64 * (self.weight / before.max(capacity as f64)).ln();
+            for _ in 0..(replaced + self.rng.random::<f64>()) as usize {
+                kept.sample[self.rng.random_range(0..capacity)] = chunk.row(i);
             }
         }
 

@@ -107,6 +107,8 @@ pub enum Field {
     Df,
     /// The covariates, whose columns are counted in the order in which they were given.
     Covariate,
+    /// The weights of the rows.
+    Weight,
 }
 
 impl fmt::Display for Field {
@@ -120,6 +122,7 @@ impl fmt::Display for Field {
             Self::Trials => "number of trials",
             Self::Df => "number of degrees of freedom",
             Self::Covariate => "covariate",
+            Self::Weight => "weight",
         })
     }
 }

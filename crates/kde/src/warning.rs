@@ -283,14 +283,15 @@ fn in_column(column: Option<usize>) -> String {
 pub fn about(observations: &Observations) -> Vec<Warning> {
     let (counts, dimensions) = (observations.counts, observations.points.dimensions());
     // Past that many columns, the fit works in a subspace.
-    let few = counts.used < 10 * dimensions.min(MAX_DENSE_DIMENSIONS) as u64;
+    let rows = observations.weight.round() as u64;
+    let few = rows < 10 * dimensions.min(MAX_DENSE_DIMENSIONS) as u64;
     let zeros = observations.zero_rows >= (counts.total() / 100).clamp(3, 100);
     let spread = spread::below_noise(observations);
     // Overstated noise makes any narrow peak look like a tie.
     let is_distinct = |warning: &Warning| spread.is_none() || !matches!(warning, Warning::Repeated { .. });
     let of_values: Vec<Warning> = values::about(observations).into_iter().filter(is_distinct).collect();
     let warnings = [
-        few.then_some(Warning::FewRows { rows: counts.used, dimensions }),
+        few.then_some(Warning::FewRows { rows, dimensions }),
         ratios::look_like_ratios(observations).then_some(Warning::LooksLikeRatios),
         spread,
         zeros.then_some(Warning::ZeroRows { rows: observations.zero_rows }),

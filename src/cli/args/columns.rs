@@ -62,6 +62,9 @@ pub struct ColumnFlags {
     /// A prior for each value of this column; small groups borrow from the others
     #[arg(long, value_name = "COL")]
     pub by: Option<String>,
+    /// Column with the number of rows that each row stands for in the fit; a row of weight 0 is still denoised
+    #[arg(long, value_name = "COL")]
+    pub weight: Option<String>,
 }
 
 impl ColumnFlags {

@@ -79,6 +79,9 @@ impl<'a> Observations<'a> {
             let (labels, codes) = chunk.labels(slot);
             rows = rows.labelled_covariate(name, labels, codes);
         }
+        if selection.weight.is_some() {
+            rows = rows.weighted(chunk.numbers().index_axis_move(Axis(1), selection.weight_slot()));
+        }
         rows
     }
 }
@@ -175,6 +178,7 @@ pub fn locate(error: Error, chunk: &Chunk, selection: &Selection) -> anyhow::Err
         (Field::Covariate, _) => {
             (selection.covariate_slot() + column, format!("the covariate {value:?} {problem}"))
         }
+        (Field::Weight, _) => (selection.weight_slot(), format!("the weight {value:?} {problem}")),
         (Field::Df | Field::Exposure | Field::Trials, _) => {
             (selection.amount_slot(), format!("the {field} {value:?} {problem}"))
         }

@@ -40,6 +40,9 @@ pub struct Selection {
     /// A model records them itself.
     #[serde(skip)]
     pub covariates: Covariates,
+    /// Only a fit needs them.
+    #[serde(skip)]
+    pub weight: Option<String>,
     #[serde(skip)]
     is_of_model: bool,
 }
@@ -56,6 +59,7 @@ impl Selection {
             missing: Vec::new(),
             df: flags.df.as_deref().map(Amount::new),
             covariates: Covariates::typed(rejoined(&flags.covariates)),
+            weight: flags.weight.clone(),
             is_of_model: false,
         };
         selection.check_flags(flags, None)?;
@@ -64,6 +68,9 @@ impl Selection {
 
     /// What the flags leave out is as the model was fitted.
     pub fn for_model(flags: &ColumnFlags, model: &Model) -> Result<Self> {
+        if flags.weight.is_some() {
+            return Err(usage("--weight is for a fit; it has no bearing on the results of a saved model"));
+        }
         let saved = model.metadata().get(METADATA_KEY).map(|json| serde_json::from_str(json)).transpose();
         let saved: Option<Self> = saved.context("the model's record of its columns is damaged")?;
         // Columns that are named anew may come with a header.
@@ -83,6 +90,7 @@ impl Selection {
             no_header,
             missing,
             covariates: Covariates::of_model(model, rejoined(&flags.covariates)),
+            weight: None,
             is_of_model: true,
         };
         selection.check_flags(flags, None)?;
@@ -144,6 +152,11 @@ impl Selection {
         self.value.len() + self.noise_columns().len()
     }
 
+    /// The place in a chunk of the weights, which follow the covariates.
+    pub fn weight_slot(&self) -> usize {
+        self.covariate_slot() + self.covariates.numbers.len()
+    }
+
     /// Settles whether each `N|COL` that was typed is a number, and checks what goes with it.
     fn bind_amounts(&mut self, layout: &Layout, flags: &ColumnFlags) -> Result<()> {
         if let (NoiseSource::Exposure(size) | NoiseSource::Trials(size), Some(_)) =
@@ -169,7 +182,7 @@ impl Selection {
 
     /// The columns by which a header is found.
     pub fn names(&self) -> Vec<String> {
-        self.value.iter().chain(self.noise_columns()).chain(&self.by).cloned().collect()
+        self.value.iter().chain(self.noise_columns()).chain(&self.by).chain(&self.weight).cloned().collect()
     }
 
     /// Finds the columns in `table` and picks them: the values, the noise's, and then the covariates.
@@ -178,9 +191,10 @@ impl Selection {
         self.bind_amounts(layout, flags)?;
         let finder = Finder::new(layout);
         let labels = finder.find_all(&self.by)?;
+        let weights = finder.find_all(&self.weight)?;
         let patterns = (self.value.clone(), self.noise.paired_columns().cloned());
         self.noise.expand(&finder)?;
-        let taken = [finder.find_all(self.noise_columns())?, labels.clone()].concat();
+        let taken = [finder.find_all(self.noise_columns())?, labels.clone(), weights.clone()].concat();
         self.value = finder.expand(&self.value, &taken)?;
         if let (([value], Some([noise])), Some(columns)) =
             ((&patterns.0[..], patterns.1.as_deref()), self.noise.paired_columns())
@@ -230,7 +244,7 @@ impl Selection {
         // 1e-400 is a p-value, but no `f64`.
         let logarithm = matches!(self.noise, NoiseSource::P(_)).then_some(values.len());
         table.pick(Picks {
-            numbers: [values, noise, numbers].concat(),
+            numbers: [values, noise, numbers, weights].concat(),
             logarithm,
             labels: [labels, levels].concat(),
             missing: Missing::new(&self.missing),

@@ -64,6 +64,11 @@ impl<'a> RowCopier<'a> {
         self.reader.number(i)
     }
 
+    /// How many rows it stands for.
+    pub fn weight(&self, i: usize) -> f64 {
+        self.reader.weight(i)
+    }
+
     /// The noise, if all rows share it.
     pub fn shared_noise(&self) -> Option<Noise<'static>> {
         let Given::Shared(shared) = &self.noise.0 else { return None };

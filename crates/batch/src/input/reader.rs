@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use ndarray::{ArrayView2, ArrayView3, ArrayViewD, Axis, Dimension};
+use ndarray::{ArrayView1, ArrayView2, ArrayView3, ArrayViewD, Axis, Dimension};
 use tweedie_formula::posterior::cholesky::factorise;
-use tweedie_kde::data::counts::CountFamily;
+use tweedie_kde::data::counts::{CountFamily, LARGEST_COUNT};
 use tweedie_kde::data::points::{NoiseForm, Points};
 use tweedie_kde::data::{MAX_DENSE_DIMENSIONS, MAX_DIMENSIONS};
 use tweedie_kde::error::{Error, Field, Result};
@@ -26,6 +26,7 @@ pub struct Reader<'a> {
     pub form: NoiseForm,
     pub groups: Option<Labelled<'a>>,
     pub covariates: &'a [covariates::Given<'a>],
+    pub weights: Option<ArrayView1<'a, f64>>,
     first_row: u64,
     progress: Option<&'a Progress>,
     /// If so, what to say of a gap.
@@ -120,6 +121,7 @@ impl<'a> Reader<'a> {
             )));
         }
         rows.groups.iter().try_for_each(|groups| groups.check("group", n))?;
+        rows.weights.iter().try_for_each(|weights| require_shape("weights", weights.shape(), &[n]))?;
         covariates::check(&rows.covariates, (n, d))?;
         let (groups, first_row, progress) =
             (rows.groups, rows.first_row.unwrap_or(rows_before), rows.progress);
@@ -129,6 +131,7 @@ impl<'a> Reader<'a> {
             form,
             groups,
             covariates: &rows.covariates,
+            weights: rows.weights.as_ref().map(|weights| weights.view()),
             first_row,
             progress,
             needs_complete_rows: (d > MAX_DENSE_DIMENSIONS)
@@ -152,6 +155,29 @@ impl<'a> Reader<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Refuses a weight of these rows that is no number of rows. A row with no value needs none.
+    pub fn check_weights(&self, rows: Range<usize>) -> Result<()> {
+        let Some(weights) = self.weights else { return Ok(()) };
+        for row in rows {
+            let problem = match weights[row] {
+                0.0..=LARGEST_COUNT => continue,
+                ..0.0 => "is negative",
+                f64::INFINITY => "is infinite",
+                weight if weight > 0.0 => "is larger than the limit, 1e15",
+                _ if self.values.row(row).iter().all(|value| value.is_nan()) => continue,
+                _ => "is missing; give 0 to leave the row out of the fit",
+            };
+            return Err(Error::row(self.number(row), Field::Weight, 0, weights[row], problem));
+        }
+        Ok(())
+    }
+
+    /// How many rows this one stands for in a fit.
+    #[inline]
+    pub fn weight(&self, row: usize) -> f64 {
+        self.weights.map_or(1.0, |weights| weights[row])
     }
 
     /// A density at one fixed noise can serve no other rows.

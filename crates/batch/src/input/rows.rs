@@ -1,6 +1,6 @@
 //! A batch of observations, with all that is known of them.
 
-use ndarray::{ArrayView, ArrayView1, Dimension, Ix2};
+use ndarray::{ArrayView, ArrayView1, Dimension, Ix1, Ix2};
 use tweedie_kde::error::{Error, Result};
 use tweedie_kde::progress::Progress;
 
@@ -14,6 +14,7 @@ pub struct Rows<'a, D: Dimension = Ix2> {
     pub(crate) noise: Noise<'a>,
     pub(crate) groups: Option<Labelled<'a>>,
     pub(crate) covariates: Vec<Given<'a>>,
+    pub(crate) weights: Option<View<'a, Ix1>>,
     pub(crate) first_row: Option<u64>,
     pub(crate) progress: Option<&'a Progress>,
 }
@@ -28,7 +29,15 @@ pub struct Labelled<'a> {
 impl<'a, D: Dimension> Rows<'a, D> {
     /// `values` has the shape (n) or (n, d). NaN is a missing value.
     pub fn new(values: ArrayView<'a, f64, D>, noise: Noise<'a>) -> Self {
-        Self { values, noise, groups: None, covariates: Vec::new(), first_row: None, progress: None }
+        Self {
+            values,
+            noise,
+            groups: None,
+            covariates: Vec::new(),
+            weights: None,
+            first_row: None,
+            progress: None,
+        }
     }
 
     /// Puts row i in the group `labels[codes[i]]`. Each group gets a prior of its own.
@@ -50,6 +59,13 @@ impl<'a, D: Dimension> Rows<'a, D> {
     pub fn labelled_covariate(mut self, name: &'a str, labels: &'a [String], codes: &'a [u32]) -> Self {
         self.covariates.push(Given { name, column: Column::Labels(Labelled { labels, codes }) });
         self
+    }
+
+    /// Makes row i stand for `weights[i]` rows in a fit, as in a table of frequencies. A weight lies from 0 to 10¹⁵,
+    /// and may be fractional. It has no bearing on the row's own results, so a row of weight 0 is still denoised.
+    #[must_use]
+    pub fn weighted(self, weights: ArrayView1<'a, f64>) -> Self {
+        Self { weights: Some(weights), ..self }
     }
 
     /// Says that these rows are a chunk of a larger input, and gives the number of the first.

@@ -39,7 +39,7 @@ impl GroupFitter<'_> {
             sketches.len().saturating_mul(of_all.kernels() * (pooled.points.dimensions() + 1).pow(2));
         let borrows = self.settings.method == Method::Deconv && numbers <= MOST_BORROWED_NUMBERS;
         let wanted =
-            sketches.par_iter().filter(|(_, sketch)| borrows || sketch.counts.used >= FEWEST_OWN_ROWS);
+            sketches.par_iter().filter(|(_, sketch)| borrows || sketch.weight >= FEWEST_OWN_ROWS as f64);
         let unpack = |(label, sketch)| {
             unless_unusable(Observations::with_covariates(sketch, self.covariates).map(|rows| (label, rows)))
         };
@@ -53,7 +53,7 @@ impl GroupFitter<'_> {
                 Fit::concluding(outcome, &rows, self.settings.method, self.covariates, self.progress)
             });
             unless_unusable(fit.map(|mut fit| {
-                fit.warnings.retain(|_| !borrows || rows.counts.used >= FEWEST_WARNING_ROWS);
+                fit.warnings.retain(|_| !borrows || rows.weight >= FEWEST_WARNING_ROWS as f64);
                 (label.clone(), fit)
             }))
         };
@@ -81,7 +81,7 @@ impl GroupFitter<'_> {
     fn outcome(&self, rows: &Observations, borrowed: Option<Estimate>, level: f64) -> Result<Outcome> {
         let own = || estimators::fit(rows, self.settings, self.progress);
         let Some(mut borrowed) = borrowed else { return own() };
-        if rows.counts.used < FEWEST_OWN_ROWS {
+        if rows.weight < FEWEST_OWN_ROWS as f64 {
             return Ok(Outcome::new(borrowed));
         }
         // Both are judged on the same rows: those that say something within the group.
@@ -91,7 +91,7 @@ impl GroupFitter<'_> {
             sds.zip(&rows.informative_noise).for_each(|(sd, own)| *sd = sd.max(*own));
         }
         let is_screened = level < 1.0
-            && rows.counts.used < MOST_SCREENED_ROWS
+            && rows.weight < MOST_SCREENED_ROWS as f64
             && (rows.points.dimensions(), self.covariates.len()) == (1, 0)
             && !matches!(rows.sampling, Sampling::Counts(_));
         if is_screened && smooth_test::p_value(&borrowed, &rows.representatives(usize::MAX))? > level {
@@ -101,7 +101,7 @@ impl GroupFitter<'_> {
         let lead = self.log_likelihood(&own.estimate, rows)?
             - own.optimism
             - self.log_likelihood(&borrowed, rows)?;
-        let weight = if lead.is_nan() { 1.0 } else { groups::own_weight(lead, rows.counts.used) };
+        let weight = if lead.is_nan() { 1.0 } else { groups::own_weight(lead, rows.weight as u64) };
         if weight < 0.5 {
             own.converged = true;
             own.warnings
@@ -113,7 +113,7 @@ impl GroupFitter<'_> {
     /// NaN if no row says anything.
     fn log_likelihood(&self, estimate: &Estimate, rows: &Observations) -> Result<f64> {
         let assessment = assess(estimate, rows, self.progress)?.assessment();
-        Ok(assessment.map_or(f64::NAN, |assessment| assessment.log_likelihood * rows.counts.used as f64))
+        Ok(assessment.map_or(f64::NAN, |assessment| assessment.log_likelihood * rows.weight))
     }
 }
 

@@ -22,7 +22,7 @@ pub struct FitInfo {
     pub rows_missing: u64,
     /// The rows without noise.
     pub rows_exact: u64,
-    /// The rows whose standard error is infinite, or dwarfs the spread of the data.
+    /// The rows whose standard error is infinite, or dwarfs the spread of the data, and those of weight 0.
     pub rows_uninformative: u64,
     /// The kernels of the estimate, apart from those that serve far outliers.
     pub kernels: usize,

@@ -31,7 +31,7 @@ const BLOCK_VALUES: usize = 1 << 20;
 const WAVE: usize = 32;
 /// Bytes mean the same only to the version that wrote them. Release 1 wrote no layout; raise it whenever the
 /// layout changes and the version does not.
-const STAMP: &str = concat!("tweedie-summary ", env!("CARGO_PKG_VERSION"), " layout 2\n");
+const STAMP: &str = concat!("tweedie-summary ", env!("CARGO_PKG_VERSION"), " layout 3\n");
 
 /// All that a fit needs to know of any number of rows, in bounded memory for each group.
 ///
@@ -150,16 +150,19 @@ fn summarise(
     rows: Range<usize>,
     mut sketch: Sketch,
 ) -> Result<Sketch> {
-    match reader.ordinary_slices(rows.clone()) {
+    reader.check_weights(rows.clone())?;
+    match reader.ordinary_slices(rows.clone()).filter(|_| reader.weights.is_none()) {
         Some((values, se)) => sketch.add_slices(values, se),
-        None => {
-            reader.read(rows.clone(), |row, values, noise| sketch.add(reader.number(row), values, noise))?
-        }
+        None => add_rows(reader, rows.clone(), &mut sketch)?,
     }
     reader.check_covariates(rows.clone())?;
     sample_covariates(reader, encoder, rows.clone(), &mut sketch)?;
     reader.advance(rows.len())?;
     Ok(sketch)
+}
+
+fn add_rows(reader: &Reader<'_>, rows: impl Iterator<Item = usize>, sketch: &mut Sketch) -> Result<()> {
+    reader.read(rows, |row, values, noise| sketch.add(reader.number(row), values, noise, reader.weight(row)))
 }
 
 fn sample_covariates(
@@ -173,8 +176,9 @@ fn sample_covariates(
     }
     let mut scratch = Vec::new();
     reader.read(rows, |row, values, noise| {
-        sketch
-            .offer(reader.number(row), [values, noise], &mut scratch, |numbers| encoder.append(row, numbers))
+        sketch.offer(reader.number(row), [values, noise], reader.weight(row), &mut scratch, |numbers| {
+            encoder.append(row, numbers)
+        })
     })
 }
 
@@ -195,9 +199,7 @@ impl Sketches {
         let taken: Vec<_> = groups.gather(rows).into_iter().map(take).collect();
         let add = |((label, mut sketch), members): ((String, Sketch), Vec<usize>)| {
             sample_covariates(reader, encoder, members.iter().copied(), &mut sketch)?;
-            reader.read(members.into_iter(), |row, values, noise| {
-                sketch.add(reader.number(row), values, noise)
-            })?;
+            add_rows(reader, members.into_iter(), &mut sketch)?;
             Ok((label, sketch))
         };
         self.merge_groups(taken.into_par_iter().map(add).collect::<Result<Vec<_>>>()?)

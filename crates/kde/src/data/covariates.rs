@@ -3,8 +3,8 @@
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
+use crate::data::cells::Cell;
 use crate::data::points::Points;
-use crate::data::summary::cells::Cell;
 use crate::error::{Error, Result};
 use crate::numeric::random::scramble;
 
@@ -80,6 +80,7 @@ pub fn fingerprint(label: &str) -> f64 {
 }
 
 /// The rows of a regression.
+#[derive(Clone)]
 pub struct CovariateRows {
     /// A label is the number of its level.
     pub points: Points,

@@ -1,9 +1,12 @@
 //! Observations with their noise, and bounded summaries of them.
 
+pub mod cells;
 pub mod counts;
 pub mod covariates;
+mod family;
 pub mod points;
 pub mod range;
+mod row_kinds;
 pub mod summary;
 
 /// The most coordinates in one observation. Past 128, rows must be complete and share one diagonal noise.

@@ -2,9 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::data::counts::CountFamily;
-use crate::data::summary::cells::Cell;
-use crate::data::summary::{RowCounts, RowKind};
+use crate::data::family::CountFamily;
+use crate::data::row_kinds::{RowCounts, RowKind};
 use crate::numeric::columns::Columns;
 use crate::numeric::covariance::Covariance;
 use crate::numeric::random::scramble;
@@ -211,16 +210,6 @@ impl Points {
         let mut order: Vec<usize> = (0..self.len()).collect();
         order.sort_by_cached_key(|&row| scramble(row as u64 ^ scramble(seed)));
         self.select(order)
-    }
-
-    /// Coordinate a of one point.
-    pub fn cell(&self, row: usize, a: usize) -> Cell {
-        Cell {
-            count: self.weight(row),
-            value: self.values.get(row, a),
-            spread: 0.0,
-            noise: self.noise_entry(row, a, a),
-        }
     }
 
     /// The weighted mean of each coordinate, or NaN where it is never observed.

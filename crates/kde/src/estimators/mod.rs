@@ -68,7 +68,7 @@ impl Outcome {
         Self {
             converged,
             optimism,
-            ..Self::new(Estimate::Counts(counts::with_tails(bulk, observations.counts.used as f64)))
+            ..Self::new(Estimate::Counts(counts::with_tails(bulk, observations.weight)))
         }
     }
 }

@@ -265,7 +265,7 @@ fn reach(mixture: &Mixture, typical_noise: &[f64]) -> Kernel {
 /// Adds two light, very wide kernels, so that a new row far from all others keeps its own value.
 pub fn with_tails(mut mixture: Mixture, observations: &Observations) -> Mixture {
     let bulk = reach(&mixture, &observations.typical_noise);
-    let nearer_weight = (0.01 / observations.counts.used as f64).min(1e-5);
+    let nearer_weight = (0.01 / observations.weight).min(1e-5);
     for (weight, widening) in [(nearer_weight, 1e2), (1e-16, 1e12)] {
         let covariance = bulk.covariance.scaled(widening);
         mixture.kernels.push(Kernel::new(weight, bulk.mean.clone(), covariance).for_outliers());

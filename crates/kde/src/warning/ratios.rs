@@ -4,7 +4,7 @@
 use crate::data::summary::Observations;
 
 /// Fewer rows are too often all positive by chance.
-const FEWEST_ROWS: u64 = 20;
+const FEWEST_ROWS: f64 = 20.0;
 /// Points that are enough to judge shares to about 1%.
 const POINTS: usize = 5_000;
 /// A row has no evident effect if its logarithm is within this many standard errors of 0.
@@ -14,7 +14,7 @@ const MANY: f64 = 1.0 / 3.0;
 
 /// Whether the values are all positive, and many of them scatter about 1 as ratios with no effect would.
 pub fn look_like_ratios(observations: &Observations) -> bool {
-    if observations.counts.used < FEWEST_ROWS || observations.points.dimensions() > 1 {
+    if observations.weight < FEWEST_ROWS || observations.points.dimensions() > 1 {
         return false;
     }
     let points = observations.representatives(POINTS);

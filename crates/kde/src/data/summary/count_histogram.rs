@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::cells::{Cell, Pooling};
 use super::histogram::{Grid, Histogram};
+use crate::data::cells::{Cell, Pooling};
 use crate::data::counts::{CountFamily, CountPoints};
 
 /// The link's variance at 8 events. Below that count each whole number has a band of its own.
@@ -32,10 +32,10 @@ impl CountHistogram {
 
     /// `size` is positive.
     #[inline]
-    pub fn add(&mut self, count: f64, size: f64) {
+    pub fn add(&mut self, count: f64, size: f64, weight: f64) {
         let (link, variance) = self.family.on_link_scale(count, size);
         let histogram = if variance > FEW_EVENTS { &mut self.few_events } else { &mut self.many_events };
-        histogram.add(link, variance);
+        histogram.add(link, variance, weight);
     }
 
     pub fn merge(&mut self, other: Self) {
@@ -111,7 +111,7 @@ mod tests {
         for (family, rows) in [(CountFamily::Binomial, &binomial[..]), (CountFamily::Poisson, &poisson[..])] {
             for &(count, size) in rows {
                 let mut histogram = CountHistogram::new(family);
-                (0..3).for_each(|_| histogram.add(count, size));
+                (0..3).for_each(|_| histogram.add(count, size, 1.0));
                 let (points, _) = histogram.cells().points();
                 assert_eq!((points.len(), points.weight(0)), (1, 3.0));
                 assert!((points.count(0) - count).abs() <= 1e-4 * count, "{count} of {size}: {points:?}");

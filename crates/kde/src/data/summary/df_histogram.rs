@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::cells::Cell;
 use super::count_histogram::{CountCells, CountHistogram};
 use super::histogram::{Grid, Histogram};
+use crate::data::cells::Cell;
 use crate::data::counts::CountFamily;
 
 const GRID: Grid = Grid {
@@ -34,6 +34,7 @@ struct Band {
 }
 
 /// Rows with nearly the same degrees of freedom.
+#[derive(Clone)]
 pub struct DfBand {
     pub df: f64,
     /// Their noise is the stated variance.
@@ -45,9 +46,9 @@ pub struct DfBand {
 const TICKS: f64 = (1u64 << 32) as f64;
 
 impl DfHistogram {
-    /// `variance` is positive and finite, and `df` lies from 1 to [`LARGEST_DF`](crate::density::noise_law::LARGEST_DF).
+    /// `variance` is positive and finite, and so is `df`, which is at least 1.
     #[inline]
-    pub fn add(&mut self, value: f64, variance: f64, df: f64) {
+    pub fn add(&mut self, value: f64, variance: f64, df: f64, weight: f64) {
         let dropped_bits = if df < MANY_DF { 50 } else { 52 };
         let band =
             self.0.entry(df.min(LAST_BAND).to_bits() >> dropped_bits << dropped_bits).or_insert_with(|| {
@@ -60,8 +61,8 @@ impl DfHistogram {
             });
         band.rows += 1.0;
         band.inverse_df += u128::from((TICKS / df) as u64);
-        band.values.add(value, variance);
-        band.precisions.add(df / 2.0, df / 2.0 * variance);
+        band.values.add(value, variance, weight);
+        band.precisions.add(df / 2.0, df / 2.0 * variance, weight);
     }
 
     pub fn merge(&mut self, other: Self) {

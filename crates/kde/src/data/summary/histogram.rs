@@ -1,11 +1,12 @@
 //! The 1-D summary: a sparse histogram over value and noise.
 //!
 //! Each cell sums whole numbers, which floating point does exactly, so the order of rows changes nothing.
+//! Only fractional weights are rounded.
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::cells::{Cell, Pooling};
+use crate::data::cells::{Cell, Pooling};
 use crate::numeric::simd::{Level, ROUNDER, Simd, Vectorised, nearest_integer};
 
 /// A row's place within its cell is rounded to 2⁻¹² of the cell's width.
@@ -184,9 +185,9 @@ impl Histogram {
         self.fine.len()
     }
 
-    /// `value` is finite, and `noise` is a positive, finite variance.
+    /// `value` is finite, `noise` is a positive, finite variance, and `weight` is positive.
     #[inline]
-    pub fn add(&mut self, value: f64, noise: f64) {
+    pub fn add(&mut self, value: f64, noise: f64, weight: f64) {
         let (band, within_band) =
             if self.grid.shared_noise.is_some() { (0, 0) } else { self.grid.band(noise) };
         let position = value * self.grid.ticks_per_unit(band);
@@ -197,7 +198,8 @@ impl Histogram {
             let cell = (position / TICKS).floor();
             (cell, (position - cell * TICKS).round())
         };
-        let sums = Sums { count: 1.0, ticks, squares: ticks * ticks, noise: within_band as f64 };
+        let [ticks, squares, noise] = [ticks, ticks * ticks, within_band as f64].map(|sum| weight * sum);
+        let sums = Sums { count: weight, ticks, squares, noise };
         self.fine.entry((band, cell.to_bits())).or_default().add(&sums);
     }
 
@@ -205,7 +207,7 @@ impl Histogram {
     pub fn add_slices(&mut self, values: &[f64], se: &[f64]) {
         if values.len() < FEWEST_FOR_WINDOWS {
             let noise = |row: usize| se.get(row).map_or(0.0, |se| se * se);
-            return values.iter().enumerate().for_each(|(row, &value)| self.add(value, noise(row)));
+            return values.iter().enumerate().for_each(|(row, &value)| self.add(value, noise(row), 1.0));
         }
         for (run, values) in values.chunks(Window::MOST_ROWS).enumerate() {
             match se.is_empty() {
@@ -219,7 +221,7 @@ impl Histogram {
         let mut window = Window::around(middle(values), self.grid.ticks_per_unit(0), SHARED_WINDOW);
         for value in Level::best().run_as::<1, _>(AddRuns { window: &mut window, values }) {
             if window.add(value).is_none() {
-                self.add(value, 0.0);
+                self.add(value, 0.0, 1.0);
             }
         }
         self.absorb(0, &window);
@@ -235,7 +237,7 @@ impl Histogram {
             let open = || Window::around(centre, grid.ticks_per_unit(band), BAND_WINDOW);
             match place.and_then(|place| place.get_or_insert_with(open).add(value)) {
                 Some(noise) => *noise += within_band,
-                None => self.add(value, se * se),
+                None => self.add(value, se * se, 1.0),
             }
         }
         for (band, window) in (first_band..).zip(&windows) {
@@ -306,14 +308,14 @@ mod tests {
             values.extend([1e60, -1e60, -1e13, 0.0, -0.0]);
             let (mut fast, mut plain) = (Histogram::new(grid), Histogram::new(grid));
             fast.add_slices(&values, &[]);
-            values.iter().rev().for_each(|&value| plain.add(value, 4.0));
+            values.iter().rev().for_each(|&value| plain.add(value, 4.0, 1.0));
             assert_eq!(fast.cells(), plain.cells());
 
             let grid = Grid { shared_noise: None, ..grid };
             let se: Vec<f64> = (0..values.len()).map(|i| (i as f64).tan().powi(2) + 1e-9).collect();
             let (mut fast, mut plain) = (Histogram::new(grid), Histogram::new(grid));
             fast.add_slices(&values, &se);
-            values.iter().zip(&se).for_each(|(&value, se)| plain.add(value, se * se));
+            values.iter().zip(&se).for_each(|(&value, se)| plain.add(value, se * se, 1.0));
             assert_eq!(fast.cells(), plain.cells());
         }
     }

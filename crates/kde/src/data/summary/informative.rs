@@ -1,6 +1,6 @@
 //! The noise past which a cell says nothing: that which dwarfs the spread of the data.
 
-use super::cells::{self, Cell};
+use crate::data::cells::{self, Cell};
 
 /// A cell with this many times the data's spread as its noise sd moves its posterior by 10⁻⁴ of its value.
 const DWARFING: f64 = 100.0;

@@ -2,14 +2,16 @@
 
 use rayon::prelude::*;
 
-use super::cells::{self, Cell, Pooling};
 use super::count_histogram::CountCells;
 use super::df_histogram::DfBand;
 use super::informative::informative_noise;
+use super::moments::Moments;
 use super::sample::Sample;
-use super::{Body, Moments, RowCounts, RowKind, Sketch};
+use super::sketch::{Body, MOST_CELLS, Sketch};
+use crate::data::cells::{self, Cell, Pooling};
 use crate::data::covariates::{Covariate, CovariateRows};
 use crate::data::points::{NoiseForm, Points};
+use crate::data::row_kinds::{RowCounts, RowKind};
 use crate::error::{Error, Result};
 use crate::numeric::columns::Columns;
 use crate::numeric::simd::WIDEST;
@@ -20,13 +22,18 @@ const EXACT_SD: f64 = 1e-3;
 /// Rows of the sample from which the scales of the noise are taken, and their cells in all columns.
 const ROWS_FOR_MEDIAN: usize = 1 << 14;
 const CELLS_FOR_MEDIANS: usize = 1 << 17;
+/// One row, less the rounding of weights that were scaled to add up to that.
+const FEWEST_WEIGHTED_ROWS: f64 = 0.999;
 /// Fewer rows are not worth a thread.
 const TASK_ROWS: usize = 1 << 12;
 /// As fine as the histogram of a single column.
-const MARGINAL_CELLS: Pooling = Pooling { width: 0.125, bands_per_octave: 16.0, most: super::MOST_CELLS };
+const MARGINAL_CELLS: Pooling = Pooling { width: 0.125, bands_per_octave: 16.0, most: MOST_CELLS };
 
+#[derive(Clone)]
 pub struct Observations {
     pub counts: RowCounts,
+    /// How many independent rows the usable ones are worth: their number, unless they are weighted or dependent.
+    pub weight: f64,
     pub zero_rows: u64,
     /// The median noise sd of each coordinate.
     pub typical_noise: Vec<f64>,
@@ -46,6 +53,7 @@ pub struct Observations {
 }
 
 /// What the rows say beyond a value and a known Gaussian noise.
+#[derive(Clone)]
 pub enum Sampling {
     Known,
     /// The observations' own cells have the stated noise.
@@ -61,23 +69,28 @@ impl Observations {
             return Err(Error::Data(match counts.total() {
                 0 => "there are no rows to fit".into(),
                 rows if matches!(sketch.form, NoiseForm::Counts(_)) => format!(
-                    "none of the {rows} rows can be fitted: {} are missing, and {} are 0 out of 0",
+                    "none of the {rows} rows can be fitted: {} are missing, and {} are 0 out of 0 or have a weight of 0",
                     counts.missing, counts.uninformative
                 ),
                 rows => format!(
                     "none of the {rows} rows can be fitted: {} are missing, {} have a standard error of 0, \
-                     and {} have an infinite one",
+                     and {} have an infinite one or a weight of 0",
                     counts.missing, counts.exact, counts.uninformative
                 ),
             }));
+        } else if sketch.weight < FEWEST_WEIGHTED_ROWS {
+            return Err(Error::Data(format!(
+                "the weights add up to {:.3}, less than one row; a weight is the number of rows that a row stands for",
+                sketch.weight
+            )));
         }
         let of_cells = |mut cells: Vec<Cell>| {
-            let scales = keep_informative(&mut cells);
-            let useless = counts.used.saturating_sub(cells::total(&cells) as u64);
+            let (all, scales) = (cells::total(&cells), keep_informative(&mut cells));
+            let useless = 1.0 - cells::total(&cells) / all;
             (vec![scales], cells::to_points(&cells), cells, useless)
         };
         let mut sampling = Sampling::Known;
-        let (scales, points, cells, useless) = match &sketch.body {
+        let (scales, points, cells, useless_share) = match &sketch.body {
             Body::Line(histogram) => of_cells(histogram.cells()),
             Body::Estimated(histogram) => {
                 let bands = histogram.bands();
@@ -88,11 +101,11 @@ impl Observations {
             Body::Counts(histogram) => {
                 let cells = histogram.cells();
                 sampling = Sampling::Counts(cells.clone());
-                (Vec::new(), cells::to_points(&cells.cells), cells.cells, 0)
+                (Vec::new(), cells::to_points(&cells.cells), cells.cells, 0.0)
             }
             Body::Space(sample) => {
                 let (scales, points, useless_share) = unpack(sketch, sample)?;
-                (scales, points, Vec::new(), (useless_share * counts.used as f64).round() as u64)
+                (scales, points, Vec::new(), useless_share)
             }
         };
         if points.is_empty() {
@@ -100,13 +113,17 @@ impl Observations {
                 "no row says anything: each has a standard error far above the usual".into(),
             ));
         }
+        let useless = ((useless_share * counts.used as f64).round() as u64).min(counts.used - 1);
+        let weight = sketch.weight * ((counts.used - useless) as f64 / counts.used as f64);
         counts.used -= useless;
         counts.add(RowKind::Uninformative, useless);
-        let covers_more =
-            |moments: &Moments| moments.weight == counts.used as f64 && counts.used > points.len() as u64;
+        let covers_more = |moments: &Moments| {
+            (moments.weight / weight - 1.0).abs() < 1e-12 && counts.used > points.len() as u64
+        };
         let moments = sketch.moments.clone().filter(covers_more);
         Ok(Self {
             counts,
+            weight,
             zero_rows: sketch.zero_rows,
             typical_noise: scales.iter().map(|scales| scales.typical).collect(),
             informative_noise: scales.iter().map(|scales| scales.informative).collect(),
@@ -142,8 +159,9 @@ impl Observations {
 
     /// Other points in several dimensions, with the same scales of noise.
     pub fn with_points(&self, points: Points) -> Self {
-        let counts = RowCounts { used: points.total_weight().round() as u64, ..RowCounts::default() };
-        Self { counts, form: points.form.clone(), points, ..self.with_cells(Vec::new()) }
+        let weight = points.total_weight();
+        let counts = RowCounts { used: weight.round() as u64, ..RowCounts::default() };
+        Self { counts, weight, form: points.form.clone(), points, ..self.with_cells(Vec::new()) }
     }
 
     /// The same rows as other 1-D cells, whose noise is known.
@@ -275,20 +293,21 @@ fn replace_extreme_noise(points: &mut Points, scales: &[NoiseScales]) {
 }
 
 fn noise_scales(rows: &[(&[f64], &[f64], f64)], form: &NoiseForm, a: usize) -> Result<NoiseScales> {
-    let present = rows.iter().map(|(values, noise, _)| (values[a], form.entry(a, a, |at| noise[at])));
-    let present = present.filter(|(value, variance)| !value.is_nan() && variance.is_finite());
+    let present =
+        rows.iter().map(|&(values, noise, weight)| (values[a], form.entry(a, a, |at| noise[at]), weight));
+    let present = present.filter(|(value, variance, _)| !value.is_nan() && variance.is_finite());
     // A shared noise is its own median, and a few rows give the spread.
     let most =
         if form.shared().is_some() { 64 } else { ROWS_FOR_MEDIAN.min(CELLS_FOR_MEDIANS / rows[0].0.len()) };
     let noisy = present.clone().filter(|row| row.1 > 0.0).take(most);
     let mut cells: Vec<Cell> =
-        noisy.map(|(value, noise)| Cell { count: 1.0, value, spread: 0.0, noise }).collect();
+        noisy.map(|(value, noise, count)| Cell { count, value, spread: 0.0, noise }).collect();
     if !cells.is_empty() {
         return Ok(keep_informative(&mut cells));
     }
     // A column that is exact throughout has no noise to set its scale, so its own spread does.
     let mut moments = Moments::new(1);
-    present.take(ROWS_FOR_MEDIAN).for_each(|row| moments.add(&[row.0], 1.0));
+    present.take(ROWS_FOR_MEDIAN).for_each(|row| moments.add(&[row.0], row.2));
     if moments.weight == 0.0 {
         return Err(Error::Data(format!(
             "value column {} of {} has no usable value",

@@ -57,7 +57,7 @@ pub fn fit(
     if let Some(first) = &first {
         solver.solve(first)?;
     }
-    let rows = observations.counts.used as f64;
+    let rows = observations.weight;
     let gap = solver.solve(all)? * rows / all.total_weight();
 
     let mut mixture = weights::mixture(&solver.kernels);

@@ -45,6 +45,18 @@ impl Cell {
     }
 }
 
+impl Points {
+    /// Coordinate a of one point.
+    pub fn cell(&self, row: usize, a: usize) -> Cell {
+        Cell {
+            count: self.weight(row),
+            value: self.values.get(row, a),
+            spread: 0.0,
+            noise: self.noise_entry(row, a, a),
+        }
+    }
+}
+
 pub fn total(cells: &[Cell]) -> f64 {
     cells.iter().map(|cell| cell.count).sum()
 }
