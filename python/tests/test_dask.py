@@ -150,7 +150,7 @@ SERIES = dd.from_dask_array(Y)
         ),
         (SERIES, {"sigma": SERIES.repartition(npartitions=2)}, "^sigma has 2 partitions"),
         (SERIES, {"sigma": SERIES.to_frame().assign(other=1)}, "^sigma has shape"),
-        (SERIES, {"sigma": SERIES, "corr": SERIES}, "^corr needs a y with two"),
+        (SERIES, {"sigma": SERIES, "corr": SERIES}, "^corr needs two or more"),
         (SERIES, {"sigma": Y}, "^sigma cannot be"),
         (SERIES, {"sigma": np.ones(100)}, "^sigma has shape"),
         (SERIES, {"sigma": 1, "by": "g"}, "^by must be a column"),

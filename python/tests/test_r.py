@@ -94,3 +94,8 @@ def test_the_manual_runs(page, tmp_path):
     script = f"options(warn = 2)\n{script}\nstopifnot(all(is.finite(table$y_post_mean)), ncol(table) > 4)\n"
     environment = os.environ | {"R_LIBS": LIBRARY}
     subprocess.run(["Rscript", "-"], input=script, text=True, check=True, cwd=tmp_path, env=environment)
+
+
+def test_a_script_written_against_release_2_runs(tmp_path):
+    script = ROOT / "tests" / "compatibility" / "release_2.R"
+    subprocess.run(["Rscript", script], check=True, cwd=tmp_path, env=os.environ | {"R_LIBS": LIBRARY})

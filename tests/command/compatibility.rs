@@ -3,8 +3,10 @@
 use crate::scratch::Scratch;
 
 #[test]
-fn a_script_written_against_release_1_runs() {
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/compatibility/release_1.sh");
-    let output = Scratch::empty().command_under(&["bash", script], "").output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+fn scripts_written_against_earlier_releases_run() {
+    for release in [1, 2] {
+        let script = format!("{}/tests/compatibility/release_{release}.sh", env!("CARGO_MANIFEST_DIR"));
+        let output = Scratch::empty().command_under(&["bash", &script], "").output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    }
 }

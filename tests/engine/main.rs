@@ -18,6 +18,11 @@ mod refusals;
 #[path = "../compatibility/release_1.rs"]
 #[rustfmt::skip]
 mod release_1;
+#[cfg(feature = "report")]
+#[allow(warnings, clippy::all, reason = "it is never edited")]
+#[path = "../compatibility/release_2.rs"]
+#[rustfmt::skip]
+mod release_2;
 mod saved;
 mod support;
 mod twins;
