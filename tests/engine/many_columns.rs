@@ -5,6 +5,7 @@ use tweedie::{Estimator, Method, Model, Noise, Prior, Progress, Quantity, Reques
 use tweedie_formula::output::block::Source;
 use tweedie_kde::data::points::{NoiseForm, Points};
 use tweedie_kde::density::mixture::{Kernel, Mixture};
+use tweedie_kde::density::product::Product;
 use tweedie_kde::numeric::covariance::Covariance;
 use tweedie_kde::numeric::simd::Level;
 
@@ -54,7 +55,7 @@ fn varied_points(shared: &Covariance, rows: usize) -> [Points; 2] {
 }
 
 /// `dense` goes through the lanes, which `twins` holds to the textbook.
-fn assert_same_results(fast: &Mixture, dense: &Mixture, noise: &Covariance, weights: &[f64]) {
+fn assert_same_results(fast: Source, dense: &Mixture, noise: &Covariance, weights: &[f64]) {
     use Quantity::*;
     let moments = [Mean, Sd, Mmse, Noise, LogDensity, Score, PredictiveQuantile];
     let laws = [Lower, Upper, Median, Lfsr, Exceedance, Loss, Mean, Sd];
@@ -71,9 +72,8 @@ fn assert_same_results(fast: &Mixture, dense: &Mixture, noise: &Covariance, weig
             .iter()
             .flat_map(|points| requests.iter().map(move |request| (points, request)))
         {
-            let [got, expected] = [(fast, points), (dense, &by_row(points))].map(|(mixture, points)| {
-                Source::Mixture(mixture).evaluate_at_level(level, points, request, &|_| 0).columns
-            });
+            let [got, expected] = [(fast, points), (Source::Mixture(dense), &by_row(points))]
+                .map(|(source, points)| source.evaluate_at_level(level, points, request, &|_| 0).columns);
             for (row, column) in (0..rows).flat_map(|row| (0..got.width()).map(move |column| (row, column))) {
                 let (got, expected) = (got.get(row, column), expected.get(row, column));
                 let is_close = (got - expected).abs() <= 1e-6 * (1.0 + expected.abs());
@@ -109,7 +109,7 @@ fn matrix_products_and_woodbury_s_identity_give_the_results_of_the_lanes() {
         for fast in [&thin, &dense] {
             let prepared = Source::Mixture(fast).prepare(&NoiseForm::Shared(noise.clone()));
             assert_eq!(prepared.is_some(), has_products);
-            assert_same_results(fast, &dense, noise, &[1.0, 0.0, -1.0, 0.0, 0.0, 0.0]);
+            assert_same_results(Source::Mixture(fast), &dense, noise, &[1.0, 0.0, -1.0, 0.0, 0.0, 0.0]);
         }
     }
 }
@@ -148,10 +148,12 @@ fn a_product_of_priors_gives_the_results_of_all_its_combinations() {
         let covariance = Covariance::diagonal(chosen.map(|part| part.2).into());
         Kernel::new(chosen.iter().map(|part| part.0).product(), chosen.map(|part| part.1).into(), covariance)
     };
-    let product =
-        Mixture { columns: (0..3).map(column).collect(), ..fitted(3, vec![Kernel::atom(1.0, vec![0.0; 3])]) };
+    let product = Product {
+        columns: (0..3).map(column).collect(),
+        joint: fitted(3, vec![Kernel::atom(1.0, vec![0.0; 3])]),
+    };
     assert_same_results(
-        &product,
+        Source::Product(&product),
         &fitted(3, (0..27).map(combination).collect()),
         &uneven_noise(3),
         &[1.0, -2.0, 0.5],

@@ -23,6 +23,8 @@ pub mod numeric;
 #[doc(hidden)]
 pub mod progress;
 #[doc(hidden)]
+pub mod settings;
+#[doc(hidden)]
 pub mod warning;
 
 #[doc(inline)]
@@ -31,7 +33,7 @@ pub use {
     data::counts::CountFamily,
     density::interface::{Density, Derivatives},
     error::{Error, ErrorKind, Field, Result},
-    estimators::settings::Method,
     progress::Progress,
+    settings::Method,
     warning::Warning,
 };

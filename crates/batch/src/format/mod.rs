@@ -13,7 +13,7 @@ use tweedie_kde::data::{MAX_DENSE_DIMENSIONS, MAX_DIMENSIONS};
 use tweedie_kde::density::estimate::Estimate;
 use tweedie_kde::density::trend::predictor::{Input, Term};
 use tweedie_kde::error::{Error, Result};
-use tweedie_kde::estimators::settings::Method;
+use tweedie_kde::settings::Method;
 
 use crate::input::noise::Shared;
 use crate::model::Model;

@@ -10,7 +10,7 @@ use tweedie_kde::data::points::NoiseForm;
 use tweedie_kde::density::counts::{CountKernel, CountMixture};
 use tweedie_kde::density::estimate::Estimate;
 use tweedie_kde::error::{Error, Result};
-use tweedie_kde::estimators::settings::Method;
+use tweedie_kde::settings::Method;
 
 use crate::model::Model;
 use crate::model::fit::Fit;
@@ -129,7 +129,7 @@ impl Model {
 
     /// Whether it was fitted to [estimated standard errors](crate::Noise::se_with_df), and so can serve them.
     pub(crate) fn has_noise_law(&self) -> bool {
-        matches!(&self.fit.estimate, Estimate::Mixture(mixture) if mixture.noise_law.is_some())
+        self.fit.estimate.noise_law().is_some()
     }
 }
 

@@ -3,8 +3,8 @@
 use ndarray::Dimension;
 use tweedie_kde::data::points::NoiseForm;
 use tweedie_kde::error::{Error, Result};
-use tweedie_kde::estimators::settings::{Method, Settings};
 use tweedie_kde::progress::Progress;
+use tweedie_kde::settings::{Method, Settings};
 
 use crate::input::noise::{LARGEST, SMALLEST};
 use crate::input::reader::Reader;

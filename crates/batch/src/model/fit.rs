@@ -16,8 +16,8 @@ use tweedie_kde::density::estimate::Estimate;
 use tweedie_kde::density::mixture::Mixture;
 use tweedie_kde::error::Result;
 use tweedie_kde::estimators::Outcome;
-use tweedie_kde::estimators::settings::Method;
 use tweedie_kde::progress::Progress;
+use tweedie_kde::settings::Method;
 use tweedie_kde::warning::Warning;
 
 use crate::model::info::{CovariateEffect, FitInfo, NoiseTrend};
@@ -100,7 +100,7 @@ impl Fit {
 
     pub fn known(prior: Mixture) -> Self {
         let info = FitInfo::unfitted(prior.kernels.len());
-        Self::new(Estimate::Mixture(Mixture { columns: Vec::new(), ..prior }), info, Vec::new())
+        Self::new(Estimate::Normal(prior.into()), info, Vec::new())
     }
 
     /// It is kept, since rows often come in chunks.
@@ -158,9 +158,9 @@ pub fn block_rows(estimate: &Estimate, d: usize, noise: &NoiseForm) -> usize {
 
 /// For each coordinate, the noise variance past which a row says nothing.
 pub fn ceilings(estimate: &Estimate) -> Vec<f64> {
-    match estimate {
-        Estimate::Mixture(mixture) => (0..mixture.dimensions()).map(|a| mixture.noise_ceiling(a)).collect(),
-        Estimate::Kde(kde) => vec![f64::MAX; kde.noise.size()],
-        Estimate::Counts(_) => vec![f64::MAX],
+    match (estimate, estimate.mixture()) {
+        (_, Some(mixture)) => (0..mixture.dimensions()).map(|a| mixture.noise_ceiling(a)).collect(),
+        (Estimate::Kde(kde), _) => vec![f64::MAX; kde.noise.size()],
+        _ => vec![f64::MAX],
     }
 }

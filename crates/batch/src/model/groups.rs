@@ -7,12 +7,12 @@ use tweedie_kde::data::covariates::Covariate;
 use tweedie_kde::data::summary::{Observations, Sampling, Sketch};
 use tweedie_kde::density::estimate::Estimate;
 use tweedie_kde::error::{Error, Result};
-use tweedie_kde::estimators::settings::{Method, Settings};
 use tweedie_kde::estimators::tuning::groups::{
     FEWEST_OWN_ROWS, FEWEST_WARNING_ROWS, MOST_SCREENED_ROWS, screening_level,
 };
 use tweedie_kde::estimators::{self, Outcome, groups};
 use tweedie_kde::progress::Progress;
+use tweedie_kde::settings::{Method, Settings};
 use tweedie_kde::warning::{self, Warning};
 
 use crate::model::fit::{Fit, assess};
@@ -85,7 +85,7 @@ impl GroupFitter<'_> {
             return Ok(Outcome::new(borrowed));
         }
         // Both are judged on the same rows: those that say something within the group.
-        if let Estimate::Mixture(mixture) = &mut borrowed {
+        if let Some(mixture) = borrowed.mixture_mut() {
             mixture.typical_noise = Some(rows.typical_noise.clone());
             let sds = mixture.informative_noise.iter_mut().flatten();
             sds.zip(&rows.informative_noise).for_each(|(sd, own)| *sd = sd.max(*own));

@@ -16,11 +16,10 @@ use std::sync::{Arc, OnceLock};
 use ndarray::{Array, ArrayViewMut2, Dimension};
 use tweedie_formula::output::request::{Quantity, Request};
 use tweedie_kde::data::covariates::Covariate;
-use tweedie_kde::density::estimate::Estimate;
 use tweedie_kde::density::trend::predictor::Predictor;
 use tweedie_kde::error::{Error, Result};
-use tweedie_kde::estimators::settings::Method;
 use tweedie_kde::numeric::covariance::Covariance;
+use tweedie_kde::settings::Method;
 use tweedie_kde::warning::Warning;
 
 use crate::input::labels::Spellings;
@@ -86,7 +85,7 @@ impl Model {
 
     /// The exact posterior under a prior that is known, so that nothing is fitted.
     pub fn from_prior(prior: &Prior) -> Self {
-        Self::new(Method::Known, prior.dimensions(), None, Fit::known(prior.0.clone()), None)
+        Self::new(Method::Known, prior.dimensions(), None, Fit::known(prior.mixture.clone()), None)
     }
 
     /// The posterior mean and sd of each row, shaped like the values.
@@ -150,18 +149,19 @@ impl Model {
     /// standard error, or by default with the median one. Covariates are at their average effect. For all rows together, see
     /// [`population`](Self::population).
     pub fn prior(&self, se: Option<f64>) -> Result<Prior> {
-        let Estimate::Mixture(mixture) = &self.fit.estimate else {
+        let estimate = &self.fit.estimate;
+        let Some(mixture) = estimate.mixture() else {
             return Err(Error::Invalid(match self.count_family() {
                 Some(_) => NOT_GAUSSIAN.into(),
                 None => "a KDE implies no prior; the deconv method does".into(),
             }));
         };
-        match se.or(mixture.typical_noise.as_ref().map(|sds| sds[0])) {
-            Some(se) if se.is_nan() || se < 0.0 => {
+        match (se.or(mixture.typical_noise.as_ref().map(|sds| sds[0])), estimate.row_prior()) {
+            (Some(se), _) if se.is_nan() || se < 0.0 => {
                 Err(Error::Invalid(format!("{se} is not a standard error")))
             }
-            Some(se) => Ok(Prior::bulk_of(&mixture.at_noise(se))),
-            None => Ok(Prior::bulk_of(mixture)),
+            (Some(se), Some(prior)) => Ok(Prior::bulk_of(&prior.at_noise(se), &[])),
+            _ => Ok(Prior::bulk_of(mixture, estimate.columns())),
         }
     }
 

@@ -17,8 +17,9 @@ impl Model {
     /// It differs from [`prior`](Self::prior) only under a noise trend or covariates. A KDE has none.
     pub fn population(&self) -> Result<Prior> {
         match &self.fit.estimate {
-            Estimate::Mixture(mixture) => {
-                mixture.population().as_ref().map(Prior::bulk_of).ok_or_else(|| {
+            Estimate::Product(product) => Ok(Prior::bulk_of(&product.joint, &product.columns)),
+            Estimate::Normal(prior) | Estimate::EstimatedErrors(prior, _) => {
+                prior.population().map(|mixture| Prior::bulk_of(&mixture, &[])).ok_or_else(|| {
                     Error::Invalid(
                         "this model's noise trend does not record its population; fit it again".into(),
                     )
@@ -38,14 +39,14 @@ impl Model {
         let Some(contrast) = contrast else {
             return Ok((0..self.dimensions).map(|a| population.coordinate(a)).collect());
         };
-        if !population.0.columns.is_empty() {
+        if !population.columns.is_empty() {
             let terms = contrast.iter().enumerate().filter(|term| *term.1 != 0.0);
             let sum = terms.fold(vec![[1.0, 0.0, 0.0]], |sum, (a, &weight)| {
-                independent::convolved(&sum, weight, population.0.marginal(a).collect())
+                independent::convolved(&sum, weight, population.normals(a).collect())
             });
             return Ok([Population::of_normals(sum)].into());
         }
-        let normals = population.0.kernels.iter().map(|kernel| {
+        let normals = population.mixture.kernels.iter().map(|kernel| {
             let (mean, variance) = kernel_along(kernel, contrast);
             [kernel.weight, mean, variance]
         });
@@ -58,7 +59,7 @@ pub(crate) const NO_POPULATION: &str = "a KDE or other density implies no popula
 
 impl Prior {
     fn coordinate(&self, a: usize) -> Population {
-        Population::of_normals(self.0.marginal(a).collect())
+        Population::of_normals(self.normals(a).collect())
     }
 
     /// P(Xₐ ≤ xₐ) for each coordinate on its own, at each row of `points`. Both have the shape (n, d).

@@ -15,8 +15,8 @@ use tweedie_kde::data::range;
 use tweedie_kde::data::summary::RowKind;
 use tweedie_kde::density::estimate::Estimate;
 use tweedie_kde::error::{Error, Result};
-use tweedie_kde::estimators::settings::Method;
 use tweedie_kde::numeric::columns::Columns;
+use tweedie_kde::settings::Method;
 
 use crate::input::covariates::Encoder;
 use crate::input::reader::{Reader, unbroken};

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use tweedie_kde::data::covariates::Covariate;
 use tweedie_kde::data::summary::{Observations, Sketch};
 use tweedie_kde::error::{Error, Result};
-use tweedie_kde::estimators::settings::{Method, Settings};
 use tweedie_kde::progress::Progress;
+use tweedie_kde::settings::{Method, Settings};
 
 use crate::input::covariates::{Encoder, Given};
 use crate::input::reader::Reader;

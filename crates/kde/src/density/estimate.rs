@@ -7,14 +7,21 @@ use crate::data::points::weighted_quantile;
 use crate::density::counts::CountMixture;
 use crate::density::kde::Kde;
 use crate::density::mixture::Mixture;
+use crate::density::noise_law::NoiseLaw;
+use crate::density::product::Product;
+use crate::density::row_prior::RowPrior;
 use crate::density::trend::Trend;
 use crate::density::trend::predictor::Predictor;
-use crate::error::{Error, Result};
+use crate::error::{Result, require};
 
 #[derive(Clone, Debug)]
-#[allow(clippy::large_enum_variant, reason = "nearly every estimate is a mixture")]
+#[allow(clippy::large_enum_variant, reason = "a fit holds one")]
 pub enum Estimate {
-    Mixture(Mixture),
+    /// For values with a known Gaussian noise.
+    Normal(RowPrior),
+    /// For values whose standard errors were estimated. It serves a known noise too.
+    EstimatedErrors(RowPrior, NoiseLaw),
+    Product(Product),
     Kde(Arc<Kde>),
     Counts(CountMixture),
 }
@@ -22,25 +29,55 @@ pub enum Estimate {
 impl Estimate {
     pub fn kernels(&self) -> usize {
         match self {
-            Self::Mixture(mixture) if mixture.columns.is_empty() => mixture.bulk().count(),
-            Self::Mixture(mixture) => mixture.columns.iter().map(|column| column.bulk().count()).sum(),
+            Self::Normal(prior) | Self::EstimatedErrors(prior, _) => prior.mixture.bulk().count(),
+            Self::Product(product) => product.columns.iter().map(|column| column.bulk().count()).sum(),
             Self::Kde(kde) => kde.weights.len(),
             Self::Counts(mixture) => mixture.bulk().count(),
         }
     }
 
+    pub fn row_prior(&self) -> Option<&RowPrior> {
+        match self {
+            Self::Normal(prior) | Self::EstimatedErrors(prior, _) => Some(prior),
+            _ => None,
+        }
+    }
+
+    /// The Gaussian kernels of the prior, before any trend.
+    pub fn mixture(&self) -> Option<&Mixture> {
+        match self {
+            Self::Product(product) => Some(&product.joint),
+            _ => self.row_prior().map(|prior| &prior.mixture),
+        }
+    }
+
+    pub fn mixture_mut(&mut self) -> Option<&mut Mixture> {
+        match self {
+            Self::Normal(prior) | Self::EstimatedErrors(prior, _) => Some(&mut prior.mixture),
+            Self::Product(product) => Some(&mut product.joint),
+            Self::Kde(_) | Self::Counts(_) => None,
+        }
+    }
+
+    /// The prior of each column, if they are independent.
+    pub fn columns(&self) -> &[Mixture] {
+        if let Self::Product(product) = self { &product.columns } else { &[] }
+    }
+
+    pub fn noise_law(&self) -> Option<&NoiseLaw> {
+        if let Self::EstimatedErrors(_, law) = self { Some(law) } else { None }
+    }
+
     pub fn trend(&self) -> Option<&Trend> {
         match self {
-            Self::Mixture(mixture) => mixture.trend.as_ref(),
             Self::Counts(mixture) => mixture.trend.as_ref(),
-            Self::Kde(_) => None,
+            _ => self.row_prior()?.trend.as_ref(),
         }
     }
 
     /// Those of the prior's centre, of ln of its spread, and of ln of the true noise's precision.
     pub fn predictors(&self) -> [Option<&Predictor>; 3] {
-        let law = if let Self::Mixture(mixture) = self { mixture.noise_law.as_ref() } else { None };
-        let noise = law.and_then(|law| law.precisions.trend.as_ref());
+        let noise = self.noise_law().and_then(|law| law.precisions.trend.as_ref());
         [
             self.trend().map(|trend| &trend.shift),
             self.trend().map(|trend| &trend.stretch),
@@ -53,14 +90,18 @@ impl Estimate {
     }
 
     pub fn validate(&self, dimensions: usize) -> Result<()> {
+        require(self.mixture().is_none_or(|mixture| mixture.bulk().count() > 0), "a prior has no kernels")?;
         match self {
-            Self::Mixture(mixture) if mixture.bulk().count() == 0 => {
-                Err(Error::Model("a prior has no kernels".into()))
+            Self::Normal(prior) => prior.validate(dimensions),
+            Self::EstimatedErrors(prior, law) => {
+                require(dimensions == 1, "a noise law is for one dimension")?;
+                prior.validate(1).and_then(|()| law.validate())
             }
-            Self::Mixture(mixture) => mixture.validate(dimensions),
+            Self::Product(product) => product.validate(dimensions),
             Self::Kde(kde) => kde.validate(dimensions),
-            Self::Counts(_) if dimensions > 1 => Err(Error::Model("counts have one dimension".into())),
-            Self::Counts(mixture) => mixture.validate(),
+            Self::Counts(mixture) => {
+                require(dimensions == 1, "counts have one dimension").and_then(|()| mixture.validate())
+            }
         }
     }
 
@@ -68,10 +109,10 @@ impl Estimate {
     pub fn span(&self, noise: f64, tail: f64) -> [f64; 2] {
         let reach = (-2.0 * tail.ln()).sqrt();
         let kernels: Vec<[f64; 3]> = match self {
-            Self::Mixture(mixture) => (mixture.at_noise(noise).bulk())
+            Self::Normal(prior) | Self::EstimatedErrors(prior, _) => (prior.at_noise(noise).bulk())
                 .map(|kernel| [kernel.weight, kernel.mean[0], kernel.covariance[(0, 0)].sqrt().hypot(noise)])
                 .collect(),
-            Self::Counts(_) => unreachable!("counts have no noise sd"),
+            Self::Counts(_) | Self::Product(_) => unreachable!("it has no one noise sd"),
             Self::Kde(kde) => {
                 let sd = kde.covariance[(0, 0)].sqrt();
                 kde.weights.iter().zip(&kde.centres).map(|(&weight, &centre)| [weight, centre, sd]).collect()

@@ -1,9 +1,6 @@
 //! A prior that is a weighted sum of Gaussian kernels. Adding a row's noise to each gives that row's p.
 
 use crate::data::MAX_DENSE_DIMENSIONS;
-use crate::density::merging::ScalarKernel;
-use crate::density::noise_law::NoiseLaw;
-use crate::density::trend::Trend;
 use crate::error::{Result, require};
 use crate::numeric::covariance::Covariance;
 use crate::numeric::linalg::{Matrix, difference, moved};
@@ -71,28 +68,15 @@ impl Kernel {
 pub struct Mixture {
     /// Their weights sum to 1.
     pub kernels: Vec<Kernel>,
-    pub trend: Option<Trend>,
     /// The median noise sd of each coordinate in the fitted rows; `None` for a known prior.
     pub typical_noise: Option<Vec<f64>>,
     /// For each coordinate, the noise sd past which a cell says nothing; `None` for a known prior.
     pub informative_noise: Option<Vec<f64>>,
-    /// If it was fitted to estimated standard errors.
-    pub noise_law: Option<NoiseLaw>,
-    /// If the columns are independent, the prior of each. Their product is then the prior, and `kernels` stands in
-    /// for it only where a joint mixture is needed.
-    pub columns: Vec<Mixture>,
 }
 
 impl Mixture {
     pub fn new(kernels: Vec<Kernel>) -> Self {
-        Self {
-            kernels,
-            trend: None,
-            typical_noise: None,
-            informative_noise: None,
-            noise_law: None,
-            columns: Vec::new(),
-        }
+        Self { kernels, typical_noise: None, informative_noise: None }
     }
 
     pub fn normalised(mut self) -> Self {
@@ -112,8 +96,7 @@ impl Mixture {
 
     /// The weight, mean and variance of each kernel of coordinate a's own law.
     pub fn marginal(&self, a: usize) -> impl Iterator<Item = [f64; 3]> {
-        let (mixture, a) = self.columns.get(a).map_or((self, a), |column| (column, 0));
-        mixture.kernels.iter().map(move |kernel| [kernel.weight, kernel.mean[a], kernel.covariance[(a, a)]])
+        self.kernels.iter().map(move |kernel| [kernel.weight, kernel.mean[a], kernel.covariance[(a, a)]])
     }
 
     /// The noise variance past which coordinate a says nothing.
@@ -121,27 +104,9 @@ impl Mixture {
         self.informative_noise.as_ref().map_or(f64::MAX, |sds| sds[a] * sds[a])
     }
 
-    /// The prior of the rows that have this standard error.
-    pub fn at_noise(&self, se: f64) -> Self {
-        let mut mixture = Self { trend: None, ..self.clone() };
-        if let Some(trend) = &self.trend {
-            let placed = trend.at_noise(se);
-            for kernel in mixture.kernels.iter_mut().filter(|kernel| !kernel.outlier) {
-                *kernel =
-                    Kernel { null: kernel.null.clone(), ..placed.apply(ScalarKernel::of(kernel)).kernel() };
-            }
-        }
-        mixture
-    }
-
-    /// The prior averaged over the fitted rows, without far outliers. A trend of format 1 does not tell it.
-    pub fn population(&self) -> Option<Self> {
-        let kernels: Vec<Kernel> = match &self.trend {
-            Some(trend) => trend.population.iter().map(|kernel| kernel.kernel()).collect(),
-            None => self.bulk().cloned().collect(),
-        };
-        let columns = self.columns.iter().filter_map(Self::population).collect();
-        (!kernels.is_empty()).then(|| Self { columns, ..Self::new(kernels).normalised() })
+    /// The bulk as a law of its own.
+    pub fn without_outliers(&self) -> Self {
+        Self::new(self.bulk().cloned().collect()).normalised()
     }
 
     /// Checks all that evaluating a mixture relies on.
@@ -172,15 +137,6 @@ impl Mixture {
             dimensions <= MAX_DENSE_DIMENSIONS || self.kernels.iter().all(is_thin),
             "a kernel of so many columns is dense",
         )?;
-        let is_plain =
-            |column: &Self| column.bulk().count() > 0 && column.trend.is_none() && column.noise_law.is_none();
-        let is_product =
-            dimensions > 1 && self.columns.len() == dimensions && self.columns.iter().all(is_plain);
-        require(
-            self.columns.is_empty() || is_product,
-            "the columns' own priors are not one plain prior for each",
-        )?;
-        self.columns.iter().try_for_each(|column| column.validate(1))?;
         let total: f64 = self.kernels.iter().map(|kernel| kernel.weight).sum();
         require((total - 1.0).abs() < 1e-9, "the weights do not sum to 1")?;
         if let Some(sds) = &self.typical_noise {
@@ -189,10 +145,6 @@ impl Mixture {
         }
         let usable =
             |sds: &Vec<f64>| sds.len() == dimensions && sds.iter().all(|sd| (1e-61..=1e150).contains(sd));
-        require(self.informative_noise.as_ref().is_none_or(usable), "the informative noise is out of range")?;
-        require(dimensions == 1 || self.noise_law.is_none(), "a noise law is for one dimension")?;
-        self.noise_law.iter().try_for_each(NoiseLaw::validate)?;
-        let trend_is_sound = self.trend.as_ref().is_none_or(|trend| dimensions == 1 && trend.is_sound());
-        require(trend_is_sound, "the noise trend is out of range")
+        require(self.informative_noise.as_ref().is_none_or(usable), "the informative noise is out of range")
     }
 }

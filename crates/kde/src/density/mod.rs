@@ -9,5 +9,7 @@ pub mod kde;
 pub mod merging;
 pub mod mixture;
 pub mod noise_law;
+pub mod product;
 pub mod reference;
+pub mod row_prior;
 pub mod trend;

@@ -9,21 +9,22 @@ mod kde;
 mod npmle;
 mod partition;
 pub mod regression;
-pub mod settings;
 pub mod tuning;
 
 use std::sync::Arc;
 
+use crate::settings::{Method, Settings};
 use deconv::Fitted;
 use deconv::multivariate::Effort;
 use partition::Partition;
-use settings::{Method, Settings};
 
 use crate::data::covariates::CovariateRows;
 use crate::data::summary::{Observations, Sampling};
 use crate::density::estimate::Estimate;
 use crate::density::kde::Kde;
 use crate::density::mixture::Mixture;
+use crate::density::noise_law::NoiseLaw;
+use crate::density::product::Product;
 use crate::error::{Error, Result};
 use crate::progress::Progress;
 use crate::warning::{self, Warning};
@@ -51,13 +52,24 @@ impl Outcome {
         }
     }
 
-    fn of_mixture(Fitted { mixture, converged, optimism }: Fitted, observations: &Observations) -> Self {
-        let typical_noise = Some(observations.typical_noise.clone());
-        let informative_noise = Some(observations.informative_noise.clone());
+    fn of_mixture(fitted: Fitted, law: Option<NoiseLaw>, observations: &Observations) -> Self {
+        let Fitted { mut prior, converged, optimism } = fitted;
+        prior.mixture = with_noise_scale(prior.mixture, observations);
+        let estimate = match law {
+            Some(law) => Estimate::EstimatedErrors(prior, law),
+            None => Estimate::Normal(prior),
+        };
+        Self { converged, optimism, ..Self::new(estimate) }
+    }
+
+    fn of_product(columns: Vec<Fitted>, joint: Fitted, observations: &Observations) -> Self {
         Self {
-            converged,
-            optimism,
-            ..Self::new(Estimate::Mixture(Mixture { typical_noise, informative_noise, ..mixture }))
+            converged: columns.iter().all(|column| column.converged),
+            optimism: columns.iter().map(|column| column.optimism).sum(),
+            ..Self::new(Estimate::Product(Product {
+                columns: columns.into_iter().map(|column| column.prior.mixture).collect(),
+                joint: with_noise_scale(joint.prior.mixture, observations),
+            }))
         }
     }
 
@@ -71,6 +83,11 @@ impl Outcome {
             ..Self::new(Estimate::Counts(counts::with_tails(bulk, observations.weight)))
         }
     }
+}
+
+fn with_noise_scale(mixture: Mixture, observations: &Observations) -> Mixture {
+    let typical_noise = Some(observations.typical_noise.clone());
+    Mixture { typical_noise, informative_noise: Some(observations.informative_noise.clone()), ..mixture }
 }
 
 pub fn fit(observations: &Observations, settings: &Settings, progress: &Progress) -> Result<Outcome> {
@@ -101,9 +118,12 @@ fn regress(
 ) -> Result<Option<Outcome>> {
     let fitted = match &observations.sampling {
         _ if rows.points.len() < 2 => None,
-        Sampling::Known => deconv::regress(observations, rows, settings, progress)?,
+        Sampling::Known => {
+            deconv::regress(observations, rows, settings, progress)?.map(|fitted| (fitted, None))
+        }
         Sampling::Estimated(bands) => {
             estimated_errors::regress(observations, bands, rows, settings, progress)?
+                .map(|(fitted, law)| (fitted, Some(law)))
         }
         Sampling::Counts(cells) => {
             let mut outcome = counts::regress(cells.family, rows, progress)?
@@ -114,7 +134,7 @@ fn regress(
             return Ok(outcome);
         }
     };
-    Ok(fitted.map(|fitted| Outcome::of_mixture(fitted, observations)))
+    Ok(fitted.map(|(fitted, law)| Outcome::of_mixture(fitted, law, observations)))
 }
 
 fn deconvolve(observations: &Observations, settings: &Settings, progress: &Progress) -> Result<Fitted> {
@@ -122,18 +142,23 @@ fn deconvolve(observations: &Observations, settings: &Settings, progress: &Progr
 }
 
 fn fit_plain(observations: &Observations, settings: &Settings, progress: &Progress) -> Result<Outcome> {
-    let of_mixture =
-        |mixture, converged| Outcome::of_mixture(Fitted { mixture, converged, optimism: 0.0 }, observations);
+    let of_mixture = |mixture: Mixture, converged| {
+        Outcome::of_mixture(Fitted { prior: mixture.into(), converged, optimism: 0.0 }, None, observations)
+    };
     let of_kde =
         |kde, bandwidth| Outcome { bandwidth: Some(bandwidth), ..Outcome::new(Estimate::Kde(Arc::new(kde))) };
     Ok(match (settings.method, &observations.sampling, observations.form.shared(), settings.bandwidth) {
         (_, Sampling::Counts(cells), ..) => Outcome::of_counts(counts::fit(cells, progress)?, observations),
         (_, Sampling::Estimated(bands), ..) => {
-            let fitted = estimated_errors::fit(observations, bands, settings, progress)?;
-            Outcome::of_mixture(fitted, observations)
+            let (fitted, law) = estimated_errors::fit(observations, bands, settings, progress)?;
+            Outcome::of_mixture(fitted, Some(law), observations)
         }
         (Method::Deconv, ..) => {
-            Outcome::of_mixture(deconvolve(observations, settings, progress)?, observations)
+            let joint = deconvolve(observations, settings, progress)?;
+            match deconv::fit_columns(observations, &joint, settings, progress)? {
+                Some(columns) => Outcome::of_product(columns, joint, observations),
+                None => Outcome::of_mixture(joint, None, observations),
+            }
         }
         (Method::Gaussian, ..) => {
             let (mixture, converged) = gaussian::fit(observations, progress)?;

@@ -5,6 +5,10 @@ use tweedie_kde::data::points::{NoiseForm, Points};
 use tweedie_kde::density::counts::CountMixture;
 use tweedie_kde::density::estimate::Estimate;
 use tweedie_kde::density::mixture::Mixture;
+use tweedie_kde::density::noise_law::NoiseLaw;
+use tweedie_kde::density::product::Product;
+use tweedie_kde::density::row_prior::RowPrior;
+use tweedie_kde::density::trend::Trend;
 use tweedie_kde::numeric::simd::Level;
 
 use crate::output::request::Request;
@@ -24,6 +28,9 @@ use crate::posterior::woodbury::ByWoodbury;
 #[derive(Clone, Copy)]
 pub enum Source<'a> {
     Mixture(&'a Mixture),
+    Trended(&'a Mixture, &'a Trend),
+    EstimatedErrors(&'a RowPrior, &'a NoiseLaw),
+    Product(&'a Product),
     /// For rows that have the noise for which it was prepared.
     Prepared(&'a Mixture, &'a Prepared),
     /// It needs one noise for all rows, each of which is complete or wholly missing.
@@ -31,10 +38,18 @@ pub enum Source<'a> {
     Counts(&'a CountMixture),
 }
 
+impl<'a> From<&'a RowPrior> for Source<'a> {
+    fn from(RowPrior { mixture, trend }: &'a RowPrior) -> Self {
+        trend.as_ref().map_or(Self::Mixture(mixture), |trend| Self::Trended(mixture, trend))
+    }
+}
+
 impl<'a> From<&'a Estimate> for Source<'a> {
     fn from(estimate: &'a Estimate) -> Self {
         match estimate {
-            Estimate::Mixture(mixture) => Self::Mixture(mixture),
+            Estimate::Normal(prior) => prior.into(),
+            Estimate::EstimatedErrors(prior, law) => Self::EstimatedErrors(prior, law),
+            Estimate::Product(product) => Self::Product(product),
             Estimate::Kde(kde) => Self::Density(kde.as_ref()),
             Estimate::Counts(mixture) => Self::Counts(mixture),
         }
@@ -45,7 +60,7 @@ impl<'a> Source<'a> {
     /// What would otherwise be worked out for each block of rows with this noise.
     pub fn prepare(self, form: &NoiseForm) -> Option<Prepared> {
         match self {
-            Self::Mixture(mixture) if mixture.columns.is_empty() => Prepared::new(mixture, form),
+            Self::Mixture(mixture) => Prepared::new(mixture, form),
             _ => None,
         }
     }
@@ -73,13 +88,18 @@ impl<'a> Source<'a> {
         let write = |posteriors: &dyn Posteriors| write(level, posteriors, points, request, number);
         match self {
             Self::Counts(mixture) => write(&OfCounts { mixture, points }),
-            Self::Mixture(mixture @ Mixture { noise_law: Some(law), .. })
-                if points.form == NoiseForm::Estimated =>
-            {
-                write(&OverNoiseLevels { mixture, law, points })
+            Self::Trended(mixture, trend) => write(&InLanes { mixture, trend: Some(trend), points }),
+            Self::EstimatedErrors(prior, law) if points.form == NoiseForm::Estimated => {
+                write(&OverNoiseLevels { prior, law, points })
             }
-            Self::Mixture(Mixture { columns, .. }) if !columns.is_empty() && points.form.is_diagonal() => {
-                write(&Independent { priors: columns, points })
+            Self::EstimatedErrors(prior, _) => {
+                Self::from(prior).evaluate_at_level(level, points, request, number)
+            }
+            Self::Product(product) if points.form.is_diagonal() => {
+                write(&Independent { priors: &product.columns, points })
+            }
+            Self::Product(product) => {
+                Self::Mixture(&product.joint).evaluate_at_level(level, points, request, number)
             }
             Self::Mixture(mixture) => match Prepared::new(mixture, &points.form) {
                 Some(prepared) => {
@@ -124,7 +144,13 @@ impl Evaluation<'_> {
     }
 
     fn in_lanes(&self, points: &Points, number: Numbering<'_>) -> ResultBlock {
-        write(self.level, &InLanes { mixture: self.mixture, points }, points, self.request, number)
+        write(
+            self.level,
+            &InLanes { mixture: self.mixture, trend: None, points },
+            points,
+            self.request,
+            number,
+        )
     }
 
     fn passing_on(

@@ -78,9 +78,8 @@ pub struct Table {
 impl Table {
     pub fn new(estimate: &Estimate, noise: f64) -> Self {
         let best_width = match estimate {
-            Estimate::Mixture(_) => noise.sqrt(),
             Estimate::Kde(kde) => kde.covariance[(0, 0)].sqrt(),
-            Estimate::Counts(_) => unreachable!("counts have no shared noise"),
+            _ => noise.sqrt(),
         } / INTERVALS_PER_SD;
         let longest = best_width * MOST_COARSENING * MOST_INTERVALS as f64;
         let span = |tail| estimate.span(noise.sqrt(), tail);

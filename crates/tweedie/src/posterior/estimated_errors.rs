@@ -4,8 +4,8 @@
 use tweedie_kde::data::points::Points;
 use tweedie_kde::density::counts::likelihood::softmax;
 use tweedie_kde::density::e_step::responsibilities::Responsibilities;
-use tweedie_kde::density::mixture::Mixture;
 use tweedie_kde::density::noise_law::{LEVELS, NoiseLaw, NoiseLevels};
+use tweedie_kde::density::row_prior::RowPrior;
 use tweedie_kde::numeric::columns::Columns;
 use tweedie_kde::numeric::simd::{Lanes, Simd, Vectorised};
 
@@ -18,7 +18,7 @@ use crate::posterior::normal_mixture::NormalMixture;
 const TILE_ROWS: usize = 32;
 
 pub struct OverNoiseLevels<'a> {
-    pub mixture: &'a Mixture,
+    pub prior: &'a RowPrior,
     pub law: &'a NoiseLaw,
     pub points: &'a Points,
 }
@@ -29,13 +29,13 @@ impl Posteriors for OverNoiseLevels<'_> {
         let wants_components =
             writer.wants_marginals() || writer.joint.mode.is_some() || writer.joint.draws.is_some();
         let tile = wants_components
-            .then(|| [(); 3].map(|()| Columns::zeros(LEVELS * self.mixture.kernels.len(), TILE_ROWS)));
-        writer.level.run_as::<1, _>(Describing { mixture: self.mixture, levels: &levels, writer, tile });
+            .then(|| [(); 3].map(|()| Columns::zeros(LEVELS * self.prior.mixture.kernels.len(), TILE_ROWS)));
+        writer.level.run_as::<1, _>(Describing { prior: self.prior, levels: &levels, writer, tile });
     }
 }
 
 struct Describing<'a, 'w> {
-    mixture: &'a Mixture,
+    prior: &'a RowPrior,
     levels: &'a NoiseLevels,
     writer: &'a mut Writer<'w>,
     /// The components' weights, means and variances.
@@ -47,10 +47,10 @@ impl Vectorised for Describing<'_, '_> {
 
     #[inline(always)]
     fn run<S: Simd, const D: usize>(self, simd: S) {
-        let Self { mixture, levels, writer, mut tile } = self;
+        let Self { prior: RowPrior { mixture, trend }, levels, writer, mut tile } = self;
         let (rows, kernels, zero) =
             (levels.log_weights.rows(), mixture.kernels.len(), Lanes::splat(simd, 0.0));
-        let mut at_level = Responsibilities::<S, 1>::new(simd, mixture);
+        let mut at_level = Responsibilities::<S, 1>::new(simd, mixture).placed_by(trend.as_ref());
         let mut conjugates = Conjugates::new(&at_level);
         let joint = &writer.joint;
         let wants_law_of_y =

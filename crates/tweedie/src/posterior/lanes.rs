@@ -7,6 +7,7 @@ use tweedie_kde::data::points::Points;
 use tweedie_kde::density::e_step::moments::MixtureMoments;
 use tweedie_kde::density::e_step::responsibilities::Responsibilities;
 use tweedie_kde::density::mixture::{Kernel, Mixture};
+use tweedie_kde::density::trend::Trend;
 use tweedie_kde::numeric::columns::Columns;
 use tweedie_kde::numeric::simd::triangle::{self, at, size};
 use tweedie_kde::numeric::simd::{Lanes, Simd, Vectorised, WIDEST};
@@ -26,6 +27,7 @@ const FLAG_FADES: [f64; 2] = [1.0, 4.0];
 
 pub struct InLanes<'a> {
     pub mixture: &'a Mixture,
+    pub trend: Option<&'a Trend>,
     pub points: &'a Points,
 }
 
@@ -112,7 +114,8 @@ impl Vectorised for Describing<'_, '_> {
     fn run<S: Simd, const D: usize>(self, simd: S) {
         let Self { posteriors, writer, mut tile, tile_rows } = self;
         let (points, joint) = (posteriors.points, &writer.joint);
-        let mut responsibilities = Responsibilities::<S, D>::new(simd, posteriors.mixture);
+        let mut responsibilities =
+            Responsibilities::<S, D>::new(simd, posteriors.mixture).placed_by(posteriors.trend);
         let (d, mut conjugates) = (responsibilities.dimensions(), Conjugates::new(&responsibilities));
         let wants_posterior = tile.is_some() || joint.wants_moments() || joint.noise.is_some();
         let mut derivatives = None;

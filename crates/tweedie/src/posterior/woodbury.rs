@@ -43,7 +43,7 @@ impl Posteriors for ByWoodbury<'_> {
     fn describe(&self, writer: &mut Writer<'_>) {
         let Self { mixture, points, .. } = *self;
         if writer.joint.wants_matrices() || writer.contrast().is_some() {
-            InLanes { mixture, points }.describe(writer);
+            InLanes { mixture, trend: None, points }.describe(writer);
         }
         if writer.contrast().is_none() {
             writer.level.run_as::<0, _>(Describing { posteriors: self, writer });

@@ -4,11 +4,12 @@ use tweedie_formula::output::assessment::Assessment;
 use tweedie_kde::density::estimate::Estimate;
 use tweedie_kde::density::kde::Kde;
 use tweedie_kde::density::mixture::{Kernel, Mixture};
+use tweedie_kde::density::row_prior::RowPrior;
 use tweedie_kde::density::trend::Trend;
 use tweedie_kde::density::trend::predictor::{Effect, Input, Predictor, Term};
 use tweedie_kde::error::{Error, Result};
-use tweedie_kde::estimators::settings::Method;
 use tweedie_kde::numeric::linalg::Matrix;
+use tweedie_kde::settings::Method;
 use tweedie_kde::warning::Warning;
 
 use crate::format::v1::types as saved;
@@ -36,7 +37,10 @@ impl saved::SavedModel {
 fn fit(saved: saved::Fit) -> Result<Fit> {
     let runs_away = has_runaway_trend(&saved);
     let estimate = match saved.estimate {
-        saved::Estimate::Mixture(saved) => Estimate::Mixture(mixture(saved)?),
+        saved::Estimate::Mixture(mut saved) => {
+            let trend = saved.trend.take().map(trend);
+            Estimate::Normal(RowPrior { mixture: mixture(saved)?, trend })
+        }
         saved::Estimate::Kde(saved) => Estimate::Kde(kde(*saved)?.into()),
     };
     let warnings =
@@ -64,7 +68,7 @@ fn mixture(saved: saved::Mixture) -> Result<Mixture> {
     // Format 1 has no such key; this was its rule.
     mixture.informative_noise =
         saved.typical_noise.as_ref().map(|sds| sds.iter().map(|sd| 1e6 * sd).collect());
-    (mixture.trend, mixture.typical_noise) = (saved.trend.map(trend), saved.typical_noise);
+    mixture.typical_noise = saved.typical_noise;
     Ok(mixture)
 }
 

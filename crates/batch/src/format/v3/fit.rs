@@ -5,6 +5,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use tweedie_kde::data::range::Range;
 use tweedie_kde::density::estimate::Estimate;
+use tweedie_kde::density::product::Product;
+use tweedie_kde::density::row_prior::RowPrior;
 use tweedie_kde::density::trend::predictor::Term;
 use tweedie_kde::error::Result;
 use tweedie_kde::warning::Warning;
@@ -37,7 +39,11 @@ enum SavedEstimate {
 impl SavedFit {
     pub fn of(fit: &Fit, terms: &mut TermList) -> Self {
         let estimate = match &fit.estimate {
-            Estimate::Mixture(mixture) => SavedEstimate::Mixture(Box::new(SavedMixture::of(mixture, terms))),
+            Estimate::Normal(RowPrior { mixture, .. })
+            | Estimate::EstimatedErrors(RowPrior { mixture, .. }, _)
+            | Estimate::Product(Product { joint: mixture, .. }) => {
+                SavedEstimate::Mixture(Box::new(SavedMixture::of_estimate(&fit.estimate, mixture, terms)))
+            }
             Estimate::Kde(kde) => SavedEstimate::Kde(Box::new(SavedKde::of(kde))),
             Estimate::Counts(mixture) => SavedEstimate::Counts(Box::new(SavedCounts::of(mixture, terms))),
         };
@@ -47,7 +53,7 @@ impl SavedFit {
 
     pub fn open(self, dimensions: usize, terms: &[Arc<Term>]) -> Result<Fit> {
         let estimate = match self.estimate {
-            SavedEstimate::Mixture(mixture) => Estimate::Mixture(mixture.open(dimensions, terms)?),
+            SavedEstimate::Mixture(mixture) => mixture.open_estimate(dimensions, terms)?,
             SavedEstimate::Kde(kde) => Estimate::Kde(Arc::new(kde.open(dimensions)?)),
             SavedEstimate::Counts(mixture) => Estimate::Counts(mixture.open(terms)?),
         };

@@ -6,7 +6,6 @@ use tweedie_kde::error::Result;
 
 use crate::format::v3::matrix::SavedMatrix;
 use crate::format::v3::mixture::SavedMixture;
-use crate::format::v3::trend::TermList;
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -27,10 +26,7 @@ impl SavedKde {
             centres: kde.centres.clone(),
             weights: kde.weights.clone(),
             outlier_share: kde.outlier_share,
-            outliers: kde
-                .outliers
-                .as_ref()
-                .map(|outliers| SavedMixture::of(outliers, &mut TermList::default())),
+            outliers: kde.outliers.as_ref().map(SavedMixture::of),
         }
     }
 
@@ -39,7 +35,7 @@ impl SavedKde {
             (self.noise.open(dimensions)?.into(), self.covariance.open(dimensions)?.into());
         let mut kde = Kde::of_parts(noise, covariance, self.centres, self.weights);
         kde.outlier_share = self.outlier_share;
-        kde.outliers = self.outliers.map(|outliers| outliers.open(dimensions, &[])).transpose()?;
+        kde.outliers = self.outliers.map(|outliers| outliers.open(dimensions)).transpose()?;
         Ok(kde)
     }
 }

@@ -3,9 +3,12 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use tweedie_kde::density::estimate::Estimate;
 use tweedie_kde::density::mixture::{Kernel, Mixture};
+use tweedie_kde::density::product::Product;
+use tweedie_kde::density::row_prior::RowPrior;
 use tweedie_kde::density::trend::predictor::Term;
-use tweedie_kde::error::Result;
+use tweedie_kde::error::{Error, Result};
 
 use crate::format::v3::counts::SavedNoiseLaw;
 use crate::format::v3::matrix::SavedMatrix;
@@ -39,27 +42,50 @@ struct SavedKernel {
 }
 
 impl SavedMixture {
-    pub fn of(mixture: &Mixture, terms: &mut TermList) -> Self {
+    pub fn of(mixture: &Mixture) -> Self {
         Self {
             kernels: mixture.kernels.iter().map(SavedKernel::of).collect(),
-            trend: mixture.trend.as_ref().map(|trend| SavedTrend::of(trend, terms)),
+            trend: None,
             typical_noise: mixture.typical_noise.clone(),
             informative_noise: mixture.informative_noise.clone(),
-            noise_law: mixture.noise_law.as_ref().map(|law| SavedNoiseLaw::of(law, terms)),
-            columns: mixture.columns.iter().map(|column| Self::of(column, terms)).collect(),
+            noise_law: None,
+            columns: Vec::new(),
         }
     }
 
-    pub fn open(self, dimensions: usize, terms: &[Arc<Term>]) -> Result<Mixture> {
-        let kernels = self.kernels.into_iter().map(|kernel| kernel.open(dimensions));
-        let mut mixture = Mixture::new(kernels.collect::<Result<_>>()?);
-        (mixture.trend, mixture.typical_noise) =
-            (self.trend.map(|trend| trend.open(terms)).transpose()?, self.typical_noise);
-        mixture.informative_noise = self.informative_noise;
-        mixture.noise_law = self.noise_law.map(|law| law.open(terms)).transpose()?;
-        mixture.columns =
-            self.columns.into_iter().map(|column| column.open(1, terms)).collect::<Result<_>>()?;
-        Ok(mixture)
+    /// `mixture` holds the estimate's kernels.
+    pub fn of_estimate(estimate: &Estimate, mixture: &Mixture, terms: &mut TermList) -> Self {
+        Self {
+            trend: estimate.trend().map(|trend| SavedTrend::of(trend, terms)),
+            noise_law: estimate.noise_law().map(|law| SavedNoiseLaw::of(law, terms)),
+            columns: estimate.columns().iter().map(Self::of).collect(),
+            ..Self::of(mixture)
+        }
+    }
+
+    pub fn open(self, dimensions: usize) -> Result<Mixture> {
+        if self.trend.is_some() || self.noise_law.is_some() || !self.columns.is_empty() {
+            return Err(Error::Model(
+                "a prior has a trend, a noise law or columns where it can have none".into(),
+            ));
+        }
+        let kernels =
+            self.kernels.into_iter().map(|kernel| kernel.open(dimensions)).collect::<Result<_>>()?;
+        Ok(Mixture { kernels, typical_noise: self.typical_noise, informative_noise: self.informative_noise })
+    }
+
+    pub fn open_estimate(mut self, dimensions: usize, terms: &[Arc<Term>]) -> Result<Estimate> {
+        if !self.columns.is_empty() {
+            let columns = self.columns.drain(..).map(|column| column.open(1)).collect::<Result<_>>()?;
+            return Ok(Estimate::Product(Product { columns, joint: self.open(dimensions)? }));
+        }
+        let trend = self.trend.take().map(|trend| trend.open(terms)).transpose()?;
+        let law = self.noise_law.take().map(|law| law.open(terms)).transpose()?;
+        let prior = RowPrior { mixture: self.open(dimensions)?, trend };
+        Ok(match law {
+            Some(law) => Estimate::EstimatedErrors(prior, law),
+            None => Estimate::Normal(prior),
+        })
     }
 }
 

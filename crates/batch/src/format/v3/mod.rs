@@ -18,7 +18,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use tweedie_kde::error::Result;
-use tweedie_kde::estimators::settings::Method;
+use tweedie_kde::settings::Method;
 
 use self::covariates::SavedCovariate;
 use self::fit::SavedFit;

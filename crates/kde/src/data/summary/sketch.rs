@@ -11,7 +11,7 @@ use crate::data::MAX_DIMENSIONS;
 use crate::data::points::NoiseForm;
 use crate::data::row_kinds::{RowCounts, RowKind};
 use crate::error::{Error, Result};
-use crate::estimators::settings::{Method, Settings};
+use crate::settings::{Method, Settings};
 
 /// The bound on a 1-D summary.
 pub(super) const MOST_CELLS: usize = 1 << 17;

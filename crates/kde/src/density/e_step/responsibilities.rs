@@ -7,7 +7,7 @@ use statrs::consts::LN_SQRT_2PI;
 use crate::data::points::{NoiseForm, Points};
 use crate::data::summary::informative::TELLING_DISTANCE;
 use crate::density::mixture::{Kernel, Mixture};
-use crate::density::trend::Placement;
+use crate::density::trend::{Placement, Trend};
 use crate::numeric::simd::triangle::{self, at, size};
 use crate::numeric::simd::{Lanes, Mask, Simd, fixed_or, scratch};
 
@@ -46,7 +46,8 @@ pub struct Responsibilities<'a, S: Simd, const D: usize> {
     /// Whether the last `load` changed the noise, and with it whatever depends on the noise alone.
     pub noise_changed: bool,
     holds_shared_noise: bool,
-    trend: Placement<S>,
+    trend: Option<&'a Trend>,
+    placement: Placement<S>,
     factors: Vec<Lanes<S>>,
     heights: Vec<(Lanes<S>, Lanes<S>)>,
     whitened: Vec<Lanes<S>>,
@@ -73,7 +74,8 @@ impl<'a, S: Simd, const D: usize> Responsibilities<'a, S, D> {
             noise: vec![zero; size(d)],
             noise_changed: true,
             holds_shared_noise: false,
-            trend: Placement::identity(simd),
+            trend: None,
+            placement: Placement::identity(simd),
             factors: vec![zero; kernels * size(d)],
             heights: vec![(zero, zero); kernels],
             whitened: vec![zero; kernels * d],
@@ -81,6 +83,12 @@ impl<'a, S: Simd, const D: usize> Responsibilities<'a, S, D> {
             sum: zero,
             exponent: zero,
         }
+    }
+
+    /// With each row's kernels where this trend puts them.
+    #[inline(always)]
+    pub fn placed_by(self, trend: Option<&'a Trend>) -> Self {
+        Self { trend, ..self }
     }
 
     #[inline(always)]
@@ -132,21 +140,21 @@ impl<'a, S: Simd, const D: usize> Responsibilities<'a, S, D> {
                     (absent | self.coordinates[b].absent).select(0.0, self.noise[at(a, b)]);
             }
         }
-        if let Some(trend) = &self.mixture.trend {
-            self.trend = trend.place(self.simd, self.noise[0], points, row);
+        if let Some(trend) = self.trend {
+            self.placement = trend.place(self.simd, self.noise[0], points, row);
         }
     }
 
     #[inline(always)]
     fn factorise(&mut self) {
-        let (d, trend, mut stack) = (self.dimensions(), self.trend, [self.sum; 9]);
+        let (d, placement, mut stack) = (self.dimensions(), self.placement, [self.sum; 9]);
         let (noise, kernels) = (&self.noise[..size(d)], self.mixture.kernels.iter().zip(&self.log_weights));
         let places = self.factors.chunks_exact_mut(size(d)).zip(&mut self.heights);
         for ((kernel, &log_weight), (place, height)) in kernels.zip(places) {
             let factor = scratch::<S, D>(&mut stack, place, size(d));
             for a in 0..d {
                 for b in 0..=a {
-                    factor[at(a, b)] = trend.spread::<D>(kernel, a * d + b) + noise[at(a, b)];
+                    factor[at(a, b)] = placement.spread::<D>(kernel, a * d + b) + noise[at(a, b)];
                 }
             }
             triangle::factorise(d, factor);
@@ -160,14 +168,14 @@ impl<'a, S: Simd, const D: usize> Responsibilities<'a, S, D> {
 
     #[inline(always)]
     fn weigh(&mut self) {
-        let (d, trend, mut stack) = (self.dimensions(), self.trend, [self.sum; 9]);
+        let (d, placement, mut stack) = (self.dimensions(), self.placement, [self.sum; 9]);
         let (values, mut highest) = (&self.values[..d], Lanes::splat(self.simd, f64::MIN));
         let kernels = self.mixture.kernels.iter().zip(self.factors.chunks_exact(size(d))).zip(&self.heights);
         let places = self.whitened.chunks_exact_mut(d).zip(&mut self.of_kernels);
         for (((kernel, factor), height), (place, share)) in kernels.zip(places) {
             let whitened = scratch::<S, D>(&mut stack, place, d);
             for a in 0..d {
-                whitened[a] = values[a] - trend.centre::<D>(kernel, a);
+                whitened[a] = values[a] - placement.centre::<D>(kernel, a);
             }
             triangle::solve_lower(d, factor, whitened);
             let exponent = triangle::dot(d, whitened, whitened).mul_add(-0.5, height.1);
@@ -191,13 +199,13 @@ impl<'a, S: Simd, const D: usize> Responsibilities<'a, S, D> {
     /// Entry a of the kernel's mean m.
     #[inline(always)]
     pub fn centre(&self, kernel: &Kernel, a: usize) -> Lanes<S> {
-        self.trend.centre::<D>(kernel, a)
+        self.placement.centre::<D>(kernel, a)
     }
 
     /// Entry (a, b) of the kernel's prior covariance C.
     #[inline(always)]
     pub fn spread(&self, kernel: &Kernel, a: usize, b: usize) -> Lanes<S> {
-        self.trend.spread::<D>(kernel, a * self.dimensions() + b)
+        self.placement.spread::<D>(kernel, a * self.dimensions() + b)
     }
 
     /// The Cholesky factor of Vₖ.

@@ -57,7 +57,9 @@ impl Kde {
     }
 
     fn whitened(&self) -> &Whitened {
-        self.whitened.get_or_init(|| Whitened::of(self))
+        self.whitened.get_or_init(|| {
+            Whitened::new(&self.noise, &self.covariance, &self.centres, &self.weights, self.outlier_share)
+        })
     }
 
     /// The rows to evaluate at a time: whole panels, and few enough that a job soon sees that it is cancelled.

@@ -2,7 +2,6 @@
 
 use statrs::consts::LN_SQRT_2PI;
 
-use super::Kde;
 use crate::density::e_step::kernel_sum::tree::Tree;
 use crate::density::e_step::kernel_sum::{KernelSums, Order};
 use crate::numeric::linalg::{Matrix, dot};
@@ -31,17 +30,24 @@ pub struct Whitened {
 }
 
 impl Whitened {
-    pub fn of(kde: &Kde) -> Self {
-        let d = kde.noise.size();
-        let factor = kde.covariance.ridged_cholesky().expect("the kernel was checked when it was made");
+    /// The kernels hold all but `outlier_share` of p.
+    pub fn new(
+        noise: &Matrix,
+        covariance: &Matrix,
+        centres: &[f64],
+        weights: &[f64],
+        outlier_share: f64,
+    ) -> Self {
+        let d = noise.size();
+        let factor = covariance.ridged_cholesky().expect("the kernel was checked when it was made");
         let whitener = factor.whitener();
         let transposed = whitener.transposed();
-        let covers_noise = kde.covariance.clone().plus(ROUNDING - 1.0, &kde.noise).cholesky().is_some();
-        let centres = times(&kde.centres, &transposed);
+        let covers_noise = covariance.clone().plus(ROUNDING - 1.0, noise).cholesky().is_some();
+        let centres = times(centres, &transposed);
         let features = (covers_noise && !is_diagonal(&whitener)).then(|| times(&centres, &whitener));
         Self {
-            tree: Tree::new(d, &centres, features.as_deref(), &kde.weights),
-            log_height: (-kde.outlier_share).ln_1p() - factor.log_volume() - d as f64 * LN_SQRT_2PI,
+            tree: Tree::new(d, &centres, features.as_deref(), weights),
+            log_height: (-outlier_share).ln_1p() - factor.log_volume() - d as f64 * LN_SQRT_2PI,
             whitener,
             transposed,
             covers_noise,

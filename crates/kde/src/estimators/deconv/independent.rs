@@ -32,13 +32,13 @@ pub fn fit(
     let judges = points.first((tuning::JUDGED_CELLS / d).max(tuning::JUDGES / 4));
     let scale = points.total_weight() / judges.total_weight();
     let criterion = |fitted: &Fitted, judges: &Points| {
-        let logs = EStep::new(&fitted.mixture, judges).log_densities(progress);
+        let logs = EStep::new(&fitted.prior.mixture, judges).log_densities(progress);
         logs.map(|logs| fitted.optimism - scale * dot(&logs, &judges.weights.column(0)))
     };
     let fit = |a: usize| {
         let mut fitted = fit_column(&observations.marginal(a, tuning::PRODUCT_CELLS / d))?;
-        fitted.mixture.typical_noise = Some(vec![observations.typical_noise[a]]);
-        fitted.mixture.informative_noise = Some(vec![observations.informative_noise[a]]);
+        fitted.prior.mixture.typical_noise = Some(vec![observations.typical_noise[a]]);
+        fitted.prior.mixture.informative_noise = Some(vec![observations.informative_noise[a]]);
         Ok((criterion(&fitted, &judges.coordinate(a))?, fitted))
     };
     let to_beat = criterion(joint, &judges)? - tuning::PRODUCT_MARGIN;
@@ -82,8 +82,8 @@ fn dependence(points: &Points, joint: &Fitted) -> f64 {
     let total = |mixture: &Mixture, points: &Points| dot(&log_densities(mixture, points).column(0), &weights);
     let of_column = |a: usize| {
         let kernel = |[weight, mean, variance]: [f64; 3]| Kernel::scalar(weight, mean, variance);
-        total(&Mixture::new(joint.mixture.marginal(a).map(kernel).collect()), &judges.coordinate(a))
+        total(&Mixture::new(joint.prior.mixture.marginal(a).map(kernel).collect()), &judges.coordinate(a))
     };
-    let gain = total(&joint.mixture, &judges) - (0..d).map(of_column).sum::<f64>();
+    let gain = total(&joint.prior.mixture, &judges) - (0..d).map(of_column).sum::<f64>();
     (gain / judges.total_weight() - joint.optimism / points.total_weight()) / d as f64
 }

@@ -8,12 +8,13 @@ mod univariate;
 use crate::data::covariates::CovariateRows;
 use crate::data::summary::Observations;
 use crate::data::summary::cells::Cell;
-use crate::density::mixture::{Kernel, Mixture};
+use crate::density::mixture::Kernel;
+use crate::density::row_prior::RowPrior;
 use crate::error::Result;
 use crate::estimators::partition::{Partition, Piece, with_tails};
 use crate::estimators::regression::design::Design;
-use crate::estimators::settings::Settings;
 use crate::progress::Progress;
+use crate::settings::Settings;
 
 /// The prior of one piece.
 pub struct Deconvolved {
@@ -25,10 +26,26 @@ pub struct Deconvolved {
 
 /// The whole prior.
 pub struct Fitted {
-    pub mixture: Mixture,
+    pub prior: RowPrior,
     /// Whether every optimisation that it rests on converged.
     pub converged: bool,
     pub optimism: f64,
+}
+
+/// The fit of each of several columns, if their product describes the rows better than `joint` does.
+pub fn fit_columns(
+    observations: &Observations,
+    joint: &Fitted,
+    settings: &Settings,
+    progress: &Progress,
+) -> Result<Option<Vec<Fitted>>> {
+    if !observations.cells.is_empty() {
+        return Ok(None);
+    }
+    let (settings, effort) =
+        (Settings { noise_trend: false, ..settings.clone() }, multivariate::Effort::Full);
+    let fit_column = |column: &Observations| fit(column, &Partition::of(column), &settings, effort, progress);
+    independent::fit(observations, joint, &fit_column, progress)
 }
 
 pub fn fit(
@@ -38,30 +55,9 @@ pub fn fit(
     effort: multivariate::Effort,
     progress: &Progress,
 ) -> Result<Fitted> {
-    let mut joint = fit_pieces(observations, partition, settings, effort, progress)?;
-    if observations.cells.is_empty() && effort == multivariate::Effort::Full {
-        let settings = Settings { noise_trend: false, ..settings.clone() };
-        let fit_column =
-            |column: &Observations| fit_pieces(column, &Partition::of(column), &settings, effort, progress);
-        if let Some(columns) = independent::fit(observations, &joint, &fit_column, progress)? {
-            joint.converged = columns.iter().all(|column| column.converged);
-            joint.optimism = columns.iter().map(|column| column.optimism).sum();
-            joint.mixture.columns = columns.into_iter().map(|column| column.mixture).collect();
-        }
-    }
-    Ok(joint)
-}
-
-fn fit_pieces(
-    observations: &Observations,
-    partition: &Partition,
-    settings: &Settings,
-    effort: multivariate::Effort,
-    progress: &Progress,
-) -> Result<Fitted> {
     let (mut trend, mut converged, mut optimism) = (None, true, 0.0);
     let mut may_trend = settings.noise_trend && partition.bulk().len() == 1;
-    let mut mixture = partition.assemble(|piece| {
+    let mixture = partition.assemble(|piece| {
         let fitted = if observations.cells.is_empty() {
             let points = piece.points(&observations.points);
             let scales =
@@ -77,8 +73,7 @@ fn fit_pieces(
         optimism += fitted.optimism;
         Ok(fitted.kernels)
     })?;
-    mixture.trend = trend;
-    Ok(Fitted { mixture: with_tails(mixture, observations), converged, optimism })
+    Ok(Fitted { prior: with_tails(RowPrior { mixture, trend }, observations), converged, optimism })
 }
 
 /// A 1-D prior that depends on the covariates of `rows`, which are among the observations; `None` if they do not help.
@@ -113,15 +108,18 @@ pub fn regress(
     let (bulk, mut index) = (partition.bulk(), 0);
     let scale = bulk.iter().map(|piece| piece.weight).sum::<f64>() / bulk[0].weight;
     kernels.iter_mut().for_each(|kernel| kernel.weight *= scale);
-    let mut mixture = partition.assemble(|piece| {
+    let mixture = partition.assemble(|piece| {
         index += 1;
         match index <= bulk.len() {
             true => Ok(std::mem::take(&mut kernels)),
             false => Ok(univariate::fit(&cells_of(piece, observations), false, progress)?.0.kernels),
         }
     })?;
-    mixture.trend = Some(trend);
-    Ok(Some(Fitted { mixture: with_tails(mixture, observations), converged, optimism }))
+    Ok(Some(Fitted {
+        prior: with_tails(RowPrior { mixture, trend: Some(trend) }, observations),
+        converged,
+        optimism,
+    }))
 }
 
 fn cells_of(piece: &Piece, observations: &Observations) -> Vec<Cell> {

@@ -7,10 +7,10 @@ use crate::data::summary::cells::{self, Cell};
 use crate::density::counts::likelihood::softmax;
 use crate::density::e_step::responsibilities::Responsibilities;
 use crate::density::mixture::{Kernel, Mixture};
-use crate::density::noise_law::{LEVELS, NoiseLaw, NoiseLevels};
+use crate::density::noise_law::{LEVELS, NoiseLevels};
+use crate::density::row_prior::RowPrior;
 use crate::error::Result;
 use crate::estimators::deconv::Fitted;
-use crate::estimators::settings::Settings;
 use crate::estimators::tuning::estimated_errors::{
     EXPANDED_CELLS, KERNEL_PARAMETERS, LEAST_GAIN, LEAST_SHARE, LIGHT_KERNEL_ROWS, MOST_ROUNDS, SETTLING,
     STARTING_SCALES, WEIGHT_STEPS,
@@ -20,6 +20,7 @@ use crate::numeric::columns::Columns;
 use crate::numeric::linalg::dot;
 use crate::numeric::random::scramble;
 use crate::numeric::simd::{Lanes, Level, Simd, Vectorised};
+use crate::settings::Settings;
 
 /// Cells with their stated noise, and the levels that their true noise may have.
 pub struct Expansion {
@@ -33,7 +34,6 @@ impl Expansion {
     /// Under a poor prior those weights tie the values to the noise, so a noise trend waits until EM has nearly settled.
     pub fn iterate(
         &self,
-        law: NoiseLaw,
         law_converged: bool,
         settings: &Settings,
         m_step: impl Fn(&Columns, &Settings) -> Result<Fitted>,
@@ -46,14 +46,13 @@ impl Expansion {
             let settings = Settings { noise_trend: settings.noise_trend && is_settled, ..settings.clone() };
             let (fitted, before) = (m_step(&shares, &settings)?, log_likelihood);
             // A settled fit that has found no trend needs no more rounds.
-            let is_last = round == MOST_ROUNDS[1] || (is_settled && fitted.mixture.trend.is_none());
+            let is_last = round == MOST_ROUNDS[1] || (is_settled && fitted.prior.trend.is_none());
             if !is_last {
-                (shares, log_likelihood) = self.e_step(&self.pruned(&fitted.mixture));
+                (shares, log_likelihood) = self.e_step(&self.pruned(&fitted.prior));
             }
             let gain = log_likelihood - before;
             if is_settled && gain < least_gain {
-                let mixture = Mixture { noise_law: Some(law), ..fitted.mixture };
-                return Ok(Fitted { mixture, converged: fitted.converged && law_converged, ..fitted });
+                return Ok(Fitted { converged: fitted.converged && law_converged, ..fitted });
             }
             is_settled |= gain < SETTLING * least_gain || round == MOST_ROUNDS[0];
         }
@@ -76,8 +75,8 @@ impl Expansion {
 
     /// With its weights fitted to the true likelihood, as in ECME, and without the light kernels that do not pay their
     /// cost in it. Plain EM hardly ever gives up a kernel on rows that a large true noise would explain as well.
-    fn pruned(&self, prior: &Mixture) -> Mixture {
-        let (rows, count) = (cells::total(&self.stated), prior.kernels.len());
+    fn pruned(&self, prior: &RowPrior) -> RowPrior {
+        let (rows, count) = (cells::total(&self.stated), prior.mixture.kernels.len());
         let (mut weights, likelihoods) = self.best_weights(prior);
         let light = (LIGHT_KERNEL_ROWS * parameter_cost(rows) / rows).min(0.5 / count as f64);
         let mut order: Vec<usize> = (0..count).collect();
@@ -102,19 +101,21 @@ impl Expansion {
     }
 
     /// The weights of the prior's kernels after some steps of EM, and each cell's relative likelihood under each kernel.
-    fn best_weights(&self, prior: &Mixture) -> (Vec<f64>, Vec<f64>) {
+    fn best_weights(&self, prior: &RowPrior) -> (Vec<f64>, Vec<f64>) {
         let log_densities = |kernel: &Kernel| {
-            let prior = &Mixture { kernels: vec![Kernel { weight: 1.0, ..kernel.clone() }], ..prior.clone() };
+            let prior = &with_kernels(prior, vec![kernel.clone()]);
             Level::best().run_as::<1, _>(Weighing { prior, levels: &self.levels }).1
         };
-        let logs: Vec<Columns> = prior.kernels.par_iter().map(log_densities).collect();
+        let logs: Vec<Columns> = prior.mixture.kernels.par_iter().map(log_densities).collect();
         let of_cell = |i: usize| {
             let highest = logs.iter().map(|column| column.get(i, 0)).fold(f64::MIN, f64::max);
             logs.iter().map(move |column| (column.get(i, 0) - highest).exp())
         };
         let likelihoods: Vec<f64> = (0..self.stated.len()).flat_map(of_cell).collect();
-        let (rows, mut weights) =
-            (cells::total(&self.stated), Vec::from_iter(prior.kernels.iter().map(|kernel| kernel.weight)));
+        let (rows, mut weights) = (
+            cells::total(&self.stated),
+            Vec::from_iter(prior.mixture.kernels.iter().map(|kernel| kernel.weight)),
+        );
         for _ in 0..WEIGHT_STEPS {
             let mut gradient = vec![0.0; weights.len()];
             for (cell, own) in self.stated.iter().zip(likelihoods.chunks(weights.len())) {
@@ -130,7 +131,7 @@ impl Expansion {
     }
 
     /// The posterior weights of each cell's levels, and the log-likelihood.
-    fn e_step(&self, prior: &Mixture) -> (Columns, f64) {
+    fn e_step(&self, prior: &RowPrior) -> (Columns, f64) {
         let (shares, log_densities) = Level::best().run_as::<1, _>(Weighing { prior, levels: &self.levels });
         (shares, self.stated.iter().enumerate().map(|(i, cell)| cell.count * log_densities.get(i, 0)).sum())
     }
@@ -152,7 +153,7 @@ impl Expansion {
 
     /// A point and normal laws about the median, weighted by the true likelihood. EM is slow to give up a
     /// signal that it once saw, and would see one in the tails of Student's t if it started from a flat prior.
-    fn starting_prior(&self) -> Mixture {
+    fn starting_prior(&self) -> RowPrior {
         let centre = cells::quantile(&self.stated, 0.5, |cell| cell.value);
         let least = cells::quantile(&self.stated, 0.5, |cell| cell.noise);
         let most = self.stated.iter().map(|cell| (cell.value - centre).powi(2)).fold(least, f64::max);
@@ -160,20 +161,25 @@ impl Expansion {
         let variances =
             (0..STARTING_SCALES).map(|k| least * factor.powi(k as i32)).filter(|&v| v <= 4.0 * most);
         let slabs = variances.map(|variance| Kernel::scalar(1e-3, centre, variance));
-        let prior = Mixture::new([Kernel::scalar(1.0, centre, 0.0)].into_iter().chain(slabs).collect());
+        let prior =
+            Mixture::new([Kernel::scalar(1.0, centre, 0.0)].into_iter().chain(slabs).collect()).into();
         reweighted(&prior, &self.best_weights(&prior).0)
     }
 }
 
 /// Without the kernels whose weight is 0.
-fn reweighted(prior: &Mixture, weights: &[f64]) -> Mixture {
-    let kept = prior.kernels.iter().zip(weights).filter(|pair| *pair.1 > 0.0);
+fn reweighted(prior: &RowPrior, weights: &[f64]) -> RowPrior {
+    let kept = prior.mixture.kernels.iter().zip(weights).filter(|pair| *pair.1 > 0.0);
     let kernels = kept.map(|(kernel, &weight)| Kernel { weight, ..kernel.clone() }).collect();
-    Mixture { kernels, ..prior.clone() }.normalised()
+    with_kernels(prior, kernels)
+}
+
+fn with_kernels(prior: &RowPrior, kernels: Vec<Kernel>) -> RowPrior {
+    RowPrior { mixture: Mixture::new(kernels).normalised(), trend: prior.trend.clone() }
 }
 
 struct Weighing<'a> {
-    prior: &'a Mixture,
+    prior: &'a RowPrior,
     levels: &'a NoiseLevels,
 }
 
@@ -185,7 +191,8 @@ impl Vectorised for Weighing<'_> {
     fn run<S: Simd, const D: usize>(self, simd: S) -> Self::Output {
         let (NoiseLevels { points, log_weights }, rows) = (self.levels, self.levels.log_weights.rows());
         let (mut shares, mut log_densities) = (Columns::zeros(LEVELS, rows), Columns::zeros(1, rows));
-        let mut responsibilities = Responsibilities::<S, 1>::new(simd, self.prior);
+        let mut responsibilities =
+            Responsibilities::<S, 1>::new(simd, &self.prior.mixture).placed_by(self.prior.trend.as_ref());
         let mut terms = Lanes::zeros(simd, LEVELS);
         for row in (0..rows).step_by(Lanes::<S>::COUNT) {
             for (j, points) in points.iter().enumerate() {

@@ -15,14 +15,14 @@ use crate::data::points::{NoiseForm, Points};
 use crate::data::summary::Observations;
 use crate::data::summary::cells::Cell;
 use crate::data::summary::df_histogram::DfBand;
-use crate::density::mixture::Mixture;
+use crate::density::noise_law::NoiseLaw;
 use crate::error::Result;
 use crate::estimators::deconv::{self, Fitted};
 use crate::estimators::deconvolve;
-use crate::estimators::settings::Settings;
 use crate::estimators::tuning::estimated_errors::{EXPANDED_CELLS, STATED_CELLS};
 use crate::numeric::simd::Level;
 use crate::progress::Progress;
+use crate::settings::Settings;
 
 /// The prior with its noise law.
 pub fn fit(
@@ -30,7 +30,7 @@ pub fn fit(
     bands: &[DfBand],
     settings: &Settings,
     progress: &Progress,
-) -> Result<Fitted> {
+) -> Result<(Fitted, NoiseLaw)> {
     let (law, law_converged) = noise_law(bands, progress)?;
     let pooled = |band: &DfBand| STATED_CELLS.apply(&band.cells).into_iter().zip(std::iter::repeat(band.df));
     let noisiest = observations.cells.iter().map(|cell| cell.noise).fold(0.0, f64::max);
@@ -39,9 +39,10 @@ pub fn fit(
     let mut points = Points::new(1, NoiseForm::Estimated);
     stated.iter().zip(df).for_each(|(cell, df)| points.push(&[cell.value], &[cell.noise, df], cell.count));
     let expansion = Expansion { levels: law.levels(Level::best(), &points), stated };
-    expansion.iterate(law, law_converged, settings, |shares, settings| {
+    let fitted = expansion.iterate(law_converged, settings, |shares, settings| {
         deconvolve(&observations.with_cells(expansion.cells(shares)), settings, progress)
-    })
+    })?;
+    Ok((fitted, law))
 }
 
 /// Likewise, where covariates may predict the prior and the noise; `None` if they help with neither.
@@ -53,17 +54,15 @@ pub fn regress(
     rows: &CovariateRows,
     settings: &Settings,
     progress: &Progress,
-) -> Result<Option<Fitted>> {
+) -> Result<Option<(Fitted, NoiseLaw)>> {
     let (law, law_converged) = predicted_noise_law(bands, rows, progress)?;
     let expansion = Expansion { levels: law.levels(Level::best(), &rows.points), stated: rows.cells() };
-    let fitted = expansion.iterate(law, law_converged, settings, |shares, settings| {
+    let fitted = expansion.iterate(law_converged, settings, |shares, settings| {
         let drawn = rows.with_points(expansion.drawn(shares));
         let known = observations.with_cells(EXPANDED_CELLS.apply_levelled(&drawn.cells()));
         deconv::regress(&known, &drawn, settings, progress)?
             .map_or_else(|| deconvolve(&known, settings, progress), Ok)
     })?;
-    let Mixture { trend, noise_law, .. } = &fitted.mixture;
-    let of_noise = noise_law.iter().flat_map(|law| &law.precisions.trend);
-    let helps = trend.iter().chain(of_noise).any(|trend| trend.has_covariates());
-    Ok(helps.then_some(fitted))
+    let helps = fitted.prior.trend.iter().chain(&law.precisions.trend).any(|trend| trend.has_covariates());
+    Ok(helps.then_some((fitted, law)))
 }

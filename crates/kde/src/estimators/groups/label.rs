@@ -12,9 +12,9 @@ use crate::density::trend::predictor::{Effect, Input};
 use crate::error::Result;
 use crate::estimators;
 use crate::estimators::regression::population;
-use crate::estimators::settings::Settings;
 use crate::numeric::columns::Columns;
 use crate::progress::Progress;
+use crate::settings::Settings;
 
 pub fn borrow(
     pooled: &Observations,
@@ -59,11 +59,10 @@ pub fn borrow(
 /// The estimate for the rows of one level, which are like `own`. A trend with no other terms joins the kernels.
 fn at_level(mut estimate: Estimate, input: Input, level: usize, own: &Points) -> Estimate {
     let (trend, noise_trend) = match &mut estimate {
-        Estimate::Mixture(mixture) => {
-            (&mut mixture.trend, mixture.noise_law.as_mut().and_then(|law| law.precisions.trend.as_mut()))
-        }
+        Estimate::Normal(prior) => (&mut prior.trend, None),
+        Estimate::EstimatedErrors(prior, law) => (&mut prior.trend, law.precisions.trend.as_mut()),
         Estimate::Counts(mixture) => (&mut mixture.trend, None),
-        Estimate::Kde(_) => unreachable!("a KDE has no regression"),
+        Estimate::Kde(_) | Estimate::Product(_) => unreachable!("it has no regression"),
     };
     for trend in trend.iter_mut().chain(noise_trend) {
         [&mut trend.shift, &mut trend.stretch]
@@ -72,8 +71,8 @@ fn at_level(mut estimate: Estimate, input: Input, level: usize, own: &Points) ->
     }
     let constant = trend.take_if(|trend| trend.shift.terms.is_empty() && trend.stretch.terms.is_empty());
     match (&mut estimate, constant.map(|trend| trend.at_noise(1.0))) {
-        (Estimate::Mixture(mixture), Some(placed)) => {
-            let bulk = mixture.kernels.iter_mut().filter(|kernel| !kernel.outlier);
+        (Estimate::Normal(prior) | Estimate::EstimatedErrors(prior, _), Some(placed)) => {
+            let bulk = prior.mixture.kernels.iter_mut().filter(|kernel| !kernel.outlier);
             bulk.for_each(|kernel| *kernel = placed.apply(ScalarKernel::of(kernel)).kernel());
         }
         (Estimate::Counts(mixture), Some(placed)) => {

@@ -12,11 +12,11 @@ use crate::density::counts::{CountKernel, CountMixture};
 use crate::density::estimate::Estimate;
 use crate::density::mixture::{Kernel, Mixture};
 use crate::error::Result;
-use crate::estimators::settings::Settings;
 use crate::estimators::tuning::groups::{
     FEWEST_OWN_ROWS, NEGLIGIBLE_WEIGHT, OWN_FIT_COST, rows_in_common_fit,
 };
 use crate::progress::Progress;
+use crate::settings::Settings;
 
 pub struct Borrowed {
     /// For each group.
@@ -54,17 +54,11 @@ pub fn average(own: Estimate, borrowed: Estimate, own_weight: f64) -> Estimate {
         return heavy;
     }
     match (heavy, light) {
-        (Estimate::Mixture(heavy), Estimate::Mixture(light))
-            if heavy.columns.is_empty() && light.columns.is_empty() =>
-        {
-            let scaled =
-                |kernel: &Kernel, share: f64| Kernel { weight: share * kernel.weight, ..kernel.clone() };
-            let kernels = heavy
-                .kernels
-                .iter()
-                .map(|kernel| scaled(kernel, 1.0 - share))
-                .chain(light.bulk().map(|kernel| scaled(kernel, share)));
-            Estimate::Mixture(Mixture { kernels: kernels.collect(), ..heavy }.normalised())
+        (Estimate::Normal(heavy), Estimate::Normal(light)) => {
+            Estimate::Normal(blend(heavy.mixture, &light.mixture, share).into())
+        }
+        (Estimate::EstimatedErrors(heavy, law), Estimate::EstimatedErrors(light, _)) => {
+            Estimate::EstimatedErrors(blend(heavy.mixture, &light.mixture, share).into(), law)
         }
         (Estimate::Counts(heavy), Estimate::Counts(light)) => {
             let scaled =
@@ -78,6 +72,13 @@ pub fn average(own: Estimate, borrowed: Estimate, own_weight: f64) -> Estimate {
         }
         (heavy, _) => heavy,
     }
+}
+
+fn blend(heavy: Mixture, light: &Mixture, share: f64) -> Mixture {
+    let scaled = |kernel: &Kernel, share: f64| Kernel { weight: share * kernel.weight, ..kernel.clone() };
+    let kernels = (heavy.kernels.iter().map(|kernel| scaled(kernel, 1.0 - share)))
+        .chain(light.bulk().map(|kernel| scaled(kernel, share)));
+    Mixture { kernels: kernels.collect(), ..heavy }.normalised()
 }
 
 /// At most about `most` rows of a group: the first of a sample, or a systematic sample of cells.

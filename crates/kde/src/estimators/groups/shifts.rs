@@ -10,9 +10,9 @@ use crate::error::Result;
 use crate::estimators;
 use crate::estimators::regression::additive::{AdditiveModel, Role, Working};
 use crate::estimators::regression::design::Design;
-use crate::estimators::settings::Settings;
 use crate::estimators::tuning::groups::{HUBER_SDS, SHIFT_STEPS};
 use crate::progress::Progress;
+use crate::settings::Settings;
 
 pub fn borrow(
     pooled: &Observations,
@@ -50,24 +50,25 @@ pub fn borrow(
     if optimism == 0.0 {
         return Ok(None);
     }
-    let Estimate::Mixture(common) =
-        estimators::fit(&pooled.with_points(points.shuffled(settings.seed)), settings, progress)?.estimate
-    else {
-        unreachable!("deconv gives a mixture")
-    };
-    let estimates = shifts.iter().map(|shift| Estimate::Mixture(shifted(&common, shift)));
+    let common =
+        estimators::fit(&pooled.with_points(points.shuffled(settings.seed)), settings, progress)?.estimate;
+    let estimates = shifts.iter().map(|shift| shifted(common.clone(), shift));
     Ok(Some(Borrowed { estimates: estimates.collect(), optimism }))
 }
 
-fn shifted(common: &Mixture, shift: &[Effect]) -> Mixture {
-    let mut mixture = common.clone();
+fn shifted(mut estimate: Estimate, shift: &[Effect]) -> Estimate {
+    shift_kernels(estimate.mixture_mut().expect("deconv gives a mixture"), shift);
+    if let Estimate::Product(product) = &mut estimate {
+        product.columns.iter_mut().zip(shift).for_each(|(column, &effect)| shift_kernels(column, &[effect]));
+    }
+    estimate
+}
+
+fn shift_kernels(mixture: &mut Mixture, shift: &[Effect]) {
     for kernel in &mut mixture.kernels {
         kernel.mean.iter_mut().zip(shift).for_each(|(mean, effect)| *mean += effect.value);
         kernel.covariance = kernel.covariance.plus_diagonal(|a| shift[a].variance);
     }
-    mixture.columns =
-        common.columns.iter().zip(shift).map(|(column, &effect)| shifted(column, &[effect])).collect();
-    mixture
 }
 
 /// The one-way model of coordinate a, with Huber's weights; `None` if the groups' means are alike.

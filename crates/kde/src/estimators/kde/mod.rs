@@ -22,11 +22,11 @@ use crate::error::Result;
 use crate::estimators::deconv;
 use crate::estimators::deconv::multivariate::{Effort, grid};
 use crate::estimators::partition::Partition;
-use crate::estimators::settings::Settings;
 use crate::estimators::tuning::kde::{CELL_WIDTH, JUDGED_POINTS, POLISHED_NUMBERS, SEARCHED_POINTS};
 use crate::numeric::linalg::Matrix;
 use crate::numeric::simd::Level;
 use crate::progress::Progress;
+use crate::settings::Settings;
 
 pub fn automatic(
     observations: &Observations,
@@ -35,7 +35,7 @@ pub fn automatic(
     settings: &Settings,
     progress: &Progress,
 ) -> Result<Kde> {
-    let pilot = deconv::fit(observations, partition, settings, Effort::Quick, progress)?.mixture;
+    let pilot = deconv::fit(observations, partition, settings, Effort::Quick, progress)?.prior.mixture;
     let bulk = bulk(observations, partition, noise);
     let subspace = Subspace::of(&bulk, noise)?;
     let mut kernels = Weighted { places: Vec::new(), weights: vec![1.0] };

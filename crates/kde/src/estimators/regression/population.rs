@@ -13,11 +13,11 @@ pub fn record(estimate: &mut Estimate, points: &Points) {
     let rows = (0..points.len()).step_by(points.len().div_ceil(POPULATION_ROWS).max(1));
     let rows = rows.map(|row| (points.weight(row), trend.at_row(points, row))).collect();
     let (population, trend): (_, &mut Option<Trend>) = match estimate {
-        Estimate::Mixture(mixture) => {
-            (of(&mixture.bulk().map(ScalarKernel::of).collect::<Vec<_>>(), rows), &mut mixture.trend)
+        Estimate::Normal(prior) | Estimate::EstimatedErrors(prior, _) => {
+            (of(&prior.mixture.bulk().map(ScalarKernel::of).collect::<Vec<_>>(), rows), &mut prior.trend)
         }
         Estimate::Counts(mixture) => (of_counts(mixture.bulk(), rows), &mut mixture.trend),
-        Estimate::Kde(_) => return,
+        Estimate::Kde(_) | Estimate::Product(_) => return,
     };
     trend.iter_mut().for_each(|trend| trend.population.clone_from(&population));
 }

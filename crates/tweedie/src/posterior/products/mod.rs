@@ -58,7 +58,7 @@ impl<'a> ByProducts<'a> {
             return writer.joint.draws.is_some();
         }
         if writer.joint.wants_matrices() || self.is_dense_contrast(writer) {
-            InLanes { mixture: self.mixture, points: self.points }.describe(writer);
+            InLanes { trend: None, mixture: self.mixture, points: self.points }.describe(writer);
         }
         false
     }

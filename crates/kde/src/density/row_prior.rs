@@ -1,0 +1,46 @@
+//! The prior of each row: one mixture for all, or in 1-D a mixture that a trend places for each.
+
+use crate::density::merging::ScalarKernel;
+use crate::density::mixture::{Kernel, Mixture};
+use crate::density::trend::Trend;
+use crate::error::{Result, require};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct RowPrior {
+    pub mixture: Mixture,
+    pub trend: Option<Trend>,
+}
+
+impl From<Mixture> for RowPrior {
+    fn from(mixture: Mixture) -> Self {
+        Self { mixture, trend: None }
+    }
+}
+
+impl RowPrior {
+    /// The prior of the rows that have this standard error.
+    pub fn at_noise(&self, se: f64) -> Mixture {
+        let mut mixture = self.mixture.clone();
+        if let Some(trend) = &self.trend {
+            let placed = trend.at_noise(se);
+            for kernel in mixture.kernels.iter_mut().filter(|kernel| !kernel.outlier) {
+                *kernel =
+                    Kernel { null: kernel.null.clone(), ..placed.apply(ScalarKernel::of(kernel)).kernel() };
+            }
+        }
+        mixture
+    }
+
+    /// The prior averaged over the fitted rows, without far outliers. A trend of format 1 does not tell it.
+    pub fn population(&self) -> Option<Mixture> {
+        let Some(trend) = &self.trend else { return Some(self.mixture.without_outliers()) };
+        let kernels: Vec<Kernel> = trend.population.iter().map(|kernel| kernel.kernel()).collect();
+        (!kernels.is_empty()).then(|| Mixture::new(kernels).normalised())
+    }
+
+    pub fn validate(&self, dimensions: usize) -> Result<()> {
+        self.mixture.validate(dimensions)?;
+        let is_sound = |trend: &Trend| dimensions == 1 && trend.is_sound();
+        require(self.trend.as_ref().is_none_or(is_sound), "the noise trend is out of range")
+    }
+}
