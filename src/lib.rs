@@ -55,6 +55,6 @@ pub use tweedie_batch::{
 };
 pub use tweedie_formula::{Assessment, Quantity, Request};
 pub use tweedie_kde::{
-    CountFamily, Density, Derivatives, Error, ErrorKind, Field, MAX_DIMENSIONS, Method, Progress, Result,
-    Warning,
+    CountFamily, Density, Derivatives, EmpiricalNull, Error, ErrorKind, Field, InferredNoise, MAX_DIMENSIONS,
+    Method, Progress, Result, Warning,
 };

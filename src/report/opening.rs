@@ -35,8 +35,8 @@ fn job(evidence: &Evidence) -> String {
     }
     let by = evidence.by().map(|by| format!(", separately for each value of {}", shortened(by, NAME_LENGTH)));
     let noise = evidence.description.noise.as_ref();
-    let noise =
-        noise.map(|words| format!(" The noise was taken as given: {}.", shortened(words, NOISE_LENGTH)));
+    let how = if evidence.model.info().inferred_noise.is_empty() { "taken as given" } else { "stated as" };
+    let noise = noise.map(|words| format!(" The noise was {how}: {}.", shortened(words, NOISE_LENGTH)));
     format!(
         "Tweedie modelled {} in {}{}.{}",
         names.join(", "),

@@ -57,7 +57,12 @@ fn stein_s_estimate_below_zero_or_above_the_raw_error() {
     // A few large effects hide the overstated noise from the data's spread.
     let overstated =
         Problem::new(5000, 5, |row, random| (f64::from(row < 100) * 20.0 * random.normal(), 0.7)).values;
-    assert!(matches!(warnings(&overstated)[..], [Warning::Stein { ratio, .. }] if ratio < 0.0));
+    assert!(matches!(warnings(&overstated)[..], [Warning::Overstated { ratio, .. }] if ratio < 0.75));
+    let (sparse, overstated) =
+        (round(&[(0.98, vec![0.0], 0.0), (0.02, vec![0.0], 20.0)]), overstated.insert_axis(Axis(1)));
+    let request = Request::new(&[Quantity::Mean]).assess(true);
+    let results = Model::from_prior(&sparse).compute(&unit_rows(&overstated), &request).unwrap();
+    assert!(matches!(results.tally().warnings()[..], [Warning::Stein { ratio, .. }] if ratio < 0.0));
 
     let (wrong, values) =
         (Model::from_prior(&round(&[(1.0, vec![0.0], 0.3)])), spread_values(500).insert_axis(Axis(1)));

@@ -19,6 +19,8 @@ pub mod error;
 #[doc(hidden)]
 pub mod estimators;
 #[doc(hidden)]
+pub mod noise;
+#[doc(hidden)]
 pub mod numeric;
 #[doc(hidden)]
 pub mod progress;
@@ -33,6 +35,7 @@ pub use {
     data::counts::CountFamily,
     density::interface::{Density, Derivatives},
     error::{Error, ErrorKind, Field, Result},
+    noise::{EmpiricalNull, InferredNoise},
     progress::Progress,
     settings::Method,
     warning::Warning,

@@ -63,5 +63,6 @@ pub struct Settings {
     pub method: Method,
     pub bandwidth: Option<f64>,
     pub noise_trend: bool,
+    pub empirical_null: bool,
     pub seed: u64,
 }

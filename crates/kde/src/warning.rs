@@ -126,6 +126,28 @@ pub enum Warning {
         /// Whether larger rows have higher rates.
         rises: bool,
     },
+    /// Neighbouring rows depend on one another, and the fit has allowed for that.
+    #[non_exhaustive]
+    Dependent {
+        /// How many rows are worth one independent row.
+        design_effect: f64,
+    },
+    /// The central rows spread less than the stated noise allows, and the fit has allowed for that.
+    #[non_exhaustive]
+    Overstated {
+        /// Their sd over the noise sd.
+        ratio: f64,
+        /// The column in which that is least, from 0; `None` in 1-D.
+        column: Option<usize>,
+    },
+    /// The noise's bias and scale were learnt from the central rows, as was asked.
+    #[non_exhaustive]
+    EmpiricalNull {
+        /// In stated standard errors.
+        bias: f64,
+        /// The noise sd over the stated one.
+        scale: f64,
+    },
 }
 
 impl Warning {
@@ -175,6 +197,26 @@ impl fmt::Display for Warning {
                 "the values{} spread less than the stated noise alone would ({ratio:.2} times as much), so rows \
                  are pulled almost to one point; check that the noise is a standard error, in the values' units",
                 in_column(*column)
+            ),
+            Self::Dependent { design_effect } => write!(
+                f,
+                "neighbouring rows share their noise, as linked variants or duplicates do, and about {design_effect:.1} \
+                 of them are worth one independent row; the prior is that much less certain, and a list of discoveries \
+                 may hold many copies of one finding"
+            ),
+            Self::Overstated { ratio, column } => write!(
+                f,
+                "the central values{} spread less than the stated noise allows ({ratio:.2} times as much), so some or all of \
+                 the noise is overstated; the prior allows for that, but each row keeps its stated noise, and may be \
+                 shrunk too far; check the noise and its units, or if most true values are 0, learn an empirical null \
+                 (in the command, give --empirical-null)",
+                in_column(*column)
+            ),
+            Self::EmpiricalNull { bias, scale } => write!(
+                f,
+                "the central rows were taken to have no effect, which gives the noise a bias of {bias:.2} standard \
+                 errors and {scale:.2} times its stated size; every row was corrected by that, so any effect that most \
+                 rows share was removed with it"
             ),
             Self::LooksLikeRatios => f.write_str(
                 "the values are all positive and scatter about 1, as odds or hazard ratios do; if the standard \

@@ -17,11 +17,14 @@ pub struct Fitting {
     pub bandwidth: Option<f64>,
     /// A known prior, so that nothing is fitted: normal:MEAN,SD, or a JSON file of a Gaussian mixture
     #[arg(long, value_name = "P", conflicts_with_all = ["method", "bandwidth", "noise_trend", "by"])]
-    #[arg(conflicts_with_all = ["covariates", "df", "exposure", "trials", "weight"])]
+    #[arg(conflicts_with_all = ["covariates", "df", "exposure", "trials", "weight", "empirical_null"])]
     pub prior: Option<String>,
     /// Whether the prior of one column may depend on the standard error
     #[arg(long, value_name = "WHEN", default_value = "auto")]
     pub noise_trend: Trend,
+    /// Most true values are 0: learn the noise's bias and scale from the central rows, and correct all rows by them
+    #[arg(long)]
+    pub empirical_null: bool,
     /// Seed for the fit's sampling and starting points [default: fixed]
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,

@@ -117,7 +117,9 @@ fn model_of(fitting: &Fitting, data: &mut Data) -> Result<Model> {
         let model = Model::from_prior(&prior::read(text, data.selection.value.len())?);
         return ensure_suits(&model, data, "prior").map(|()| model);
     }
-    let mut estimator = Estimator::new(fitting.method).noise_trend(fitting.noise_trend == Trend::Auto);
+    let mut estimator = Estimator::new(fitting.method)
+        .noise_trend(fitting.noise_trend == Trend::Auto)
+        .empirical_null(fitting.empirical_null);
     if let Some(seed) = fitting.seed {
         estimator = estimator.seed(seed);
     }

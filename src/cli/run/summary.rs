@@ -2,7 +2,9 @@
 //! keys may only be added to.
 
 use serde::Serialize;
-use tweedie::{Assessment, CountFamily, CovariateEffect, FitInfo, Method, Model, NoiseTrend, Tally};
+use tweedie::{
+    Assessment, CountFamily, CovariateEffect, FitInfo, InferredNoise, Method, Model, NoiseTrend, Tally,
+};
 
 use super::computation::Discoveries;
 use super::passes::Data;
@@ -15,6 +17,7 @@ pub struct RunSummary {
     pub columns: Vec<String>,
     /// In words.
     pub noise: String,
+    pub inferred_noise: InferredNoise,
     pub by: Option<String>,
     pub method: Method,
     pub rows: RowCounts,
@@ -130,6 +133,7 @@ impl RunSummary {
             input: data.table.layout.name.clone(),
             columns: data.selection.quantities(),
             noise: data.selection.noise_in_words(),
+            inferred_noise: info.inferred_noise.clone(),
             by: data.selection.by.clone(),
             method: model.method(),
             rows: tally.filter(|_| !is_own_rows).map_or(info.into(), Into::into),

@@ -6,6 +6,7 @@ mod covariates;
 mod density;
 mod extremes;
 mod groups;
+mod noise;
 mod pairs;
 mod quantiles;
 mod shrinkage;
@@ -29,7 +30,12 @@ pub fn all(evidence: &Evidence) -> Result<Vec<Section>> {
             trend::section(evidence),
         ],
     };
-    sections.extend([covariates::section(evidence), extremes::section(evidence)?, groups::section(evidence)]);
+    sections.extend([
+        noise::section(evidence),
+        covariates::section(evidence),
+        extremes::section(evidence)?,
+        groups::section(evidence),
+    ]);
     sections.retain(|section| !section.is_empty());
     Ok(sections)
 }

@@ -123,5 +123,6 @@ fn validate(model: &Model) -> Result<()> {
     if let Some(noise) = model.noise.as_deref() {
         Shared::Covariance(noise.clone()).covariance(model.dimensions)?;
     }
+    fits().try_for_each(|fit| fit.info.inferred_noise.validate(model.dimensions))?;
     fits().try_for_each(|fit| fit.estimate.validate(model.dimensions))
 }

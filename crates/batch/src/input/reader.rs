@@ -8,6 +8,7 @@ use tweedie_kde::data::counts::{CountFamily, LARGEST_COUNT};
 use tweedie_kde::data::points::{NoiseForm, Points};
 use tweedie_kde::data::{MAX_DENSE_DIMENSIONS, MAX_DIMENSIONS};
 use tweedie_kde::error::{Error, Field, Result};
+use tweedie_kde::noise::EmpiricalNull;
 use tweedie_kde::numeric::covariance::Covariance;
 use tweedie_kde::numeric::simd::triangle::{at, size};
 use tweedie_kde::progress::Progress;
@@ -31,6 +32,8 @@ pub struct Reader<'a> {
     progress: Option<&'a Progress>,
     /// If so, what to say of a gap.
     needs_complete_rows: Option<&'static str>,
+    /// What corrects each row, and the form in which they state their noise.
+    null: Option<(EmpiricalNull, NoiseForm)>,
 }
 
 enum OwnNoise<'a> {
@@ -133,6 +136,7 @@ impl<'a> Reader<'a> {
             covariates: &rows.covariates,
             weights: rows.weights.as_ref().map(|weights| weights.view()),
             first_row,
+            null: None,
             progress,
             needs_complete_rows: (d > MAX_DENSE_DIMENSIONS)
                 .then_some("is missing, but rows of more than 128 columns must be complete"),
@@ -178,6 +182,14 @@ impl<'a> Reader<'a> {
     #[inline]
     pub fn weight(&self, row: usize) -> f64 {
         self.weights.map_or(1.0, |weights| weights[row])
+    }
+
+    /// Corrects the rows by an empirical null. Those that cannot have one are left for the model to refuse.
+    pub fn under(self, null: Option<EmpiricalNull>) -> Self {
+        match null.filter(|_| self.dimensions() == 1 && !matches!(self.form, NoiseForm::Counts(_))) {
+            Some(null) => Self { form: null.correct_form(&self.form), null: Some((null, self.form)), ..self },
+            None => self,
+        }
     }
 
     /// A density at one fixed noise can serve no other rows.
@@ -227,7 +239,8 @@ impl<'a> Reader<'a> {
     /// These rows' values and standard errors, unchecked, if they are 1-D and lie side by side.
     /// With a shared noise there are no standard errors.
     pub fn slices(&self, rows: Range<usize>) -> Option<(&[f64], &[f64])> {
-        let values = &self.values.as_slice().filter(|_| self.dimensions() == 1)?[rows.clone()];
+        let values =
+            &self.values.as_slice().filter(|_| self.dimensions() == 1 && self.null.is_none())?[rows.clone()];
         match &self.own_noise {
             OwnNoise::None => Some((values, &[])),
             OwnNoise::Se(se, _) => Some((values, &se.as_slice()?[rows])),
@@ -260,6 +273,20 @@ impl<'a> Reader<'a> {
     /// Gives `visit` each row, its values and its own noise, as [`Points`] holds them.
     #[inline]
     pub fn read(
+        &self,
+        rows: impl Iterator<Item = usize>,
+        mut visit: impl FnMut(usize, &[f64], &[f64]),
+    ) -> Result<()> {
+        let Some((null, stated)) = &self.null else { return self.read_as_stated(rows, visit) };
+        self.read_as_stated(rows, |row, values, noise| {
+            let (value, variance) = null.correct(values[0], stated.entry(0, 0, |at| noise[at]));
+            // Degrees of freedom follow the variance, and a shared noise has neither.
+            visit(row, &[value], &[variance, noise.last().copied().unwrap_or_default()][..noise.len()]);
+        })
+    }
+
+    #[inline]
+    fn read_as_stated(
         &self,
         rows: impl Iterator<Item = usize>,
         mut visit: impl FnMut(usize, &[f64], &[f64]),

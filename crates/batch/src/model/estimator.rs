@@ -25,7 +25,7 @@ impl Default for Estimator {
 impl Estimator {
     /// This method, with its defaults.
     pub fn new(method: Method) -> Self {
-        Self(Settings { method, bandwidth: None, noise_trend: true, seed: 0 })
+        Self(Settings { method, bandwidth: None, noise_trend: true, empirical_null: false, seed: 0 })
     }
 
     /// Makes [`Method::Kde`] the textbook estimator (1/n) Σᵢ N(y; yᵢ, h²I), with this positive h
@@ -40,6 +40,13 @@ impl Estimator {
     #[must_use]
     pub fn noise_trend(self, allowed: bool) -> Self {
         Self(Settings { noise_trend: allowed, ..self.0 })
+    }
+
+    /// Whether to take most true values for 0, and learn the noise's bias and scale from the central rows, as Efron does.
+    /// The model then corrects every row that it is given. It is for one value column, not of counts, and is off by default.
+    #[must_use]
+    pub fn empirical_null(self, wanted: bool) -> Self {
+        Self(Settings { empirical_null: wanted, ..self.0 })
     }
 
     /// The seed of the sample and the starting points of a fit in several dimensions; 0 by default.
@@ -70,6 +77,17 @@ pub(crate) fn check(settings: &Settings) -> Result<()> {
         (Method::Kde, _) | (_, None) => return Ok(()),
         (method, Some(_)) => format!("only the kde method has a bandwidth; {method} has none"),
     }))
+}
+
+pub(crate) fn check_empirical_null(settings: &Settings, reader: &Reader<'_>) -> Result<()> {
+    let unsuited = match reader.form {
+        _ if !settings.empirical_null => return Ok(()),
+        _ if settings.method != Method::Deconv => format!("the {} method", settings.method),
+        NoiseForm::Counts(_) => "counts".into(),
+        _ if reader.dimensions() > 1 => "several value columns".into(),
+        _ => return Ok(()),
+    };
+    Err(Error::Invalid(format!("an empirical null is not for {unsuited}")))
 }
 
 pub(crate) fn check_rows(method: Method, reader: &Reader<'_>) -> Result<()> {

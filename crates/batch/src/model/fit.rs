@@ -88,6 +88,7 @@ impl Fit {
                 .zip(observations.typical_noise.first())
                 .and_then(|(trend, &se)| NoiseTrend::at(trend, se)),
             covariates: CovariateEffect::all(covariates, &estimate),
+            inferred_noise: Default::default(),
             assessment: totals.assessment(),
         };
         let ranges = match estimate {

@@ -11,6 +11,7 @@ use tweedie_kde::estimators::tuning::groups::{
     FEWEST_OWN_ROWS, FEWEST_WARNING_ROWS, MOST_SCREENED_ROWS, screening_level,
 };
 use tweedie_kde::estimators::{self, Outcome, groups};
+use tweedie_kde::noise::InferredNoise;
 use tweedie_kde::progress::Progress;
 use tweedie_kde::settings::{Method, Settings};
 use tweedie_kde::warning::{self, Warning};
@@ -24,6 +25,7 @@ const MOST_BORROWED_NUMBERS: usize = 1 << 24;
 pub struct GroupFitter<'a> {
     pub settings: &'a Settings,
     pub covariates: &'a [Covariate],
+    pub noise: &'a InferredNoise,
     pub progress: &'a Progress,
 }
 
@@ -41,15 +43,18 @@ impl GroupFitter<'_> {
         let wanted =
             sketches.par_iter().filter(|(_, sketch)| borrows || sketch.weight >= FEWEST_OWN_ROWS as f64);
         let unpack = |(label, sketch)| {
-            unless_unusable(Observations::with_covariates(sketch, self.covariates).map(|rows| (label, rows)))
+            let rows =
+                Observations::with_covariates(sketch, self.covariates).map(|rows| self.noise.corrected(rows));
+            unless_unusable(rows.map(|rows| (label, rows)))
         };
         let groups: Vec<(&String, Observations)> = wanted.filter_map(unpack).collect::<Result<_>>()?;
-        let rows: Vec<&Observations> = groups.iter().map(|group| &group.1).collect();
+        let fitted_rows: Vec<_> = groups.iter().map(|group| self.noise.for_fitting(&group.1)).collect();
+        let rows: Vec<&Observations> = fitted_rows.iter().map(|rows| &**rows).collect();
         let mut borrowed = if borrows { self.borrowed(&rows, pooled, of_all)? } else { Vec::new() };
         borrowed.resize(groups.len(), None);
         let level = screening_level(groups.len());
         let fit = |((label, rows), borrowed): ((&String, Observations), _)| {
-            let fit = self.outcome(&rows, borrowed, level).and_then(|outcome| {
+            let fit = self.outcome(&self.noise.for_fitting(&rows), borrowed, level).and_then(|outcome| {
                 Fit::concluding(outcome, &rows, self.settings.method, self.covariates, self.progress)
             });
             unless_unusable(fit.map(|mut fit| {

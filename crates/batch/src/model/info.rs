@@ -8,6 +8,7 @@ use tweedie_kde::data::covariates::Covariate;
 use tweedie_kde::density::estimate::Estimate;
 use tweedie_kde::density::trend::Trend;
 use tweedie_kde::density::trend::predictor::Input;
+use tweedie_kde::noise::InferredNoise;
 
 /// What a model was fitted to, and what came of it. With groups, it describes the fit of all together.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -38,6 +39,9 @@ pub struct FitInfo {
     /// How much each covariate matters, in the order in which they were given.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub covariates: Vec<CovariateEffect>,
+    /// What the rows showed of their noise, beyond what was stated. Each finding is also a warning.
+    #[serde(default, skip_serializing_if = "InferredNoise::is_empty")]
+    pub inferred_noise: InferredNoise,
     /// The model, judged on the summary of its own rows.
     pub assessment: Option<Assessment>,
 }
@@ -114,6 +118,7 @@ impl FitInfo {
             optimality_gap: None,
             noise_trend: None,
             covariates: Vec::new(),
+            inferred_noise: InferredNoise::default(),
             assessment: None,
         }
     }

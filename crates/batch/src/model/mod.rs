@@ -100,7 +100,7 @@ impl Model {
 
     /// Any results, in new arrays.
     pub fn compute<D: Dimension>(&self, rows: &Rows<'_, D>, request: &Request) -> Result<Results> {
-        DenoisePass::of_model(self, Reader::new(rows)?, request)?.into_new_arrays()
+        DenoisePass::of_model(self, self.reader(rows)?, request)?.into_new_arrays()
     }
 
     /// Any results, in the caller's arrays: one of shape (n, [`Request::width`]) for each quantity
@@ -111,7 +111,12 @@ impl Model {
         request: &Request,
         outputs: &mut [ArrayViewMut2<'_, f64>],
     ) -> Result<Tally> {
-        DenoisePass::of_model(self, Reader::new(rows)?, request)?.run(outputs)
+        DenoisePass::of_model(self, self.reader(rows)?, request)?.run(outputs)
+    }
+
+    /// The rows, with their noise as the fit found it to be.
+    fn reader<'a, D: Dimension>(&self, rows: &'a Rows<'_, D>) -> Result<Reader<'a>> {
+        Ok(Reader::new(rows)?.under(self.info().inferred_noise.empirical_null))
     }
 
     /// The number of coordinates in an observation.

@@ -8,8 +8,10 @@ use ndarray::Dimension;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use tweedie_kde::data::covariates::Covariate;
+use tweedie_kde::data::summary::runs::{Runs, Score};
 use tweedie_kde::data::summary::{Observations, Sketch};
 use tweedie_kde::error::{Error, Result};
+use tweedie_kde::noise::{InferredNoise, dependence};
 use tweedie_kde::progress::Progress;
 use tweedie_kde::settings::{Method, Settings};
 
@@ -48,6 +50,7 @@ struct Sketches {
     pooled: Sketch,
     groups: Option<BTreeMap<String, Sketch>>,
     covariates: Vec<Covariate>,
+    runs: Runs,
 }
 
 impl Summary {
@@ -64,6 +67,7 @@ impl Summary {
     fn add_from(&mut self, mut reader: Reader<'_>) -> Result<()> {
         estimator::check(&self.settings)?;
         estimator::check_rows(self.settings.method, &reader)?;
+        estimator::check_empirical_null(&self.settings, &reader)?;
         if self.settings.method == Method::Kde {
             reader = reader.for_density("the kde method")?;
         } else if self.settings.method != Method::Deconv {
@@ -72,7 +76,12 @@ impl Summary {
         let pooled = Sketch::new(&self.settings, reader.dimensions(), reader.form.clone())
             .with_covariates(reader.covariates.len());
         let covariates = reader.covariates.iter().map(Given::unseen).collect();
-        let empty = Sketches { pooled, groups: reader.groups.map(|_| BTreeMap::new()), covariates };
+        let empty = Sketches {
+            pooled,
+            groups: reader.groups.map(|_| BTreeMap::new()),
+            covariates,
+            runs: Runs::default(),
+        };
         let whole = self.sketches.get_or_insert_with(|| empty.clone());
         whole.require_like(&empty)?;
         whole.merge_covariates(reader.covariates.par_iter().map(Given::seen).collect())?;
@@ -87,7 +96,7 @@ impl Summary {
             whole.pooled.merge(wave)?;
             whole.add_to_groups(&reader, &encoder, rows, &empty.pooled)?;
         }
-        Ok(())
+        whole.runs.offer(reader.number(0), reader.len(), |rows, run| scores(&reader, rows, run))
     }
 
     /// Adds the rows of a summary that was made with the same settings.
@@ -114,14 +123,21 @@ impl Summary {
     /// [`fit`](Self::fit), which another thread can cancel.
     pub fn fit_watched(&self, progress: &Progress) -> Result<Model> {
         estimator::check(&self.settings)?;
-        let Sketches { pooled, groups, covariates } =
+        let Sketches { pooled, groups, covariates, runs } =
             self.sketches.as_ref().ok_or_else(|| Error::Data("there are no rows to fit".into()))?;
-        let (settings, observations) = (&self.settings, Observations::with_covariates(pooled, covariates)?);
-        let outcome = tweedie_kde::estimators::fit(&observations, settings, progress)?;
-        let fitter = GroupFitter { settings, covariates, progress };
-        let groups =
-            groups.as_ref().map(|groups| fitter.fit(groups, &observations, &outcome.estimate)).transpose()?;
-        let fit = Fit::concluding(outcome, &observations, settings.method, covariates, progress)?;
+        let (settings, stated) = (&self.settings, Observations::with_covariates(pooled, covariates)?);
+        let (inferred, observations) = InferredNoise::of(stated, runs, settings)?;
+        let fitted_rows = inferred.for_fitting(&observations);
+        let outcome = tweedie_kde::estimators::fit(&fitted_rows, settings, progress)?;
+        let fitter = GroupFitter { settings, covariates, noise: &inferred, progress };
+        let mut groups =
+            groups.as_ref().map(|groups| fitter.fit(groups, &fitted_rows, &outcome.estimate)).transpose()?;
+        let mut fit = Fit::concluding(outcome, &observations, settings.method, covariates, progress)?;
+        for fit in groups.iter_mut().flat_map(BTreeMap::values_mut).chain([&mut fit]) {
+            fit.warnings.retain(|warning| !inferred.explains(warning));
+            fit.info.inferred_noise = inferred.clone();
+        }
+        fit.warnings.extend(inferred.warnings());
         let noise = pooled.form.shared().cloned();
         Ok(Model::with_covariates(settings.method, pooled.dimensions, noise, covariates.clone(), fit, groups))
     }
@@ -159,6 +175,16 @@ fn summarise(
     sample_covariates(reader, encoder, rows.clone(), &mut sketch)?;
     reader.advance(rows.len())?;
     Ok(sketch)
+}
+
+/// Each run looks at one of the columns, in turn.
+fn scores(reader: &Reader<'_>, rows: Range<usize>, run: u64) -> Result<Vec<Score>> {
+    let (a, mut scores) = ((run % reader.dimensions() as u64) as usize, Vec::with_capacity(rows.len()));
+    reader.read(rows, |row, values, noise| {
+        let value = if reader.weight(row) > 0.0 { values[a] } else { f64::NAN };
+        scores.push(dependence::score(&reader.form, a, value, noise));
+    })?;
+    Ok(scores)
 }
 
 fn add_rows(reader: &Reader<'_>, rows: impl Iterator<Item = usize>, sketch: &mut Sketch) -> Result<()> {
@@ -207,6 +233,7 @@ impl Sketches {
 
     fn merge(&mut self, other: Self) -> Result<()> {
         self.pooled.merge(other.pooled)?;
+        self.runs.merge(other.runs);
         self.merge_covariates(other.covariates)?;
         self.merge_groups(other.groups.into_iter().flatten())
     }

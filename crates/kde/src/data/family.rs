@@ -42,6 +42,22 @@ impl CountFamily {
         (if size > 0.0 { count / size } else { 0.0 }, [variance, count, size])
     }
 
+    /// The variance of the empirical link, from that which [`on_link_scale`](Self::on_link_scale) gives roughly.
+    pub(crate) fn link_variance(self, link: f64, rough: f64) -> f64 {
+        if self == Self::Poisson { rough } else { rough * (1.0 + (-link.abs()).exp()) }
+    }
+
+    /// A count on the root or arcsine scale, where its noise sd is 1; infinite with fewer than `fewest` of either outcome.
+    pub(crate) fn stabilised(self, count: f64, size: f64, fewest: f64) -> f64 {
+        match self {
+            Self::Poisson if count >= fewest => 2.0 * count.sqrt(),
+            Self::Binomial if count.min(size - count) >= fewest => {
+                2.0 * size.sqrt() * (count / size).sqrt().asin()
+            }
+            _ => f64::INFINITY,
+        }
+    }
+
     /// The rate or probability with this logarithm or logit.
     #[doc(hidden)]
     pub fn inverse_link(self, link: f64) -> f64 {

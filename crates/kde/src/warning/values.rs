@@ -2,7 +2,7 @@
 
 use super::Warning;
 use crate::data::summary::Observations;
-use crate::data::summary::cells::{self, Cell};
+use crate::data::summary::cells::{self, Cell, TIE};
 
 /// The cells that are looked at, of all columns together, and the rows however many columns there are.
 const MOST_CELLS: usize = 1 << 15;
@@ -14,8 +14,6 @@ const THRESHOLDS: std::ops::Range<f64> = 1.25..7.2;
 const PILE: (f64, f64) = (12.0, 0.1);
 /// Rounding to this many noise sds adds a fifth to the noise variance.
 const COARSE_STEP: f64 = 1.5;
-/// Values closer than this, in noise sds, are taken as equal; a summary keeps them to about 10⁻⁴.
-const TIE: f64 = 1e-3;
 /// Bins in a noise sd, and on each side of a value, for the count of its neighbours.
 const BINS: (f64, usize) = (4.0, 8);
 

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::histogram::{Grid, Histogram};
-use crate::data::cells::{Cell, Pooling};
+use crate::data::cells::{self, Cell, Pooling};
 use crate::data::counts::{CountFamily, CountPoints};
 
 /// The link's variance at 8 events. Below that count each whole number has a band of its own.
@@ -68,6 +68,12 @@ impl CountCells {
         let few = Pooling { width: width / 2.0, bands_per_octave: 12.0, most: usize::MAX }.apply(&few);
         let many = Pooling { width, bands_per_octave: 4.0, most }.apply(&many);
         Self { family: self.family, cells: [few, many].concat() }
+    }
+
+    /// The share of rows whose link is far from normal.
+    pub fn share_of_few_events(&self) -> f64 {
+        let few = self.cells.iter().filter(|cell| cell.noise > FEW_EVENTS).map(|cell| cell.count);
+        few.sum::<f64>() / cells::total(&self.cells)
     }
 
     /// Those of a cell's mean row.

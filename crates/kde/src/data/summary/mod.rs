@@ -6,6 +6,8 @@ pub(crate) mod histogram;
 pub mod informative;
 mod moments;
 mod observations;
+mod rewriting;
+pub mod runs;
 mod sample;
 mod sketch;
 

@@ -1,0 +1,30 @@
+//! What the fit inferred about the noise.
+
+use crate::report::evidence::Evidence;
+use crate::report::section::{Section, Table};
+use crate::wording::rounded;
+
+pub fn section(evidence: &Evidence) -> Section {
+    let found = &evidence.model.info().inferred_noise;
+    let mut rows = Vec::new();
+    let mut add = |finding: &str, response: &str, size: f64| {
+        rows.push(vec![finding.to_owned(), response.to_owned(), rounded(size)]);
+    };
+    if let Some(effect) = found.design_effect {
+        add("Neighbouring rows that are worth one independent row", "The prior is less certain.", effect);
+    }
+    for (column, &ratio) in found.overstated.iter().flatten().enumerate().filter(|(_, ratio)| **ratio < 1.0) {
+        let finding =
+            format!("Sd of the central values of {}, in stated noise sds", evidence.column_name(column));
+        add(&finding, "The prior allows for less noise. Each row keeps its own.", ratio);
+    }
+    if let Some(null) = found.empirical_null {
+        add("Bias of the empirical null, in standard errors", "It is taken off each value.", null.bias);
+        add("Scale of the empirical null", "It multiplies each standard error.", null.scale);
+    }
+    let mut section = Section::new("The noise");
+    section.say("The fitted rows showed this about their noise, beyond what was stated.");
+    let headers = ["Finding", "How it is allowed for", "Size"].map(String::from).into();
+    section.tables.extend((!rows.is_empty()).then_some(Table { headers, text_columns: 2, rows }));
+    section
+}
