@@ -117,7 +117,7 @@ impl<'a> Evidence<'a> {
         rows: &[Row],
         quantities: [Quantity; N],
     ) -> Result<[Array2<f64>; N]> {
-        compute(self.model, self.kept, rows, &Request::new(&quantities).level(self.description.level))
+        compute(self.model, self.kept, rows, &Request::new(&quantities).level(self.description.level).seed(0))
     }
 
     /// Whether the model was fitted to these very rows.

@@ -3,7 +3,7 @@
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use statrs::distribution::{ContinuousCDF, Normal};
-use tweedie::Quantity::{self, Exceedance, Lfsr, Mean, Percentile, Sd, Svalue};
+use tweedie::Quantity::{self, Exceedance, Lfdr, Lfsr, Mean, Percentile, Sd, Svalue};
 use tweedie::ndarray::{Array1, Array2, Axis, arr1, arr2, s};
 use tweedie::{Estimator, Method, Model, Noise, Prior, Request, Rows, SignRates};
 
@@ -120,6 +120,7 @@ fn what_a_decision_cannot_be_made_of_is_refused_by_name() {
         (Model::from_prior(&bimodal(2)), Estimator::new(Method::Kde).fit(&unit_rows(&values)).unwrap());
     let of = |quantity| Request::new(&[quantity]);
     for (model, request, words) in [
+        (&kde, of(Lfdr), "exact zeros"),
         (&kde, of(Percentile), "no population"),
         (&kde, of(Exceedance).population_threshold(0.9), "no population"),
         (&known, of(Exceedance).population_threshold(90.0), "between 0 and 1"),
@@ -167,4 +168,28 @@ fn results_have_names() {
     );
     assert_eq!(Quantity::Cov.column_names(&values), ["post_cov_a_a", "post_cov_a_b", "post_cov_b_b"]);
     assert!("average".parse::<Quantity>().is_err());
+}
+
+#[test]
+fn lfdr_is_the_atom_s_posterior_weight_and_a_fit_finds_the_share_of_zeros() {
+    let values = with_unit_noise(&sparse(1), 20_000, 5).observed;
+    let (known, rows) = (Model::from_prior(&sparse(1)), unit_rows(&values));
+    let odds_against = |y: f64| (0.45 * y * y).exp() / (9.0 * 10f64.sqrt());
+    assert_all_close(&one(&known, &rows, Lfdr), &values.mapv(|y| 1.0 / (1.0 + odds_against(y))), 1e-6);
+    let fitted = Estimator::new(Method::Deconv).fit(&rows).unwrap();
+    let (lfdr, share) = (one(&fitted, &rows, Lfdr), fitted.info().share_of_zeros[0]);
+    assert!(lfdr.iter().zip(&one(&fitted, &rows, Lfsr)).all(|(lfdr, lfsr)| lfdr <= lfsr));
+    assert_close(share, 0.9, 0.05);
+    assert_close(lfdr.mean().unwrap(), share, 0.01);
+}
+
+#[test]
+fn by_default_two_tables_do_not_share_their_random_numbers() {
+    let (model, request) =
+        (Model::from_prior(&Prior::normal(0.0, 1.0).unwrap()), Request::new(&[Quantity::Draw]));
+    let [first, second] = [0.1, 0.0]
+        .map(|y| with(&model, &unit_rows(&Array2::from_elem((40_000, 1), y)), request.clone()).unwrap());
+    // Their difference is N(0.05, 1).
+    let wins = (first - second).mapv(|lead| f64::from(lead > 0.0)).mean().unwrap();
+    assert_close(wins, Normal::standard().cdf(0.05), 0.02);
 }

@@ -290,7 +290,7 @@ fn the_most_columns_are_denoised_and_their_model_stays_thin() {
     assert_eq!(again.mean, posterior.mean.slice(s![5..9, ..]));
 
     let draws = model
-        .compute(&unit_rows(&some), &Request::new(&[Quantity::Draw]))
+        .compute(&unit_rows(&some), &Request::new(&[Quantity::Draw]).seed(0))
         .unwrap()
         .take(Quantity::Draw)
         .unwrap();

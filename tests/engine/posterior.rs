@@ -168,7 +168,7 @@ fn a_contrast_equals_plain_sums_and_its_draws_are_those_of_the_coordinates() {
                 .zip(Along::new(case, &w).results())
                 .for_each(|(got, expected)| assert_close(got, expected, 1e-8));
         }
-        let draws = Request::new(&[Draw]).draws(3);
+        let draws = Request::new(&[Draw]).draws(3).seed(0);
         let [joint, contrasts] =
             [draws.clone(), draws.contrast(&w)].map(|request| computed(level, &prior, &cases, &request));
         for (joint, contrast) in joint.concat().chunks(3).zip(contrasts.concat()) {
@@ -256,7 +256,7 @@ fn draws_follow_the_posterior_along_every_direction() {
 fn fresh_seeds_differ_and_more_draws_begin_with_the_first() {
     let (model, values) = (Model::from_prior(&bimodal(2)), Array2::zeros((9, 2)));
     let draw = |request: Request| model.compute(&unit_rows(&values), &request).unwrap().take(Draw).unwrap();
-    let request = || Request::new(&[Draw]);
+    let request = || Request::new(&[Draw]).seed(0);
     assert_ne!(draw(request().fresh_seed()), draw(request().fresh_seed()));
     assert_eq!(draw(request().draws(4)).slice(tweedie::ndarray::s![.., ..2]), draw(request()));
 }

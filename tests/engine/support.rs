@@ -44,7 +44,7 @@ pub fn denoised(method: Method, rows: &Rows) -> Posterior {
 }
 
 pub fn one(model: &Model, rows: &Rows, quantity: Quantity) -> Array2<f64> {
-    model.compute(rows, &Request::new(&[quantity])).unwrap().take(quantity).unwrap()
+    model.compute(rows, &Request::new(&[quantity]).seed(0)).unwrap().take(quantity).unwrap()
 }
 
 /// The squared distance from the exact posterior mean, in % of the Bayes risk.

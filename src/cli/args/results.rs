@@ -83,6 +83,8 @@ pub enum Emit {
     Interval,
     /// The local false sign rate: the chance that the likelier sign is wrong
     Lfsr,
+    /// The local false discovery rate: the chance that the true value is 0
+    Lfdr,
     /// The false sign rate of the list of rows that are at least as sure as this one
     Svalue,
     /// The chance that the true value is above --threshold

@@ -14,6 +14,7 @@ use tweedie_kde::data::range::Range;
 use tweedie_kde::data::summary::Observations;
 use tweedie_kde::density::estimate::Estimate;
 use tweedie_kde::density::mixture::Mixture;
+use tweedie_kde::density::row_prior::RowPrior;
 use tweedie_kde::error::Result;
 use tweedie_kde::estimators::Outcome;
 use tweedie_kde::progress::Progress;
@@ -89,6 +90,7 @@ impl Fit {
                 .and_then(|(trend, &se)| NoiseTrend::at(trend, se)),
             covariates: CovariateEffect::all(covariates, &estimate),
             inferred_noise: Default::default(),
+            share_of_zeros: if method == Method::Deconv { share_of_zeros(&estimate) } else { Vec::new() },
             assessment: totals.assessment(),
         };
         let ranges = match estimate {
@@ -121,6 +123,21 @@ impl Fit {
             let table = Arc::new(Table::new(&self.estimate, noise_variance));
             cache().insert(table).clone()
         })
+    }
+}
+
+/// In the population of each column.
+fn share_of_zeros(estimate: &Estimate) -> Vec<f64> {
+    let share = |mixture: &Mixture, a: usize| {
+        mixture
+            .marginal(a)
+            .filter(|normal| normal[1..] == [0.0; 2])
+            .fold(0.0, |sum, normal| sum + normal[0])
+            .min(1.0)
+    };
+    match estimate.row_prior().and_then(RowPrior::population) {
+        Some(population) => (0..population.dimensions()).map(|a| share(&population, a)).collect(),
+        None => estimate.columns().iter().map(|column| share(column, 0)).collect(),
     }
 }
 

@@ -42,6 +42,10 @@ pub struct FitInfo {
     /// What the rows showed of their noise, beyond what was stated. Each finding is also a warning.
     #[serde(default, skip_serializing_if = "InferredNoise::is_empty")]
     pub inferred_noise: InferredNoise,
+    /// For each value column, the share of true values that are 0, or too near it for the noise to tell. It is empty for
+    /// counts, for methods other than `deconv`, and in models of formats 1 and 2.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub share_of_zeros: Vec<f64>,
     /// The model, judged on the summary of its own rows.
     pub assessment: Option<Assessment>,
 }
@@ -119,6 +123,7 @@ impl FitInfo {
             noise_trend: None,
             covariates: Vec::new(),
             inferred_noise: InferredNoise::default(),
+            share_of_zeros: Vec::new(),
             assessment: None,
         }
     }
@@ -143,6 +148,9 @@ impl fmt::Display for FitInfo {
                 f,
                 "\nnoise trend: doubling the se moves the prior by {shift} and widens it {factor} times"
             )?;
+        }
+        if let [share] = self.share_of_zeros[..] {
+            write!(f, "\nshare of zeros: {}", Figure(share))?;
         }
         if !self.covariates.is_empty() {
             let names: Vec<_> =

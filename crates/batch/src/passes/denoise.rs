@@ -47,6 +47,7 @@ pub fn compute_with_density<D: Dimension>(
 ) -> Result<Results> {
     let reader = Reader::new(rows)?.for_density("a density")?;
     require_dimensions(density.dimensions(), &reader)?;
+    require_zeros(Method::Kde, request)?;
     let usual = Denoiser {
         source: Source::Density(density),
         ceilings: vec![f64::MAX; reader.dimensions()],
@@ -76,6 +77,16 @@ fn require_dimensions(expected: usize, reader: &Reader<'_>) -> Result<()> {
             "the model is for {expected} value columns, but the rows have {given}"
         ))),
     }
+}
+
+/// The other methods put no weight on exactly 0, so their lfdr would call every row a discovery.
+fn require_zeros(method: Method, request: &Request) -> Result<()> {
+    if request.quantities().contains(&Quantity::Lfdr) && !matches!(method, Method::Deconv | Method::Known) {
+        return Err(Error::Invalid(format!(
+            "lfdr needs a prior that allows for exact zeros, which the {method} method does not; the deconv method does"
+        )));
+    }
+    Ok(())
 }
 
 struct Denoiser<'a> {
@@ -115,6 +126,7 @@ impl<'a> DenoisePass<'a> {
     pub fn of_model(model: &'a Model, mut reader: Reader<'a>, request: &'a Request) -> Result<Self> {
         require_dimensions(model.dimensions, &reader)?;
         model.require_sampling(&reader.form, request)?;
+        require_zeros(model.method, request)?;
         let has_own_noise = model.noise.is_some() && reader.form.shared() == model.noise.as_deref();
         if let (Estimate::Kde(_), Some(own)) = (&model.fit.estimate, model.shared_noise()) {
             reader = reader.for_density("a kde model")?;

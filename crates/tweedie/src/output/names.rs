@@ -8,7 +8,7 @@ use tweedie_kde::error::Error;
 use crate::output::request::Quantity;
 
 /// Each quantity's name, and the word in the names of its columns.
-const NAMES: [(Quantity, &str, &str); 19] = [
+const NAMES: [(Quantity, &str, &str); 20] = [
     (Quantity::Mean, "mean", "post_mean"),
     (Quantity::Sd, "sd", "post_sd"),
     (Quantity::Cov, "cov", "post_cov"),
@@ -28,6 +28,7 @@ const NAMES: [(Quantity, &str, &str); 19] = [
     (Quantity::Loss, "loss", "loss"),
     (Quantity::Percentile, "percentile", "percentile"),
     (Quantity::Svalue, "svalue", "svalue"),
+    (Quantity::Lfdr, "lfdr", "lfdr"),
 ];
 
 impl Quantity {

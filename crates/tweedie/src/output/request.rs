@@ -60,6 +60,8 @@ pub enum Quantity {
     /// The mean `Lfsr` of the rows that are at least as sure as this one: the false sign rate of the list that
     /// ends here. It ranks the rows of one call; for rows in chunks, use `SignRates`.
     Svalue,
+    /// The local false discovery rate, P(X = 0). It is never above `Lfsr`, and needs the `deconv` method or a known prior.
+    Lfdr,
 }
 
 impl Quantity {
@@ -72,6 +74,10 @@ impl Quantity {
             _ => dimensions,
         }
     }
+}
+
+pub(crate) fn fresh_seed() -> u64 {
+    RandomState::new().hash_one(std::process::id())
 }
 
 #[derive(Clone, Debug)]
@@ -90,7 +96,7 @@ pub struct Request {
     level: f64,
     threshold: Threshold,
     pub(crate) populations: Arc<[Population]>,
-    pub(crate) seed: u64,
+    pub(crate) seed: Option<u64>,
     pub(crate) draws: usize,
     pub(crate) contrast: Option<Vec<f64>>,
     assess: bool,
@@ -105,7 +111,7 @@ impl Request {
             level: 0.95,
             threshold: Threshold::Value(0.0),
             populations: Arc::default(),
-            seed: 0,
+            seed: None,
             draws: 1,
             contrast: None,
             assess: false,
@@ -132,19 +138,19 @@ impl Request {
         Self { threshold: Threshold::Probability(probability), ..self }
     }
 
-    /// The seed of `Draw`; 0 by default. A row's draw depends on the seed and on the row's number.
+    /// Makes `Draw` repeatable: a row's draw then depends on the seed and on the row's number. By default, every call
+    /// has new random numbers.
     ///
-    /// So two tables drawn with one seed share their random numbers, and their draws cannot be compared.
-    /// Give each its own seed, or a [fresh](Self::fresh_seed) one.
+    /// Two tables drawn with one seed share their random numbers, and their draws cannot be compared. Give each its own.
     #[must_use]
     pub fn seed(self, seed: u64) -> Self {
-        Self { seed, ..self }
+        Self { seed: Some(seed), ..self }
     }
 
     /// A seed that differs at every call, and in every process.
     #[must_use]
     pub fn fresh_seed(self) -> Self {
-        self.seed(RandomState::new().hash_one(std::process::id()))
+        self.seed(fresh_seed())
     }
 
     /// How many draws `Draw` gives for each row, one after another in its columns: 1 to 10⁶, and 1 by default.

@@ -6,7 +6,7 @@ use tweedie_kde::numeric::random::{self, Generator};
 use tweedie_kde::numeric::simd::triangle::{at, size};
 use tweedie_kde::numeric::simd::{Lanes, Level, Mask, Simd, Vectorised};
 
-use crate::output::request::{Quantity, Request};
+use crate::output::request::{Quantity, Request, fresh_seed};
 use crate::output::result_block::ResultBlock;
 use crate::posterior::Posteriors;
 use crate::posterior::marginal::{Marginal, Place, Statistic, Tail};
@@ -20,7 +20,8 @@ pub fn write(
     number: &dyn Fn(usize) -> u64,
 ) -> ResultBlock {
     let (joint, block) = (Joint::for_request(request, points), ResultBlock::new(points, request));
-    let mut writer = Writer { level, joint, request, tail: request.tail(), number, block };
+    let seed = request.seed.unwrap_or_else(fresh_seed);
+    let mut writer = Writer { level, joint, request, seed, tail: request.tail(), number, block };
     posteriors.describe(&mut writer);
     let Writer { joint, mut block, .. } = writer;
     level.run_as::<0, _>(Finishing { joint: &joint, points, request, block: &mut block });
@@ -102,6 +103,7 @@ pub struct Writer<'a> {
     pub level: Level,
     pub joint: Joint,
     request: &'a Request,
+    seed: u64,
     tail: Tail,
     number: &'a dyn Fn(usize) -> u64,
     block: ResultBlock,
@@ -110,9 +112,9 @@ pub struct Writer<'a> {
 impl<'a> Writer<'a> {
     /// Whether any result needs the law of each coordinate.
     pub fn wants_marginals(&self) -> bool {
-        use Quantity::{Exceedance, Lfsr, Loss, Lower, Median, Percentile, Svalue, Upper};
+        use Quantity::{Exceedance, Lfdr, Lfsr, Loss, Lower, Median, Percentile, Svalue, Upper};
         self.contrast().is_none()
-            && self.request.wants(&[Lower, Upper, Median, Lfsr, Svalue, Exceedance, Loss, Percentile])
+            && self.request.wants(&[Lower, Upper, Median, Lfsr, Lfdr, Svalue, Exceedance, Loss, Percentile])
     }
 
     /// The weights w, if the results are those of wᵀX.
@@ -126,7 +128,7 @@ impl<'a> Writer<'a> {
 
     /// The random numbers of one row, which depend on the seed and the row's number alone.
     pub fn stream(&self, row: usize) -> Generator {
-        random::stream(self.request.seed, (self.number)(row))
+        random::stream(self.seed, (self.number)(row))
     }
 
     /// Notes that the density has no finite derivatives at a row.
@@ -170,7 +172,7 @@ impl<'a> Writer<'a> {
             }
         }
         let Some(draws) = &mut joint.draws else { return };
-        let (d, seed) = (draws.width() / self.request.draws, random::scramble(self.request.seed) ^ a as u64);
+        let (d, seed) = (draws.width() / self.request.draws, random::scramble(self.seed) ^ a as u64);
         for row in rows {
             let mut generator = random::stream(seed, (self.number)(first_row + row));
             for column in (a..draws.width()).step_by(d) {
@@ -188,6 +190,7 @@ impl<'a> Writer<'a> {
                 Quantity::Median => Statistic::LowerQuantile(Tail::HALF),
                 // An s-value depends on every row, so the batch makes it from the false sign rates.
                 Quantity::Lfsr | Quantity::Svalue => Statistic::FalseSignRate,
+                Quantity::Lfdr => Statistic::ChanceOfZero,
                 Quantity::Exceedance => Statistic::Exceedance(self.request.threshold_of(a)),
                 Quantity::Loss => Statistic::Loss(self.request.threshold_of(a)),
                 Quantity::Percentile => Statistic::Percentile(&self.request.populations[a]),

@@ -26,6 +26,9 @@ pub fn objection(request: &Request) -> Option<&'static str> {
         Quantity::Lfsr | Quantity::Svalue => Some(
             "counts have no lfsr or svalue, since a rate has no sign; ask for the exceedance of a threshold",
         ),
+        Quantity::Lfdr => {
+            Some("counts have no lfdr, since no rate is exactly 0; ask for the exceedance of a threshold")
+        }
         Quantity::PredictiveQuantile => {
             Some("counts have no predictive quantile, since their law is discrete")
         }

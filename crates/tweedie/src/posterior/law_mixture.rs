@@ -73,7 +73,7 @@ impl<L: Law> Marginal for LawMixture<L> {
                 Statistic::LowerQuantile(tail) => row.quantile(tail, false),
                 Statistic::UpperQuantile(tail) => row.quantile(tail, true),
                 Statistic::Mode => row.mode(),
-                Statistic::FalseSignRate => 0.0,
+                Statistic::FalseSignRate | Statistic::ChanceOfZero => 0.0,
                 Statistic::Exceedance(threshold) => row.tails(threshold).1,
                 Statistic::Loss(threshold) => row.loss(threshold),
                 Statistic::Percentile(population) => row.percentile(population),

@@ -29,6 +29,8 @@ pub enum Statistic<'a> {
     Mode,
     /// min(P(X ≤ 0), P(X ≥ 0))
     FalseSignRate,
+    /// P(X = 0)
+    ChanceOfZero,
     /// P(X > t)
     Exceedance(f64),
     /// E max(t − X, 0)

@@ -47,7 +47,7 @@ pub struct NormalMixture<'a> {
     weights: &'a Columns,
     means: Strided<'a>,
     variances: Strided<'a>,
-    /// The share of each component that the false sign rate counts as a point at 0.
+    /// The share of each component that the false sign and discovery rates count as a point at 0.
     as_zero: Option<&'a Columns>,
 }
 
@@ -111,6 +111,7 @@ impl Vectorised for Evaluating<'_> {
                     laws.quantile(tail) * sign + 0.0
                 }
                 Statistic::FalseSignRate => laws.false_sign_rate(simd, mixture.as_zero, row),
+                Statistic::ChanceOfZero => laws.chance_of_zero(simd, mixture.as_zero, row),
                 Statistic::Exceedance(threshold) => laws.beside(threshold).0,
                 Statistic::Loss(threshold) => laws.beside(threshold).1,
                 Statistic::Percentile(population) => laws.percentile(population.normals()),
@@ -202,6 +203,17 @@ impl<S: Simd> Laws<S> {
             high = weight.mul_add(continuous.select(above, component.mean.below(0.0).select(0.0, 1.0)), high);
         }
         low.min(high).min(1.0)
+    }
+
+    #[inline(always)]
+    fn chance_of_zero(&self, simd: S, as_zero: Option<&Columns>, row: usize) -> Lanes<S> {
+        let mut chance = self.zero;
+        for (k, component) in self.components.iter().enumerate() {
+            let flagged = if let Some(as_zero) = as_zero { as_zero.load(simd, row, k) } else { self.zero };
+            let is_zero = !component.is_continuous() & component.mean.equals(0.0);
+            chance = component.weight.mul_add(is_zero.select(1.0, flagged), chance);
+        }
+        chance.min(1.0)
     }
 
     /// For X ~ N(m, v) and X′ ~ N(m′, v′), P(X′ < X) = Φ((m − m′)/√(v + v′)). Two equal atoms give 1/2.
