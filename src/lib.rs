@@ -36,6 +36,7 @@
 #[doc = include_str!("../README.md")]
 struct Readme;
 
+#[cfg(feature = "report")]
 #[doc(hidden)]
 pub mod front_end;
 #[cfg(feature = "report")]
