@@ -149,6 +149,7 @@ fn a_product_of_priors_gives_the_results_of_all_its_combinations() {
         Kernel::new(chosen.iter().map(|part| part.0).product(), chosen.map(|part| part.1).into(), covariance)
     };
     let product = Product {
+        propagates: true,
         columns: (0..3).map(column).collect(),
         joint: fitted(3, vec![Kernel::atom(1.0, vec![0.0; 3])]),
     };

@@ -64,5 +64,6 @@ pub struct Settings {
     pub bandwidth: Option<f64>,
     pub noise_trend: bool,
     pub empirical_null: bool,
+    pub learn_correlation: bool,
     pub seed: u64,
 }

@@ -148,6 +148,20 @@ pub enum Warning {
         /// The noise sd over the stated one.
         scale: f64,
     },
+    /// The noise sd was learned from the table's eigenvalues, as was asked.
+    #[non_exhaustive]
+    LearnedSd {
+        /// That of every cell.
+        sd: f64,
+    },
+    /// The noise of different columns was found to be correlated, and the fit allows for it.
+    #[non_exhaustive]
+    CorrelatedNoise {
+        /// The least correlation of a pair of columns.
+        least: f64,
+        /// The greatest.
+        greatest: f64,
+    },
 }
 
 impl Warning {
@@ -217,6 +231,21 @@ impl fmt::Display for Warning {
                 "the central rows were taken to have no effect, which gives the noise a bias of {bias:.2} standard \
                  errors and {scale:.2} times its stated size; every row was corrected by that, so any effect that most \
                  rows share was removed with it"
+            ),
+            Self::LearnedSd { sd } => write!(
+                f,
+                "the noise sd was learned as {sd:.3e}, from the directions in which the table varies least; any \
+                 signal that is spread evenly over all directions was taken for noise too"
+            ),
+            Self::CorrelatedNoise { least, greatest } => write!(
+                f,
+                "the noise of different columns is correlated ({}), as when they share a control or samples; the \
+                 results allow for that, and if you know the correlations you can state them (in the command, with \
+                 --noise-corr)",
+                match [least, greatest].map(|end| format!("{end:.2}")) {
+                    [least, greatest] if least == greatest => format!("by {least}"),
+                    [least, greatest] => format!("from {least} to {greatest}"),
+                }
             ),
             Self::LooksLikeRatios => f.write_str(
                 "the values are all positive and scatter about 1, as odds or hazard ratios do; if the standard \

@@ -4,6 +4,9 @@ use crate::report::evidence::Evidence;
 use crate::report::section::{Section, Table};
 use crate::wording::rounded;
 
+/// Of the correlations that were learned, this many of the strongest are shown.
+const LISTED_PAIRS: usize = 10;
+
 pub fn section(evidence: &Evidence) -> Section {
     let found = &evidence.model.info().inferred_noise;
     let mut rows = Vec::new();
@@ -21,6 +24,20 @@ pub fn section(evidence: &Evidence) -> Section {
     if let Some(null) = found.empirical_null {
         add("Bias of the empirical null, in standard errors", "It is taken off each value.", null.bias);
         add("Scale of the empirical null", "It multiplies each standard error.", null.scale);
+    }
+    if let Some(sd) = found.sd {
+        add("Noise sd of every cell, from the table's eigenvalues", "Every row is denoised with it.", sd);
+    }
+    let matrix = found.correlation.iter().flatten().enumerate();
+    let mut pairs = Vec::from_iter(matrix.flat_map(|(b, row)| (0..b).map(move |a| (a, b, row[a]))));
+    pairs.sort_by(|x, y| y.2.abs().total_cmp(&x.2.abs()));
+    for &(a, b, correlation) in pairs.iter().filter(|pair| pair.2 != 0.0).take(LISTED_PAIRS) {
+        let finding = format!(
+            "Correlation of the noise of {} and {}",
+            evidence.column_name(a),
+            evidence.column_name(b)
+        );
+        add(&finding, "It is part of every row's noise.", correlation);
     }
     let mut section = Section::new("The noise");
     section.say("The fitted rows showed this about their noise, beyond what was stated.");

@@ -48,7 +48,7 @@ pub struct RowCopier<'a> {
 impl<'a> RowCopier<'a> {
     /// Checks the shapes, but not the numbers. Rows without numbers of their own follow `rows_before` others.
     pub fn new<D: Dimension>(rows_before: u64, rows: &'a Rows<'_, D>) -> Result<Self> {
-        let reader = Reader::after(rows_before, rows)?;
+        let reader = Reader::after(rows_before, rows)?.completed(None, None)?;
         let given = as_matrix(rows.values.view().into_dyn(), "values")?;
         let values = match &rows.noise.0 {
             Given::Counts { sizes, .. } => {
@@ -86,11 +86,11 @@ impl<'a> RowCopier<'a> {
             Given::Shared(Shared::Sigma(sd)) => *sd,
             Given::Shared(Shared::Sigmas(sds)) => sds[j],
             Given::Shared(Shared::Covariance(matrix)) => matrix[(j, j)].sqrt(),
-            Given::Shared(Shared::NotSquare(..) | Shared::Miscounted(..)) => {
+            Given::Shared(Shared::Unknown | Shared::Unsound(_)) => {
                 unreachable!("the reader has refused it")
             }
-            Given::Se { se, .. } if se.ndim() == 1 => se[[i]],
-            Given::Se { se, .. } => se[[i, j.min(se.shape()[1] - 1)]],
+            Given::Se { se, .. } | Given::CorrelatedSe { se, .. } if se.ndim() == 1 => se[[i]],
+            Given::Se { se, .. } | Given::CorrelatedSe { se, .. } => se[[i, j.min(se.shape()[1] - 1)]],
             Given::Covariances(covariances) => covariances[[i, j, j]].sqrt(),
             Given::Estimated { se, .. } => of_row(se, i),
             Given::Counts { family, sizes } => {
@@ -105,6 +105,9 @@ impl<'a> RowCopier<'a> {
         let se: Vec<f64> = (0..d).map(|j| self.se(i, j)).collect();
         let correlations = match &self.noise.0 {
             Given::Se { correlations: Some(all), .. } => all.row(i).to_vec(),
+            Given::CorrelatedSe { correlation, .. } => {
+                (0..d).flat_map(|a| &correlation.row(a)[a + 1..]).copied().collect()
+            }
             Given::Covariances(all) => {
                 let pairs = (0..d).flat_map(|a| (a + 1..d).map(move |b| (a, b)));
                 pairs.map(|(a, b)| all[[i, a, b]] / (se[a] * se[b])).collect()

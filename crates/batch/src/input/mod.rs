@@ -1,6 +1,7 @@
 //! The caller's arrays, and the checks on them.
 
 pub mod copied;
+mod correlation;
 pub mod covariates;
 pub mod labels;
 pub mod noise;

@@ -1,13 +1,17 @@
 //! The noise of the observations.
 
 use std::fmt;
+use std::sync::Arc;
 
 use ndarray::{Array2, ArrayBase, ArrayView, ArrayView2, ArrayView3, Dimension, Ix2, Ix3, IxDyn, ViewRepr};
 use statrs::function::erf::erf_inv;
 use tweedie_kde::data::counts::CountFamily;
+use tweedie_kde::data::points::NoiseForm;
 use tweedie_kde::error::{Error, Result};
 use tweedie_kde::numeric::covariance::Covariance;
 use tweedie_kde::numeric::linalg::Matrix;
+
+use crate::input::correlation;
 
 /// No value or noise sd is larger than this, and no positive sd smaller than its reciprocal, so
 /// that their fourth powers are still numbers.
@@ -27,10 +31,24 @@ pub struct Noise<'a>(pub(crate) Given<'a>);
 #[derive(Clone, Debug)]
 pub(crate) enum Given<'a> {
     Shared(Shared),
-    Se { se: View<'a, IxDyn>, correlations: Option<View<'a, Ix2>> },
+    Se {
+        se: View<'a, IxDyn>,
+        correlations: Option<View<'a, Ix2>>,
+    },
+    /// Standard errors by row, and one correlation matrix.
+    CorrelatedSe {
+        se: View<'a, IxDyn>,
+        correlation: Arc<Matrix>,
+    },
     Covariances(View<'a, Ix3>),
-    Estimated { se: View<'a, IxDyn>, df: View<'a, IxDyn> },
-    Counts { family: CountFamily, sizes: View<'a, IxDyn> },
+    Estimated {
+        se: View<'a, IxDyn>,
+        df: View<'a, IxDyn>,
+    },
+    Counts {
+        family: CountFamily,
+        sizes: View<'a, IxDyn>,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -38,9 +56,10 @@ pub(crate) enum Shared {
     Sigma(f64),
     Sigmas(Vec<f64>),
     Covariance(Covariance),
-    NotSquare(usize, usize),
-    /// So many sds, with a wrong number of correlations.
-    Miscounted(usize, usize),
+    /// One sd, which is to be learned.
+    Unknown,
+    /// What is wrong with it.
+    Unsound(String),
 }
 
 impl<'a> Noise<'a> {
@@ -59,7 +78,10 @@ impl<'a> Noise<'a> {
     pub fn sigmas_with_correlations(sds: &[f64], correlations: &[f64]) -> Self {
         let d = sds.len();
         if correlations.len() != d * d.saturating_sub(1) / 2 {
-            return Self(Given::Shared(Shared::Miscounted(d, correlations.len())));
+            return Self::unsound(format!(
+                "has {d} sds but {} correlations, not one for each pair",
+                correlations.len()
+            ));
         } else if d < 2 || !sds.iter().all(|sd| (SMALLEST..=LARGEST).contains(sd)) {
             return Self::sigmas(sds);
         }
@@ -73,10 +95,53 @@ impl<'a> Noise<'a> {
 
     /// One positive definite covariance of shape (d, d), for every row.
     pub fn covariance(covariance: ArrayView2<'_, f64>) -> Self {
-        Self(Given::Shared(match covariance.dim() {
-            (rows, columns) if rows != columns => Shared::NotSquare(rows, columns),
-            (size, _) => Shared::Covariance(Matrix::from_fn(size, |a, b| covariance[[a, b]]).into()),
-        }))
+        let (rows, columns) = covariance.dim();
+        if rows != columns {
+            return Self::unsound(format!("covariance is {rows} x {columns}, which is not square"));
+        }
+        Self(Given::Shared(Shared::Covariance(Matrix::from_fn(rows, |a, b| covariance[[a, b]]).into())))
+    }
+
+    /// One sd for every cell of a wide table, which a fit learns from the table's eigenvalues. The fit is refused
+    /// where the noise cannot be told from the signal. A model takes it for its own [shared noise](crate::Model::shared_noise).
+    pub fn unknown() -> Self {
+        Self(Given::Shared(Shared::Unknown))
+    }
+
+    /// Gives the noise of every row this correlation matrix, of shape (d, d). It is for [`sigma`](Self::sigma),
+    /// [`sigmas`](Self::sigmas) and [`se`](Self::se). The identity says that the noise is independent, so that no
+    /// [correlation is learned](crate::Estimator::learn_correlation).
+    #[must_use]
+    pub fn with_correlation(self, matrix: ArrayView2<'_, f64>) -> Self {
+        match (self.0, correlation::checked(matrix)) {
+            (_, Err(problem)) => Self::unsound(problem),
+            (Given::Se { se, correlations: None }, Ok(matrix)) => {
+                Self(Given::CorrelatedSe { se, correlation: Arc::new(matrix) })
+            }
+            (Given::Shared(sds @ (Shared::Sigma(_) | Shared::Sigmas(_))), Ok(matrix)) => {
+                let stated = match &sds {
+                    Shared::Sigmas(sds) if sds.len() != matrix.size() => {
+                        let (count, size) = (sds.len(), matrix.size());
+                        return Self::unsound(format!(
+                            "has {count} sds, but a {size} x {size} correlation matrix"
+                        ));
+                    }
+                    _ => sds.covariance(matrix.size()),
+                };
+                // An sd that is out of range is refused as it would be alone.
+                let correlated = stated
+                    .ok()
+                    .and_then(|noise| NoiseForm::Shared(noise).correlated(&matrix).shared().cloned());
+                Self(Given::Shared(correlated.map_or(sds, Shared::Covariance)))
+            }
+            _ => Self::unsound(
+                "takes a correlation matrix only beside known sds that have no other correlations".into(),
+            ),
+        }
+    }
+
+    fn unsound(problem: String) -> Self {
+        Self(Given::Shared(Shared::Unsound(problem)))
     }
 
     /// Standard errors of shape (n, d); or (n) or (n, 1), if a row's coordinates share one.
@@ -132,6 +197,9 @@ impl<'a> Noise<'a> {
     /// The covariance of observations with this many coordinates, if all rows share one that is sound.
     pub fn shared_covariance(&self, dimensions: usize) -> Option<Array2<f64>> {
         let Given::Shared(shared) = &self.0 else { return None };
+        if let Shared::Unknown = shared {
+            return None;
+        }
         let covariance = shared.covariance(dimensions).ok()?;
         Some(Array2::from_shape_fn((dimensions, dimensions), |pair| covariance[pair]))
     }
@@ -149,13 +217,11 @@ impl fmt::Display for Noise<'_> {
                 }
                 (0..d).map(|a| matrix[(a, a)].sqrt()).collect()
             }
-            Given::Shared(Shared::NotSquare(rows, columns)) => {
-                return write!(f, "a {rows} x {columns} matrix");
+            Given::Shared(Shared::Unknown) => return f.write_str("one sd, which is learned"),
+            Given::Shared(Shared::Unsound(problem)) => return write!(f, "one that {problem}"),
+            Given::Se { .. } | Given::CorrelatedSe { .. } | Given::Covariances(_) => {
+                return f.write_str("by row");
             }
-            Given::Shared(Shared::Miscounted(sds, correlations)) => {
-                return write!(f, "{sds} sds with {correlations} correlations");
-            }
-            Given::Se { .. } | Given::Covariances(_) => return f.write_str("by row"),
             Given::Estimated { .. } => return f.write_str("estimated standard errors"),
             Given::Counts { family: CountFamily::Poisson, .. } => return f.write_str("Poisson counts"),
             Given::Counts { .. } => return f.write_str("successes out of trials"),
@@ -175,14 +241,8 @@ impl Shared {
             Self::Sigma(sd) => vec![*sd; dimensions],
             Self::Sigmas(sds) => sds.clone(),
             Self::Covariance(matrix) => (0..matrix.size()).map(|a| matrix[(a, a)].max(0.0).sqrt()).collect(),
-            Self::Miscounted(sds, correlations) => {
-                return invalid(format!(
-                    "has {sds} sds but {correlations} correlations, not one for each pair"
-                ));
-            }
-            Self::NotSquare(rows, columns) => {
-                return invalid(format!("covariance is {rows} x {columns}, which is not square"));
-            }
+            Self::Unknown => vec![1.0; dimensions],
+            Self::Unsound(problem) => return invalid(problem.clone()),
         };
         if sds.len() != dimensions {
             return invalid(format!("describes {} columns, but there are {dimensions}", sds.len()));

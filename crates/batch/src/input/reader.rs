@@ -5,16 +5,17 @@ use std::ops::Range;
 use ndarray::{ArrayView1, ArrayView2, ArrayView3, ArrayViewD, Axis, Dimension};
 use tweedie_formula::posterior::cholesky::factorise;
 use tweedie_kde::data::counts::{CountFamily, LARGEST_COUNT};
-use tweedie_kde::data::points::{NoiseForm, Points};
+use tweedie_kde::data::points::{NoiseForm, Points, correlate};
 use tweedie_kde::data::{MAX_DENSE_DIMENSIONS, MAX_DIMENSIONS};
 use tweedie_kde::error::{Error, Field, Result};
-use tweedie_kde::noise::EmpiricalNull;
+use tweedie_kde::noise::{EmpiricalNull, Unstated};
 use tweedie_kde::numeric::covariance::Covariance;
+use tweedie_kde::numeric::linalg::Matrix;
 use tweedie_kde::numeric::simd::triangle::{at, size};
 use tweedie_kde::progress::Progress;
 
 use crate::input::covariates::{self, Column};
-use crate::input::noise::{Given, LARGEST, SMALLEST};
+use crate::input::noise::{Given, LARGEST, SMALLEST, Shared};
 use crate::input::rows::{Labelled, Rows};
 use crate::input::sampling::{Fault, count_row, degrees_of_freedom};
 
@@ -25,6 +26,9 @@ pub struct Reader<'a> {
     values: ArrayView2<'a, f64>,
     own_noise: OwnNoise<'a>,
     pub form: NoiseForm,
+    pub unstated: Unstated,
+    /// That of every row, if `own_noise` holds standard errors alone and the form is full.
+    correlation: Option<Matrix>,
     pub groups: Option<Labelled<'a>>,
     pub covariates: &'a [covariates::Given<'a>],
     pub weights: Option<ArrayView1<'a, f64>>,
@@ -68,6 +72,11 @@ fn by_row<'a>(
     require_shape(name, column.shape(), &[n, 1]).map(|()| column)
 }
 
+fn standard_errors<'a>(se: &'a ArrayViewD<'_, f64>, (n, d): (usize, usize)) -> Result<ArrayView2<'a, f64>> {
+    let se = as_matrix(se.view(), "standard errors")?;
+    require_shape("standard errors", se.shape(), &[n, if se.ncols() == 1 { 1 } else { d }]).map(|()| se)
+}
+
 fn require_shape(name: &str, shape: &[usize], expected: &[usize]) -> Result<()> {
     if shape == expected {
         return Ok(());
@@ -77,7 +86,7 @@ fn require_shape(name: &str, shape: &[usize], expected: &[usize]) -> Result<()> 
 
 impl<'a> Reader<'a> {
     pub fn new<D: Dimension>(rows: &'a Rows<'_, D>) -> Result<Self> {
-        Self::after(0, rows)
+        Self::after(0, rows)?.completed(None, None)
     }
 
     /// Unless the rows have numbers of their own, they follow `rows_before` others.
@@ -92,14 +101,17 @@ impl<'a> Reader<'a> {
         let (own_noise, form) = match &rows.noise.0 {
             Given::Shared(shared) => (OwnNoise::None, NoiseForm::Shared(shared.covariance(d)?)),
             Given::Se { se, correlations } => {
-                let se = as_matrix(se.view(), "standard errors")?;
-                require_shape("standard errors", se.shape(), &[n, if se.ncols() == 1 { 1 } else { d }])?;
+                let se = standard_errors(se, (n, d))?;
                 if let Some(correlations) = correlations {
                     require_shape("correlations", correlations.shape(), &[n, size(d - 1)])?;
                 }
                 let correlations = correlations.as_ref().filter(|_| d > 1).map(|given| given.view());
                 let form = if correlations.is_some() { NoiseForm::Full } else { NoiseForm::Diagonal };
                 (OwnNoise::Se(se, correlations), form)
+            }
+            Given::CorrelatedSe { se, correlation } => {
+                require_shape("noise correlations", &[correlation.size(); 2], &[d, d])?;
+                (OwnNoise::Se(standard_errors(se, (n, d))?, None), NoiseForm::Diagonal)
             }
             Given::Estimated { se, df } => {
                 let df = by_row(df, "degrees of freedom", (n, d))?;
@@ -128,10 +140,21 @@ impl<'a> Reader<'a> {
         covariates::check(&rows.covariates, (n, d))?;
         let (groups, first_row, progress) =
             (rows.groups, rows.first_row.unwrap_or(rows_before), rows.progress);
-        Ok(Self {
+        let unstated = match &rows.noise.0 {
+            Given::Shared(Shared::Unknown) => Unstated::Sd,
+            Given::Shared(Shared::Sigma(_) | Shared::Sigmas(_)) | Given::Se { correlations: None, .. }
+                if d > 1 =>
+            {
+                Unstated::Correlation
+            }
+            _ => Unstated::Nothing,
+        };
+        let reader = Self {
             values,
             own_noise,
             form,
+            unstated,
+            correlation: None,
             groups,
             covariates: &rows.covariates,
             weights: rows.weights.as_ref().map(|weights| weights.view()),
@@ -140,7 +163,34 @@ impl<'a> Reader<'a> {
             progress,
             needs_complete_rows: (d > MAX_DENSE_DIMENSIONS)
                 .then_some("is missing, but rows of more than 128 columns must be complete"),
+        };
+        Ok(match &rows.noise.0 {
+            Given::CorrelatedSe { correlation, .. } => reader.correlated(Matrix::clone(correlation)),
+            _ => reader,
         })
+    }
+
+    /// Gives the rows what they leave unsaid, from a model's shared noise and learned correlation.
+    pub fn completed(self, noise: Option<&Covariance>, correlation: Option<Matrix>) -> Result<Self> {
+        match (self.unstated, noise, correlation) {
+            (Unstated::Sd, Some(noise), _) => Ok(Self { form: NoiseForm::Shared(noise.clone()), ..self }),
+            (Unstated::Sd, None, _) => Err(Error::Invalid(
+                "an unknown noise is only for a fit, or for a model that has a shared noise; state the noise"
+                    .into(),
+            )),
+            (Unstated::Correlation, _, Some(matrix)) if matrix.size() == self.dimensions() => {
+                Ok(self.correlated(matrix))
+            }
+            _ => Ok(self),
+        }
+    }
+
+    fn correlated(self, correlation: Matrix) -> Self {
+        if correlation == Matrix::diagonal(correlation.size(), |_| 1.0) {
+            return self;
+        }
+        let form = self.form.correlated(&correlation);
+        Self { correlation: form.shared().is_none().then_some(correlation), form, ..self }
     }
 
     /// Refuses a covariate of these rows that is no usable number.
@@ -332,7 +382,9 @@ impl<'a> Reader<'a> {
                 *value = self.value(row, a)?;
             }
             self.own_variances(row, &mut values, &mut noise)?;
-            if !correlations.is_empty() {
+            if let Some(correlation) = &self.correlation {
+                correlate(correlation, &values, &mut noise);
+            } else if !correlations.is_empty() {
                 self.own_covariances(row, &values, &mut noise, &mut correlations)?;
             }
             if let Some(problem) = self.needs_complete_rows

@@ -25,7 +25,14 @@ impl Default for Estimator {
 impl Estimator {
     /// This method, with its defaults.
     pub fn new(method: Method) -> Self {
-        Self(Settings { method, bandwidth: None, noise_trend: true, empirical_null: false, seed: 0 })
+        Self(Settings {
+            method,
+            bandwidth: None,
+            noise_trend: true,
+            empirical_null: false,
+            learn_correlation: true,
+            seed: 0,
+        })
     }
 
     /// Makes [`Method::Kde`] the textbook estimator (1/n) Σᵢ N(y; yᵢ, h²I), with this positive h
@@ -47,6 +54,14 @@ impl Estimator {
     #[must_use]
     pub fn empirical_null(self, wanted: bool) -> Self {
         Self(Settings { empirical_null: wanted, ..self.0 })
+    }
+
+    /// Whether [`Method::Deconv`] may learn one correlation matrix for the noise of 2 to 128 columns, if the rows state
+    /// only their sds, and show that it is correlated. It may by default. The model then gives that correlation to
+    /// any rows that state none.
+    #[must_use]
+    pub fn learn_correlation(self, allowed: bool) -> Self {
+        Self(Settings { learn_correlation: allowed, ..self.0 })
     }
 
     /// The seed of the sample and the starting points of a fit in several dimensions; 0 by default.

@@ -116,7 +116,10 @@ impl Model {
 
     /// The rows, with their noise as the fit found it to be.
     fn reader<'a, D: Dimension>(&self, rows: &'a Rows<'_, D>) -> Result<Reader<'a>> {
-        Ok(Reader::new(rows)?.under(self.info().inferred_noise.empirical_null))
+        let inferred = &self.info().inferred_noise;
+        let reader =
+            Reader::after(0, rows)?.completed(self.noise.as_deref(), inferred.correlation_matrix())?;
+        Ok(reader.under(inferred.empirical_null))
     }
 
     /// The number of coordinates in an observation.
@@ -143,7 +146,7 @@ impl Model {
         self.fit.warnings.iter().cloned().chain(in_groups).collect()
     }
 
-    /// The noise of the fitted rows, if they all had the same.
+    /// The noise of the fitted rows, if they all had the same. It includes an sd or a correlation that was learned.
     pub fn shared_noise(&self) -> Option<Noise<'static>> {
         self.noise.as_deref().map(|noise| Noise(Given::Shared(Shared::Covariance(noise.clone()))))
     }

@@ -11,7 +11,7 @@ use tweedie_kde::data::covariates::Covariate;
 use tweedie_kde::data::summary::runs::{Runs, Score};
 use tweedie_kde::data::summary::{Observations, Sketch};
 use tweedie_kde::error::{Error, Result};
-use tweedie_kde::noise::{InferredNoise, dependence};
+use tweedie_kde::noise::{InferredNoise, Unstated, dependence};
 use tweedie_kde::progress::Progress;
 use tweedie_kde::settings::{Method, Settings};
 
@@ -51,6 +51,7 @@ struct Sketches {
     groups: Option<BTreeMap<String, Sketch>>,
     covariates: Vec<Covariate>,
     runs: Runs,
+    unstated: Unstated,
 }
 
 impl Summary {
@@ -81,6 +82,7 @@ impl Summary {
             groups: reader.groups.map(|_| BTreeMap::new()),
             covariates,
             runs: Runs::default(),
+            unstated: reader.unstated,
         };
         let whole = self.sketches.get_or_insert_with(|| empty.clone());
         whole.require_like(&empty)?;
@@ -123,10 +125,10 @@ impl Summary {
     /// [`fit`](Self::fit), which another thread can cancel.
     pub fn fit_watched(&self, progress: &Progress) -> Result<Model> {
         estimator::check(&self.settings)?;
-        let Sketches { pooled, groups, covariates, runs } =
+        let Sketches { pooled, groups, covariates, runs, unstated } =
             self.sketches.as_ref().ok_or_else(|| Error::Data("there are no rows to fit".into()))?;
         let (settings, stated) = (&self.settings, Observations::with_covariates(pooled, covariates)?);
-        let (inferred, observations) = InferredNoise::of(stated, runs, settings)?;
+        let (inferred, observations) = InferredNoise::of(stated, *unstated, runs, settings, progress)?;
         let fitted_rows = inferred.for_fitting(&observations);
         let outcome = tweedie_kde::estimators::fit(&fitted_rows, settings, progress)?;
         let fitter = GroupFitter { settings, covariates, noise: &inferred, progress };
@@ -138,7 +140,7 @@ impl Summary {
             fit.info.inferred_noise = inferred.clone();
         }
         fit.warnings.extend(inferred.warnings());
-        let noise = pooled.form.shared().cloned();
+        let noise = inferred.shared(&pooled.form);
         Ok(Model::with_covariates(settings.method, pooled.dimensions, noise, covariates.clone(), fit, groups))
     }
 
@@ -259,7 +261,9 @@ impl Sketches {
     fn require_like(&self, other: &Self) -> Result<()> {
         let difference = if self.pooled.dimensions != other.pooled.dimensions {
             "their number of columns"
-        } else if self.pooled.form != other.pooled.form {
+        } else if self.pooled.form != other.pooled.form
+            || (self.unstated == Unstated::Sd) != (other.unstated == Unstated::Sd)
+        {
             "their shared noise, or in how they give their noise"
         } else if self.groups.is_some() != other.groups.is_some() {
             "whether they are grouped"

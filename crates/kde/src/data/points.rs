@@ -6,6 +6,7 @@ use crate::data::family::CountFamily;
 use crate::data::row_kinds::{RowCounts, RowKind};
 use crate::numeric::columns::Columns;
 use crate::numeric::covariance::Covariance;
+use crate::numeric::linalg::Matrix;
 use crate::numeric::random::scramble;
 use crate::numeric::simd::{WIDEST, triangle};
 
@@ -59,6 +60,13 @@ impl NoiseForm {
     /// Whether the noise of each coordinate is independent of the others'.
     pub fn is_diagonal(&self) -> bool {
         self.shared().map_or(*self == Self::Diagonal, Covariance::is_diagonal)
+    }
+
+    /// This form, which is diagonal, once all rows' noise has this correlation matrix.
+    pub fn correlated(&self, correlation: &Matrix) -> Self {
+        let Self::Shared(noise) = self else { return Self::Full };
+        let sds: Vec<f64> = noise.variances().into_iter().map(f64::sqrt).collect();
+        Self::Shared(Covariance::from(correlation.clone()).stretched(&sds))
     }
 
     pub fn shared(&self) -> Option<&Covariance> {
@@ -182,6 +190,22 @@ impl Points {
         chosen
     }
 
+    /// These points, whose noise is diagonal, with this correlation matrix.
+    pub fn correlated(self, correlation: &Matrix) -> Self {
+        let (d, form) = (self.dimensions(), self.form.correlated(correlation));
+        if form.shared().is_some() {
+            return Self { form, ..self };
+        }
+        let (mut noise, mut triangle) = (Columns::new(form.width(d)), vec![0.0; form.width(d)]);
+        noise.reserve(self.len());
+        for row in 0..self.len() {
+            (0..d).for_each(|a| triangle[triangle::at(a, a)] = self.noise.get(row, a));
+            correlate(correlation, &self.values.row(row), &mut triangle);
+            noise.push(&triangle);
+        }
+        Self { form, noise, ..self }
+    }
+
     /// Coordinate a alone.
     pub fn coordinate(&self, a: usize) -> Self {
         let own = |noise: &Covariance| NoiseForm::Shared(Covariance::diagonal(vec![noise[(a, a)]]));
@@ -228,6 +252,18 @@ impl Points {
     /// The rows in which coordinate a is present.
     pub fn observed(&self, a: usize) -> impl Iterator<Item = usize> {
         (0..self.len()).filter(move |&row| !self.values.get(row, a).is_nan())
+    }
+}
+
+/// Fills in a row's `noise`, a triangle that holds its variances. A cell that is no noisy measurement has no correlations.
+pub fn correlate(correlation: &Matrix, values: &[f64], noise: &mut [f64]) {
+    let sd = |(a, value): (usize, &f64)| match noise[triangle::at(a, a)] {
+        variance if variance.is_finite() && !value.is_nan() => variance.sqrt(),
+        _ => 0.0,
+    };
+    let sds: Vec<f64> = values.iter().enumerate().map(sd).collect();
+    for a in 0..sds.len() {
+        (0..a).for_each(|b| noise[triangle::at(a, b)] = correlation[(a, b)] * (sds[a] * sds[b]));
     }
 }
 

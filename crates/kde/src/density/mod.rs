@@ -10,6 +10,7 @@ pub mod merging;
 pub mod mixture;
 pub mod noise_law;
 pub mod product;
+pub mod propagation;
 pub mod reference;
 pub mod row_prior;
 pub mod trend;

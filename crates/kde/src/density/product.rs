@@ -9,6 +9,8 @@ pub struct Product {
     pub columns: Vec<Mixture>,
     /// A coarser fit, which stands in for the product where a joint mixture is needed.
     pub joint: Mixture,
+    /// Whether the product itself serves correlated noise. In a model of format 2, `joint` does.
+    pub propagates: bool,
 }
 
 impl Product {

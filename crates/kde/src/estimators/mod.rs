@@ -69,6 +69,7 @@ impl Outcome {
             ..Self::new(Estimate::Product(Product {
                 columns: columns.into_iter().map(|column| column.prior.mixture).collect(),
                 joint: with_noise_scale(joint.prior.mixture, observations),
+                propagates: true,
             }))
         }
     }

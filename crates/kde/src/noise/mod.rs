@@ -3,8 +3,11 @@
 //! All of it comes before the fit, which sees only cells and their weights. So each change serves every kind of data.
 
 mod core;
+mod correlation;
 pub mod dependence;
 mod empirical_null;
+mod marchenko_pastur;
+mod null_covariance;
 mod overstated;
 
 use std::borrow::Cow;
@@ -12,11 +15,25 @@ use std::borrow::Cow;
 pub use empirical_null::EmpiricalNull;
 use serde::{Deserialize, Serialize};
 
+use crate::data::points::NoiseForm;
 use crate::data::summary::Observations;
 use crate::data::summary::runs::Runs;
 use crate::error::{Result, require};
+use crate::numeric::covariance::Covariance;
+use crate::numeric::linalg::Matrix;
+use crate::progress::Progress;
 use crate::settings::{Method, Settings};
 use crate::warning::Warning;
+
+/// What the rows leave unsaid of their noise.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Unstated {
+    Nothing,
+    /// The sds of several columns are given, but not their correlation.
+    Correlation,
+    /// All cells have one sd, for which the rows' form of noise holds 1.
+    Sd,
+}
 
 /// What a fit inferred about the noise, beyond what was stated. On clean data every field is `None`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -30,6 +47,10 @@ pub struct InferredNoise {
     pub overstated: Option<Vec<f64>>,
     /// The noise's bias and scale, if they were asked for.
     pub empirical_null: Option<EmpiricalNull>,
+    /// The one noise sd of all cells, if it was given as unknown.
+    pub sd: Option<f64>,
+    /// The correlation matrix of every row's noise, if none was stated and the rows show one.
+    pub correlation: Option<Vec<Vec<f64>>>,
 }
 
 impl InferredNoise {
@@ -42,13 +63,31 @@ impl InferredNoise {
 #[doc(hidden)]
 impl InferredNoise {
     /// Also gives the observations, [corrected](Self::corrected). Methods other than `deconv` take the noise as stated.
-    pub fn of(stated: Observations, runs: &Runs, settings: &Settings) -> Result<(Self, Observations)> {
+    pub fn of(
+        stated: Observations,
+        unstated: Unstated,
+        runs: &Runs,
+        settings: &Settings,
+        progress: &Progress,
+    ) -> Result<(Self, Observations)> {
         let mut found = Self::default();
-        if settings.method != Method::Deconv {
+        if unstated == Unstated::Sd {
+            // The other findings rest on a stated noise.
+            found.sd = Some(marchenko_pastur::noise_sd(&stated.points, progress)?);
+            let observations = found.corrected(stated);
+            return Ok((found, observations));
+        } else if settings.method != Method::Deconv {
             return Ok((found, stated));
         }
         found.design_effect = dependence::design_effect(&runs.joined());
-        let observations = found.corrected(stated);
+        let mut observations = found.corrected(stated);
+        if unstated == Unstated::Correlation
+            && settings.learn_correlation
+            && let Some(learned) = correlation::learn(&observations, progress)?
+        {
+            observations = observations.correlated(&learned);
+            found.correlation = Some((0..learned.size()).map(|a| learned.row(a).to_vec()).collect());
+        }
         if settings.empirical_null {
             let null = EmpiricalNull::of(&observations)?;
             return Ok((Self { empirical_null: Some(null), ..found }, null.correct_all(observations)));
@@ -62,9 +101,29 @@ impl InferredNoise {
         if let Some(effect) = self.design_effect {
             observations = observations.discounted(effect);
         }
+        if let Some(sd) = self.sd {
+            observations = observations.with_noise_sd(sd);
+        }
+        if let Some(correlation) = self.correlation_matrix() {
+            observations = observations.correlated(&correlation);
+        }
         match self.empirical_null {
             Some(null) => null.correct_all(observations),
             None => observations,
+        }
+    }
+
+    pub fn correlation_matrix(&self) -> Option<Matrix> {
+        self.correlation.as_ref().map(|rows| Matrix::from_fn(rows.len(), |a, b| rows[a][b]))
+    }
+
+    /// The noise that all rows share, if they do, with what they left unsaid.
+    pub fn shared(&self, stated: &NoiseForm) -> Option<Covariance> {
+        let noise = stated.shared()?;
+        match (self.sd, self.correlation_matrix()) {
+            (Some(sd), _) => Some(noise.scaled(sd * sd)),
+            (_, Some(correlation)) => stated.correlated(&correlation).shared().cloned(),
+            _ => Some(noise.clone()),
         }
     }
 
@@ -85,6 +144,8 @@ impl InferredNoise {
         let warnings = [
             self.design_effect.map(|design_effect| Warning::Dependent { design_effect }),
             overstated,
+            self.sd.map(|sd| Warning::LearnedSd { sd }),
+            self.correlation_matrix().as_ref().map(correlation::warning),
             self.empirical_null.map(|EmpiricalNull { bias, scale }| Warning::EmpiricalNull { bias, scale }),
         ];
         warnings.into_iter().flatten().collect()
@@ -97,6 +158,17 @@ impl InferredNoise {
 
     /// Checks what a saved model holds.
     pub fn validate(&self, dimensions: usize) -> Result<()> {
+        require(
+            self.sd.is_none_or(|sd| (1e-60..=1e60).contains(&sd)),
+            "its learned noise sd is out of range",
+        )?;
+        let is_square =
+            |rows: &Vec<Vec<f64>>| rows.len() == dimensions && rows.iter().all(|row| row.len() == dimensions);
+        require(
+            self.correlation.as_ref().is_none_or(is_square)
+                && self.correlation_matrix().is_none_or(correlation::is_sound),
+            "its learned noise correlation is no correlation matrix of its columns",
+        )?;
         let is_sound = self.empirical_null.is_none_or(|null| dimensions == 1 && null.is_sound());
         require(is_sound, "its empirical null is out of range")
     }

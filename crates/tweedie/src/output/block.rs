@@ -22,6 +22,7 @@ use crate::posterior::independent::Independent;
 use crate::posterior::lanes::InLanes;
 use crate::posterior::products::ByProducts;
 use crate::posterior::products::prepared::Prepared;
+use crate::posterior::propagated::Propagated;
 use crate::posterior::woodbury::ByWoodbury;
 
 /// An estimate of p.
@@ -97,6 +98,9 @@ impl<'a> Source<'a> {
             }
             Self::Product(product) if points.form.is_diagonal() => {
                 write(&Independent { priors: &product.columns, points })
+            }
+            Self::Product(product) if product.propagates => {
+                write(&Propagated(Independent { priors: &product.columns, points }))
             }
             Self::Product(product) => {
                 Self::Mixture(&product.joint).evaluate_at_level(level, points, request, number)

@@ -4,6 +4,7 @@ use tweedie_kde::data::points::Points;
 use tweedie_kde::density::e_step::moments::MixtureMoments;
 use tweedie_kde::density::e_step::responsibilities::Responsibilities;
 use tweedie_kde::density::mixture::Mixture;
+use tweedie_kde::density::propagation::Normal;
 use tweedie_kde::numeric::columns::Columns;
 use tweedie_kde::numeric::simd::triangle::at;
 use tweedie_kde::numeric::simd::{Lanes, Simd, Vectorised};
@@ -15,42 +16,72 @@ use crate::posterior::lanes::{store, write_density, write_derivatives};
 use crate::posterior::normal_mixture::NormalMixture;
 
 /// The law of a contrast has at most this many components. Its further terms are taken as normal.
-const MOST_COMPONENTS: usize = 1024;
+pub const MOST_COMPONENTS: usize = 1024;
 
+#[derive(Clone, Copy)]
 pub struct Independent<'a> {
     pub priors: &'a [Mixture],
     pub points: &'a Points,
 }
 
 /// The weights, means and variances of a mixture of normal laws for each row.
-type Components = [Columns; 3];
+pub struct Laws([Columns; 3]);
+
+impl Laws {
+    /// There is a row at least. Those with fewer components are filled up with some of no weight.
+    pub fn of_rows(rows: &[Vec<Normal>]) -> Self {
+        let width = rows.iter().map(Vec::len).max().unwrap_or(1);
+        let mut laws = Self([(); 3].map(|()| Columns::zeros(width, rows.len())));
+        rows.iter().enumerate().for_each(|(row, law)| laws.set(row, law));
+        laws
+    }
+
+    pub fn row(&self, row: usize) -> Vec<Normal> {
+        (0..self.0[0].width()).map(|k| self.0.each_ref().map(|field| field.get(row, k))).collect()
+    }
+
+    pub fn set(&mut self, row: usize, law: &[Normal]) {
+        for (k, normal) in law.iter().enumerate() {
+            self.0.iter_mut().zip(normal).for_each(|(field, &number)| field.set(row, k, number));
+        }
+    }
+
+    pub fn mixture(&self) -> NormalMixture<'_> {
+        NormalMixture::new(&self.0[0], &self.0[1], &self.0[2])
+    }
+}
+
+impl Independent<'_> {
+    /// The posteriors of coordinate a. The writer is given what that adds to the results on p.
+    pub fn column(&self, a: usize, writer: &mut Writer<'_>) -> Laws {
+        let (points, mut own) =
+            (&self.points.coordinate(a), writer.joint.for_one_coordinate(self.points.len()));
+        let laws = writer.level.run_as::<1, _>(Describing { prior: &self.priors[a], points, own: &mut own });
+        gather(&own, a, &mut writer.joint);
+        laws
+    }
+}
 
 impl Posteriors for Independent<'_> {
     fn describe(&self, writer: &mut Writer<'_>) {
-        let n = self.points.len();
-        let mut contrast = [1.0, 0.0, 0.0].map(|entry| Columns::from_values(vec![entry; n]));
-        if n == 0 {
+        if self.points.is_empty() {
             return;
-        } else if let Some(hessian) = &mut writer.joint.hessian {
-            hessian.fill(0.0);
         }
-        for (a, prior) in self.priors.iter().enumerate() {
-            let (points, mut own) = (&self.points.coordinate(a), writer.joint.for_one_coordinate(n));
-            let components = writer.level.run_as::<1, _>(Describing { prior, points, own: &mut own });
-            writer.independent_marginal(
-                0,
-                a,
-                &NormalMixture::new(&components[0], &components[1], &components[2]),
-            );
-            gather(&own, a, &mut writer.joint);
-            if let Some(&weight) =
-                writer.contrast().map(|weights| &weights[a]).filter(|weight| **weight != 0.0)
+        writer.joint.hessian.iter_mut().for_each(|hessian| hessian.fill(0.0));
+        let mut contrasts = vec![vec![[1.0, 0.0, 0.0]]; writer.contrast().map_or(0, |_| self.points.len())];
+        for a in 0..self.priors.len() {
+            let laws = self.column(a, writer);
+            writer.independent_marginal(0, a, &laws.mixture());
+            if let Some(weight) = writer.contrast().map(|weights| weights[a]).filter(|&weight| weight != 0.0)
             {
-                contrast = plus(&contrast, weight, &components);
+                contrasts
+                    .iter_mut()
+                    .enumerate()
+                    .for_each(|(row, sum)| *sum = convolved(sum, weight, laws.row(row)));
             }
         }
-        if writer.contrast().is_some() {
-            writer.contrast_marginal(0, &NormalMixture::new(&contrast[0], &contrast[1], &contrast[2]));
+        if !contrasts.is_empty() {
+            writer.contrast_marginal(0, &Laws::of_rows(&contrasts).mixture());
         }
     }
 }
@@ -89,24 +120,6 @@ pub fn convolved(sum: &[[f64; 3]], weight: f64, mut term: Vec<[f64; 3]>) -> Vec<
     sum.iter().flat_map(|old| term.iter().map(move |new| both(old, new))).collect()
 }
 
-/// [`convolved`], for each row.
-fn plus(sum: &Components, weight: f64, term: &Components) -> Components {
-    let of_row = |law: &Components, row: usize| -> Vec<[f64; 3]> {
-        (0..law[0].width()).map(|k| law.each_ref().map(|field| field.get(row, k))).collect()
-    };
-    let mut both = Components::default();
-    for row in 0..sum[0].rows() {
-        let law = convolved(&of_row(sum, row), weight, of_row(term, row));
-        for (field, columns) in both.iter_mut().enumerate() {
-            if row == 0 {
-                *columns = Columns::new(law.len());
-            }
-            columns.push(&law.iter().map(|component| component[field]).collect::<Vec<_>>());
-        }
-    }
-    both
-}
-
 struct Describing<'a> {
     prior: &'a Mixture,
     points: &'a Points,
@@ -114,10 +127,10 @@ struct Describing<'a> {
 }
 
 impl Vectorised for Describing<'_> {
-    type Output = Components;
+    type Output = Laws;
 
     #[inline(always)]
-    fn run<S: Simd, const D: usize>(self, simd: S) -> Components {
+    fn run<S: Simd, const D: usize>(self, simd: S) -> Laws {
         let Self { prior, points, own } = self;
         let mut components = [(); 3].map(|()| Columns::zeros(prior.kernels.len(), points.len()));
         let mut responsibilities = Responsibilities::<S, D>::new(simd, prior);
@@ -135,6 +148,6 @@ impl Vectorised for Describing<'_> {
             store(&conjugates.moments.vectors, row, &mut components[1]);
             store(&conjugates.moments.matrices, row, &mut components[2]);
         }
-        components
+        Laws(components)
     }
 }

@@ -7,6 +7,7 @@
 //! | `products` | The same, if the rows are complete and share a noise |
 //! | `woodbury` | Kernels of low rank, under any diagonal noise and with gaps |
 //! | `independent` | A product of 1-D mixtures, under a diagonal noise |
+//! | `propagated` | The same product, under a correlated noise |
 //! | `estimated_errors` | The same prior, where each row has weights over several noise levels |
 //! | `counts` | A mixture of gamma or beta laws, for Poisson or binomial counts |
 //! | `density` | A KDE or a user's density, whose posterior is taken as one normal law |
@@ -31,6 +32,7 @@ mod mode;
 pub mod normal_mixture;
 pub mod population;
 pub mod products;
+pub mod propagated;
 pub mod woodbury;
 
 use crate::output::writer::Writer;

@@ -26,6 +26,9 @@ pub struct SavedMixture {
     noise_law: Option<SavedNoiseLaw>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     columns: Vec<SavedMixture>,
+    /// Whether `columns` also serve rows whose noise is correlated.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    propagates: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -50,6 +53,7 @@ impl SavedMixture {
             informative_noise: mixture.informative_noise.clone(),
             noise_law: None,
             columns: Vec::new(),
+            propagates: false,
         }
     }
 
@@ -59,6 +63,7 @@ impl SavedMixture {
             trend: estimate.trend().map(|trend| SavedTrend::of(trend, terms)),
             noise_law: estimate.noise_law().map(|law| SavedNoiseLaw::of(law, terms)),
             columns: estimate.columns().iter().map(Self::of).collect(),
+            propagates: matches!(estimate, Estimate::Product(product) if product.propagates),
             ..Self::of(mixture)
         }
     }
@@ -77,7 +82,11 @@ impl SavedMixture {
     pub fn open_estimate(mut self, dimensions: usize, terms: &[Arc<Term>]) -> Result<Estimate> {
         if !self.columns.is_empty() {
             let columns = self.columns.drain(..).map(|column| column.open(1)).collect::<Result<_>>()?;
-            return Ok(Estimate::Product(Product { columns, joint: self.open(dimensions)? }));
+            return Ok(Estimate::Product(Product {
+                columns,
+                propagates: self.propagates,
+                joint: self.open(dimensions)?,
+            }));
         }
         let trend = self.trend.take().map(|trend| trend.open(terms)).transpose()?;
         let law = self.noise_law.take().map(|law| law.open(terms)).transpose()?;

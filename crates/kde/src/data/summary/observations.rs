@@ -24,6 +24,8 @@ const ROWS_FOR_MEDIAN: usize = 1 << 14;
 const CELLS_FOR_MEDIANS: usize = 1 << 17;
 /// One row, less the rounding of weights that were scaled to add up to that.
 const FEWEST_WEIGHTED_ROWS: f64 = 0.999;
+/// A shared noise is its own median, and a few rows give the spread.
+pub(super) const ROWS_FOR_SPREAD: usize = 64;
 /// Fewer rows are not worth a thread.
 const TASK_ROWS: usize = 1 << 12;
 /// As fine as the histogram of a single column.
@@ -190,6 +192,20 @@ impl Observations {
         Self { typical_noise, informative_noise, ..self.with_cells(cells) }
     }
 
+    /// The values of all coordinates, each in units of its typical noise, as a 1-D fit takes them.
+    pub fn stacked(&self) -> Self {
+        let in_units = |(a, &sd): (usize, &f64)| {
+            let scaled =
+                move |cell: Cell| Cell { value: cell.value / sd, noise: cell.noise / (sd * sd), ..cell };
+            self.column(a, usize::MAX).into_iter().map(scaled)
+        };
+        let cells: Vec<Cell> = self.typical_noise.iter().enumerate().flat_map(in_units).collect();
+        let limits = self.informative_noise.iter().zip(&self.typical_noise).map(|(limit, sd)| limit / sd);
+        let (typical_noise, informative_noise) = (vec![1.0], vec![limits.fold(1.0, f64::max)]);
+        let weight = cells::total(&cells);
+        Self { weight, typical_noise, informative_noise, ..self.with_cells(MARGINAL_CELLS.apply(&cells)) }
+    }
+
     /// The cells of one coordinate; in several dimensions, of up to `most` rows.
     pub fn column(&self, a: usize, most: usize) -> Vec<Cell> {
         let points = &self.points;
@@ -296,9 +312,11 @@ fn noise_scales(rows: &[(&[f64], &[f64], f64)], form: &NoiseForm, a: usize) -> R
     let present =
         rows.iter().map(|&(values, noise, weight)| (values[a], form.entry(a, a, |at| noise[at]), weight));
     let present = present.filter(|(value, variance, _)| !value.is_nan() && variance.is_finite());
-    // A shared noise is its own median, and a few rows give the spread.
-    let most =
-        if form.shared().is_some() { 64 } else { ROWS_FOR_MEDIAN.min(CELLS_FOR_MEDIANS / rows[0].0.len()) };
+    let most = if form.shared().is_some() {
+        ROWS_FOR_SPREAD
+    } else {
+        ROWS_FOR_MEDIAN.min(CELLS_FOR_MEDIANS / rows[0].0.len())
+    };
     let noisy = present.clone().filter(|row| row.1 > 0.0).take(most);
     let mut cells: Vec<Cell> =
         noisy.map(|(value, noise, count)| Cell { count, value, spread: 0.0, noise }).collect();

@@ -1,9 +1,16 @@
 //! Changes to all the forms in which observations hold their rows.
 
+use super::informative::informative_noise;
+use super::observations::ROWS_FOR_SPREAD;
 use super::observations::{Observations, Sampling};
 use crate::data::cells::{self, Cell};
-use crate::data::points::Points;
+use crate::data::points::{NoiseForm, Points};
 use crate::numeric::columns::Columns;
+use crate::numeric::covariance::Covariance;
+use crate::numeric::linalg::Matrix;
+
+/// Rows that each get a whole covariance are kept up to this many numbers: 256 MiB.
+const MOST_COVARIANCE_ENTRIES: usize = 1 << 25;
 
 impl Observations {
     /// With each list of cells replaced, and each sample of rows changed.
@@ -27,6 +34,26 @@ impl Observations {
         }
         self.covariate_rows.iter_mut().for_each(|rows| of_sample(&mut rows.points));
         Self { moments: None, ..self }
+    }
+
+    /// With this sd in all cells of several columns, in place of a shared noise that only stood in for it.
+    pub fn with_noise_sd(mut self, sd: f64) -> Self {
+        let d = self.points.dimensions();
+        self.form = NoiseForm::Shared(Covariance::diagonal(vec![sd * sd; d]));
+        (self.points.form, self.typical_noise) = (self.form.clone(), vec![sd; d]);
+        self.informative_noise =
+            (0..d).map(|a| informative_noise(&self.column(a, ROWS_FOR_SPREAD))).collect();
+        self
+    }
+
+    /// With this correlation matrix in every row's noise, which was diagonal.
+    pub fn correlated(mut self, correlation: &Matrix) -> Self {
+        let form = self.form.correlated(correlation);
+        let most = MOST_COVARIANCE_ENTRIES / form.width(correlation.size()).max(1);
+        if self.points.len() > most {
+            self.points = self.points.first(most);
+        }
+        Self { form, points: self.points.correlated(correlation), ..self }
     }
 
     /// With weights divided by a design effect, but worth at least one row in all.

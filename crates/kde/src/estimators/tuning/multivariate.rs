@@ -133,8 +133,9 @@ pub const LEAST_FAMILY_WEIGHT: f64 = 0.1;
 
 // Independent columns.
 
-/// With fewer values in a column, its own prior is too uncertain to beat a joint one.
-pub const FEWEST_ROWS_FOR_PRODUCT: usize = 30;
+/// With fewer values than the first number, a 1-D prior is too uncertain to beat a joint one. With more than the
+/// second, a column gains little by sharing the prior of the others.
+pub const VALUES_FOR_OWN_PRIOR: [usize; 2] = [30, 1000];
 /// They are tried if the joint prior finds less mutual information than this for each value, which is about what
 /// the shapes of the columns could gain.
 pub const IGNORED_DEPENDENCE: f64 = 0.1;

@@ -1,0 +1,164 @@
+//! Learns one correlation matrix R for the noise of all rows.
+//!
+//! In units of the noise sds, any set of rows has the covariance R + C, where C is that of their true values. The rows
+//! that have no effect therefore show R. Correlated signal can only widen them, while correlated noise must also make
+//! some combination of columns narrower than independent noise could. R is accepted only on that evidence.
+
+use super::null_covariance::null_covariance;
+use crate::data::MAX_DENSE_DIMENSIONS;
+use crate::data::points::weighted_quantile;
+use crate::data::summary::Observations;
+use crate::error::Result;
+use crate::numeric::columns::Columns;
+use crate::numeric::linalg::Matrix;
+use crate::numeric::linalg::eigen::{Axes, Eigen};
+use crate::progress::Progress;
+use crate::warning::Warning;
+
+/// The values on which a correlation is sought, and those on which it is then estimated.
+const SAMPLED_CELLS: [usize; 2] = [1 << 16, 1 << 20];
+/// Past this variance, in units of its noise, a column's central rows hold too much signal to show the noise.
+const WIDEST_NULL: f64 = 1.5;
+/// A value this many noise sds from its column's median says nothing of the noise.
+const FARTHEST_Z: f64 = 30.0;
+/// The log-likelihood that a correlation must gain beyond its number of parameters.
+const LEAST_GAIN: f64 = 5.0;
+
+/// `None` unless the rows show that their noise is correlated.
+pub fn learn(observations: &Observations, progress: &Progress) -> Result<Option<Matrix>> {
+    let (d, all) = (observations.points.dimensions(), observations.points.len());
+    if !(2..=MAX_DENSE_DIMENSIONS).contains(&d) {
+        return Ok(None);
+    }
+    let [first, last] = SAMPLED_CELLS.map(|cells| (cells / d).max(16 * d).min(all));
+    match learn_from(observations, first, progress)? {
+        Some(_) if last > first => learn_from(observations, last, progress),
+        found => Ok(found),
+    }
+}
+
+fn learn_from(observations: &Observations, count: usize, progress: &Progress) -> Result<Option<Matrix>> {
+    let weights: Vec<f64> = (0..count).map(|row| observations.points.weight(row)).collect();
+    let scores = (0..observations.points.dimensions()).map(|a| (a, z_scores(observations, a, &weights)));
+    let (columns, scores): (Vec<usize>, Vec<Vec<f64>>) =
+        scores.filter(|(_, scores)| has_narrow_centre(scores, &weights)).unzip();
+    if columns.len() < 2 {
+        return Ok(None);
+    }
+    let observed = |scores: &Vec<f64>| weighted_sum(scores, &weights, |_| 1.0);
+    let (total, size) = (weights.iter().sum::<f64>(), columns.len() as f64);
+    // The rows that have both values of a pair, were gaps at random.
+    let rows = total * (scores.iter().map(observed).sum::<f64>() / (size * total)).powi(2);
+    let start = central_correlation(&scores, &weights);
+    if rows < 2.0 * size || beyond_chance(&start, rows)?.1 == 0 {
+        return Ok(None);
+    }
+
+    let mut table = Columns::new(columns.len());
+    (0..count).for_each(|row| table.push(&Vec::from_iter(scores.iter().map(|column| column[row]))));
+    let null = null_covariance(&table, &Columns::from_values(weights), start, progress)?;
+    let kept: Vec<usize> = (0..columns.len()).filter(|&a| null[(a, a)] < WIDEST_NULL).collect();
+    if kept.len() < 2 {
+        return Ok(None);
+    }
+    let null = Matrix::from_fn(kept.len(), |a, b| null[(kept[a], kept[b])]);
+    // Not knowing which values have an effect costs about half of the rows' information.
+    let (correlation, parameters) = beyond_chance(&normalised(&null), rows / 2.0)?;
+    if gain(&correlation, &null, rows / 2.0)? < parameters as f64 + LEAST_GAIN {
+        return Ok(None);
+    }
+    let mut whole = Matrix::diagonal(observations.points.dimensions(), |_| 1.0);
+    for (a, b) in (0..kept.len()).flat_map(|a| (0..kept.len()).map(move |b| (a, b))) {
+        whole[(columns[kept[a]], columns[kept[b]])] = correlation[(a, b)];
+    }
+    Ok(Some(whole))
+}
+
+/// One column's distances from its median, in noise sds; NaN where a cell is missing, exact or far.
+fn z_scores(observations: &Observations, a: usize, weights: &[f64]) -> Vec<f64> {
+    let (points, exact) = (&observations.points, observations.typical_noise[a] / 100.0);
+    let present = points.observed(a).take_while(|&row| row < weights.len()).take(1024);
+    let median = weighted_quantile(
+        &mut Vec::from_iter(present.map(|row| (points.values.get(row, a), weights[row]))),
+        0.5,
+    );
+    let score = |row: usize| {
+        let sd = points.noise_entry(row, a, a).sqrt();
+        let z = (points.values.get(row, a) - median) / sd;
+        if z.abs() < FARTHEST_Z && sd > exact { z } else { f64::NAN }
+    };
+    (0..weights.len()).map(score).collect()
+}
+
+fn weighted_sum(scores: &[f64], weights: &[f64], term: impl Fn(f64) -> f64) -> f64 {
+    scores.iter().zip(weights).filter(|(z, _)| !z.is_nan()).map(|(&z, weight)| weight * term(z)).sum()
+}
+
+/// Tukey's biweight, which leaves out values past 3 noise sds.
+fn window(z: f64) -> f64 {
+    (1.0 - z * z / 9.0).max(0.0).powi(2)
+}
+
+/// A quick screen. Within the window, noise alone has the variance 0.63, twice the noise 0.88, and a flat law 1.29.
+fn has_narrow_centre(scores: &[f64], weights: &[f64]) -> bool {
+    weighted_sum(scores, weights, |z| window(z) * (z * z - 0.88)) < 0.0
+}
+
+/// The correlation of the values within the window. Effects disturb it, so it is only a screen and a start.
+fn central_correlation(scores: &[Vec<f64>], weights: &[f64]) -> Matrix {
+    let centred = |column: &Vec<f64>| {
+        let mean = weighted_sum(column, weights, |z| z * window(z)) / weighted_sum(column, weights, |_| 1.0);
+        let entry = |(&z, weight): (&f64, &f64)| {
+            if z.is_nan() { 0.0 } else { weight.sqrt() * (z * window(z) - mean) }
+        };
+        Vec::from_iter(column.iter().zip(weights).map(entry))
+    };
+    let mut squares = Matrix::diagonal(scores.len(), |_| 1.0);
+    squares.add_gram(&scores.iter().flat_map(centred).collect::<Vec<_>>());
+    normalised(&squares)
+}
+
+/// The correlation matrix of a covariance, from its upper triangle.
+fn normalised(covariance: &Matrix) -> Matrix {
+    let entry = |a: usize, b: usize| covariance[(a, b)] / (covariance[(a, a)] * covariance[(b, b)]).sqrt();
+    Matrix::from_fn(covariance.size(), |a, b| if a == b { 1.0 } else { entry(a.min(b), a.max(b)) })
+}
+
+/// What chance cannot explain of a correlation among this many rows, and its number of parameters. That is one
+/// correlation for all pairs, and then each direction whose variance lies outside the Marchenko–Pastur bulk.
+fn beyond_chance(sampled: &Matrix, rows: f64) -> Result<(Matrix, usize)> {
+    let (d, size) = (sampled.size(), sampled.size() as f64);
+    let pairs = d * (d - 1) / 2;
+    let mean = (sampled.entries().iter().sum::<f64>() - size) / (2 * pairs) as f64;
+    let is_common = mean * mean * rows * pairs as f64 > 2.0 * LEAST_GAIN;
+    let common = Matrix::from_fn(d, |a, b| if a == b { 1.0 } else { mean * f64::from(is_common) });
+    let axes = Axes::of(sampled, &common)?;
+    let is_chance =
+        |variance: f64| (variance.max(0.0).sqrt() - 1.0).abs() < (size.sqrt() + 1.0) / rows.sqrt();
+    let bulk: Vec<f64> = axes.variances.iter().copied().filter(|&variance| is_chance(variance)).collect();
+    let level = bulk.iter().sum::<f64>() / bulk.len() as f64;
+    let kept = axes.rebuild(|variance| if is_chance(variance) { level } else { variance });
+    Ok((normalised(&kept), pairs.min(usize::from(is_common) + (d - bulk.len()) * (d - 1))))
+}
+
+/// The log-likelihood that independent noise loses on null rows with this correlation and the variances of `null`,
+/// whatever signal is added to it. Variances under 1 are raised, since an overstated noise is no correlation.
+fn gain(correlation: &Matrix, null: &Matrix, rows: f64) -> Result<f64> {
+    let sd = |a: usize| null[(a, a)].max(1.0).sqrt();
+    let eigen = Eigen::of(&Matrix::from_fn(null.size(), |a, b| correlation[(a, b)] * (sd(a) * sd(b))))?;
+    let narrow = eigen.values.iter().filter(|&&variance| variance < 1.0);
+    Ok(narrow.map(|variance| rows / 2.0 * (variance - 1.0 - variance.ln())).sum())
+}
+
+pub fn is_sound(matrix: Matrix) -> bool {
+    let has_unit_diagonal = (0..matrix.size()).all(|a| matrix[(a, a)] == 1.0);
+    matrix.size() <= MAX_DENSE_DIMENSIONS
+        && has_unit_diagonal
+        && matrix == matrix.mirrored()
+        && matrix.cholesky().is_some()
+}
+
+pub fn warning(correlation: &Matrix) -> Warning {
+    let pairs = || (0..correlation.size()).flat_map(|a| (0..a).map(move |b| correlation[(a, b)]));
+    Warning::CorrelatedNoise { least: pairs().fold(1.0, f64::min), greatest: pairs().fold(-1.0, f64::max) }
+}
