@@ -123,6 +123,9 @@ impl Model {
             None if *form == NoiseForm::Estimated && !self.has_noise_law() => {
                 "degrees of freedom (df) need a model that was fitted with them, since it learns the law of the noise".into()
             }
+            None if request.fills() && matches!(self.fit.estimate, Estimate::Kde(_)) => {
+                "a KDE implies no prior to fill a row with; the deconv method does".into()
+            }
             None => return Ok(()),
         }))
     }

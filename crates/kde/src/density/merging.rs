@@ -10,12 +10,19 @@ pub struct ScalarKernel {
 }
 
 impl ScalarKernel {
+    #[inline]
     pub fn of(kernel: &Kernel) -> Self {
         Self { weight: kernel.weight, mean: kernel.mean[0], variance: kernel.covariance[(0, 0)] }
     }
 
     pub fn kernel(self) -> Kernel {
         Kernel::scalar(self.weight, self.mean, self.variance)
+    }
+
+    /// Whether it is an atom at 0.
+    #[inline]
+    pub fn is_zero(&self) -> bool {
+        self.mean == 0.0 && self.variance == 0.0
     }
 
     /// The kernel with the weight, mean and variance of both.

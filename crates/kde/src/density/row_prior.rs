@@ -22,10 +22,9 @@ impl RowPrior {
     pub fn at_noise(&self, se: f64) -> Mixture {
         let mut mixture = self.mixture.clone();
         if let Some(trend) = &self.trend {
-            let placed = trend.at_noise(se);
-            for kernel in mixture.kernels.iter_mut().filter(|kernel| !kernel.outlier) {
-                *kernel =
-                    Kernel { null: kernel.null.clone(), ..placed.apply(ScalarKernel::of(kernel)).kernel() };
+            let placed = trend.at_noise(se).prior(&Vec::from_iter(self.mixture.bulk().map(ScalarKernel::of)));
+            for (kernel, placed) in mixture.kernels.iter_mut().filter(|kernel| !kernel.outlier).zip(placed) {
+                *kernel = Kernel { null: kernel.null.clone(), ..placed.kernel() };
             }
         }
         mixture
@@ -40,7 +39,10 @@ impl RowPrior {
 
     pub fn validate(&self, dimensions: usize) -> Result<()> {
         self.mixture.validate(dimensions)?;
-        let is_sound = |trend: &Trend| dimensions == 1 && trend.is_sound();
+        let has_atom = || self.mixture.bulk().any(|kernel| ScalarKernel::of(kernel).is_zero());
+        let is_sound = |trend: &Trend| {
+            dimensions == 1 && trend.is_sound() && (trend.slight_noise.is_none() || has_atom())
+        };
         require(self.trend.as_ref().is_none_or(is_sound), "the noise trend is out of range")
     }
 }

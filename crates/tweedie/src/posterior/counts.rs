@@ -70,14 +70,8 @@ impl Posteriors for OfCounts<'_> {
 /// The posterior of each point, whose kernels have these weights.
 fn laws(mixture: &CountMixture, points: &CountPoints, weights: &Columns) -> Box<dyn Marginal> {
     match mixture.family == CountFamily::Poisson {
-        true => updated(mixture, points, weights, |[alpha, beta], count, exposure| Gamma {
-            shape: alpha + count,
-            rate: beta + exposure,
-        }),
-        false => updated(mixture, points, weights, |[alpha, beta], successes, trials| Beta {
-            alpha: alpha + successes,
-            beta: beta + (trials - successes),
-        }),
+        true => updated(mixture, points, weights, |[shape, rate]| Gamma { shape, rate }),
+        false => updated(mixture, points, weights, |[alpha, beta]| Beta { alpha, beta }),
     }
 }
 
@@ -85,20 +79,23 @@ fn updated<L: Law + 'static>(
     mixture: &CountMixture,
     points: &CountPoints,
     weights: &Columns,
-    update: impl Fn([f64; 2], f64, f64) -> L,
+    law: impl Fn([f64; 2]) -> L,
 ) -> Box<dyn Marginal> {
     let kernels: Vec<_> = mixture.kernels.iter().map(|kernel| kernel.parameters(mixture.family)).collect();
     let mut laws = LawMixture::default();
     for row in 0..points.len() {
         let (count, size) = (points.count(row), points.size(row));
         let placement = points.placement(row);
-        let parameters = |k: usize| {
-            placement.map_or(kernels[k], |placement| {
-                mixture.kernels[k].placed(placement).parameters(mixture.family)
-            })
+        let others = if mixture.family == CountFamily::Poisson { size } else { size - count };
+        let parameters = |k: usize| match placement.filter(|_| !mixture.kernels[k].outlier) {
+            Some(placement) => {
+                let fitted = points.placements.get(row, 3);
+                mixture.kernels[k].placed(placement).posterior(mixture.family, fitted, count, size)
+            }
+            None => [kernels[k][0] + count, kernels[k][1] + others],
         };
         let held = (0..kernels.len()).filter(|&k| weights.get(row, k) > NEGLIGIBLE);
-        laws.push_row(held.map(|k| (weights.get(row, k), update(parameters(k), count, size))));
+        laws.push_row(held.map(|k| (weights.get(row, k), law(parameters(k)))));
     }
     Box::new(laws)
 }

@@ -30,12 +30,19 @@ impl Posteriors for OverNoiseLevels<'_> {
             writer.wants_marginals() || writer.joint.mode.is_some() || writer.joint.draws.is_some();
         let tile = wants_components
             .then(|| [(); 3].map(|()| Columns::zeros(LEVELS * self.prior.mixture.kernels.len(), TILE_ROWS)));
-        writer.level.run_as::<1, _>(Describing { prior: self.prior, levels: &levels, writer, tile });
+        writer.level.run_as::<1, _>(Describing {
+            prior: self.prior,
+            points: self.points,
+            levels: &levels,
+            writer,
+            tile,
+        });
     }
 }
 
 struct Describing<'a, 'w> {
     prior: &'a RowPrior,
+    points: &'a Points,
     levels: &'a NoiseLevels,
     writer: &'a mut Writer<'w>,
     /// The components' weights, means and variances.
@@ -47,7 +54,7 @@ impl Vectorised for Describing<'_, '_> {
 
     #[inline(always)]
     fn run<S: Simd, const D: usize>(self, simd: S) {
-        let Self { prior: RowPrior { mixture, trend }, levels, writer, mut tile } = self;
+        let Self { prior: RowPrior { mixture, trend }, points, levels, writer, mut tile } = self;
         let (rows, kernels, zero) =
             (levels.log_weights.rows(), mixture.kernels.len(), Lanes::splat(simd, 0.0));
         let mut at_level = Responsibilities::<S, 1>::new(simd, mixture).placed_by(trend.as_ref());
@@ -58,6 +65,7 @@ impl Vectorised for Describing<'_, '_> {
         for row in (0..rows).step_by(Lanes::<S>::COUNT) {
             let [mut shares, mut means, mut variances, mut scores, mut curvatures] = [[zero; LEVELS]; 5];
             let (mut quantile, in_tile) = (zero, row % TILE_ROWS);
+            at_level.place_as(points, row);
             for j in 0..LEVELS {
                 at_level.load(&levels.points[j], row);
                 conjugates.update(&at_level);
@@ -79,8 +87,9 @@ impl Vectorised for Describing<'_, '_> {
                         let score = (at_level.centre(kernel, 0) - at_level.values[0]) * precision;
                         scores[j] += share * score;
                         curvatures[j] += share * (score * score - precision);
-                        quantile +=
-                            (-score / precision.sqrt()).normal_law().0 * log_weight.exp() * kernel.weight;
+                        quantile += (-score / precision.sqrt()).normal_law().0
+                            * log_weight.exp()
+                            * at_level.weight(kernel);
                     }
                 }
             }

@@ -193,7 +193,7 @@ pub fn write_density<S: Simd, const D: usize>(rows: &Responsibilities<S, D>, row
         for kernel in &rows.mixture.kernels {
             let sd = (rows.spread(kernel, a, a) + rows.noise[at(a, a)]).sqrt();
             let (below, _, _) = ((rows.values[a] - rows.centre(kernel, a)) / sd).normal_law();
-            sum = below.mul_add(kernel.weight, sum);
+            sum = below.mul_add(rows.weight(kernel), sum);
         }
         quantiles.store(row, a, coordinate.absent.select(f64::NAN, sum.min(1.0)));
     }

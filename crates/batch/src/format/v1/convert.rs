@@ -85,12 +85,7 @@ fn trend(saved: saved::Trend) -> Trend {
         let term = Term { input: Input::LogSe, knots, effects, unknown: Effect::NONE, variance: 0.0 };
         Predictor { constant: Effect::NONE, terms: vec![term.into()] }
     };
-    Trend {
-        pivot: saved.pivot,
-        shift: line(saved.shift),
-        stretch: line(saved.stretch),
-        population: Vec::new(),
-    }
+    Trend { pivot: saved.pivot, shift: line(saved.shift), stretch: line(saved.stretch), ..Trend::default() }
 }
 
 fn kde(saved: saved::Kde) -> Result<Kde> {

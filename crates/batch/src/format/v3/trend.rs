@@ -18,8 +18,16 @@ pub struct SavedTrend {
     pivot: f64,
     shift: SavedPredictor,
     stretch: SavedPredictor,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    odds: Option<SavedPredictor>,
     /// The weight, mean and variance of each kernel.
     population: Vec<[f64; 3]>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    counts_rows_once: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    slight_noise: Option<f64>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    follows_stated_se: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -54,6 +62,10 @@ impl SavedTrend {
             pivot: trend.pivot,
             shift: SavedPredictor::of(&trend.shift, terms),
             stretch: SavedPredictor::of(&trend.stretch, terms),
+            odds: (trend.odds != Predictor::default()).then(|| SavedPredictor::of(&trend.odds, terms)),
+            counts_rows_once: trend.counts_rows_once,
+            slight_noise: trend.slight_noise,
+            follows_stated_se: trend.follows_stated_se,
             population: trend
                 .population
                 .iter()
@@ -68,6 +80,10 @@ impl SavedTrend {
             pivot: self.pivot,
             shift: self.shift.open(terms)?,
             stretch: self.stretch.open(terms)?,
+            odds: self.odds.map(|odds| odds.open(terms)).transpose()?.unwrap_or_default(),
+            counts_rows_once: self.counts_rows_once,
+            slight_noise: self.slight_noise,
+            follows_stated_se: self.follows_stated_se,
             population: self.population.into_iter().map(kernel).collect(),
         })
     }

@@ -64,6 +64,21 @@ impl CountKernel {
         if self.outlier { *self } else { Self { centre, variance, ..*self } }
     }
 
+    /// α and β after a row, where `fitted` is the part of the kernel's variance that remained of its centre after a fit
+    /// with that row. As for [normal kernels](crate::density::trend::placement), it widens the posterior by the square
+    /// of the prior's share in it, and moves nothing.
+    pub fn posterior(&self, family: CountFamily, fitted: f64, count: f64, size: f64) -> [f64; 2] {
+        let noise = (size * family.unit_variance(self.centre)).recip();
+        let variance = (self.variance - fitted).max(fitted - noise).max(VARIANCES[0]);
+        let [alpha, beta] = Self { variance, ..*self }.parameters(family);
+        let (prior_size, others) =
+            if family == CountFamily::Poisson { (beta, size) } else { (alpha + beta, size - count) };
+        let posterior = [alpha + count, beta + others];
+        let added = fitted * (prior_size / (prior_size + size)).powi(2);
+        let widening = 1.0 + added / Self::of_parameters(family, 1.0, posterior).variance;
+        posterior.map(|parameter| parameter / widening)
+    }
+
     #[inline(always)]
     pub fn law<S: Simd>(&self, simd: S, family: CountFamily) -> CountLaw<S> {
         let [alpha, beta] = self.parameters(family);
@@ -140,9 +155,11 @@ impl CountMixture {
     pub fn place(&self, points: &Points) -> CountPoints {
         let mut counts = CountPoints::of(self.family, points);
         if let Some(trend) = &self.trend {
-            counts.placements = Columns::new(3);
-            (0..points.len())
-                .for_each(|row| counts.placements.push(&trend.at_row(points, row).on_link_scale()));
+            counts.placements = Columns::new(4);
+            for placed in (0..points.len()).map(|row| trend.at_row(points, row)) {
+                let [shift, factor, added] = placed.on_link_scale();
+                counts.placements.push(&[shift, factor, added, placed.fitted_variance]);
+            }
         }
         counts
     }

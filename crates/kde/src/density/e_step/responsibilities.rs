@@ -7,7 +7,8 @@ use statrs::consts::LN_SQRT_2PI;
 use crate::data::points::{NoiseForm, Points};
 use crate::data::summary::informative::TELLING_DISTANCE;
 use crate::density::mixture::{Kernel, Mixture};
-use crate::density::trend::{Placement, Trend};
+use crate::density::trend::Trend;
+use crate::density::trend::placement::{Placed, Placement};
 use crate::numeric::simd::triangle::{self, at, size};
 use crate::numeric::simd::{Lanes, Mask, Simd, fixed_or, scratch};
 
@@ -47,6 +48,8 @@ pub struct Responsibilities<'a, S: Simd, const D: usize> {
     pub noise_changed: bool,
     holds_shared_noise: bool,
     trend: Option<&'a Trend>,
+    /// Where the trend put the next rows, if it has been asked already.
+    placed: Option<Placed<Lanes<S>>>,
     placement: Placement<S>,
     factors: Vec<Lanes<S>>,
     heights: Vec<(Lanes<S>, Lanes<S>)>,
@@ -75,6 +78,7 @@ impl<'a, S: Simd, const D: usize> Responsibilities<'a, S, D> {
             noise_changed: true,
             holds_shared_noise: false,
             trend: None,
+            placed: None,
             placement: Placement::identity(simd),
             factors: vec![zero; kernels * size(d)],
             heights: vec![(zero, zero); kernels],
@@ -91,6 +95,14 @@ impl<'a, S: Simd, const D: usize> Responsibilities<'a, S, D> {
         Self { trend, ..self }
     }
 
+    /// Has the trend read these rows, in place of those that are loaded next.
+    #[inline(always)]
+    pub fn place_as(&mut self, points: &Points, row: usize) {
+        if let Some(trend) = self.trend.filter(|trend| trend.follows_stated_se) {
+            self.placed = Some(trend.place(self.simd, points, row));
+        }
+    }
+
     #[inline(always)]
     pub fn dimensions(&self) -> usize {
         fixed_or::<D>(self.dimensions)
@@ -105,7 +117,7 @@ impl<'a, S: Simd, const D: usize> Responsibilities<'a, S, D> {
             (self.coordinates[a].given, self.values[a]) = (given, given);
             any_missing = any_missing | given.is_nan();
         }
-        let shared = points.form.shared().is_some() && points.covariates.width() == 0 && !any_missing.any();
+        let shared = points.form.shared().is_some() && self.trend.is_none() && !any_missing.any();
         self.noise_changed = !(shared && self.holds_shared_noise);
         self.holds_shared_noise = shared;
         if self.noise_changed {
@@ -141,13 +153,18 @@ impl<'a, S: Simd, const D: usize> Responsibilities<'a, S, D> {
             }
         }
         if let Some(trend) = self.trend {
-            self.placement = trend.place(self.simd, self.noise[0], points, row);
+            let placed =
+                if let Some(placed) = self.placed { placed } else { trend.place(self.simd, points, row) };
+            self.placement = match trend.is_plain() {
+                true => Placement::plain(placed),
+                false => Placement::new(placed, &self.mixture.kernels, self.values[0], self.noise[0]),
+            };
         }
     }
 
     #[inline(always)]
     fn factorise(&mut self) {
-        let (d, placement, mut stack) = (self.dimensions(), self.placement, [self.sum; 9]);
+        let (d, placement, mut stack) = (self.dimensions(), &self.placement, [self.sum; 9]);
         let (noise, kernels) = (&self.noise[..size(d)], self.mixture.kernels.iter().zip(&self.log_weights));
         let places = self.factors.chunks_exact_mut(size(d)).zip(&mut self.heights);
         for ((kernel, &log_weight), (place, height)) in kernels.zip(places) {
@@ -160,6 +177,10 @@ impl<'a, S: Simd, const D: usize> Responsibilities<'a, S, D> {
             triangle::factorise(d, factor);
             let (mantissa, exponent) = triangle::peak_height(d, factor);
             *height = (mantissa, exponent + log_weight);
+            if D == 1 && !placement.is_plain() {
+                let [factor, exponent] = placement.reweighting(kernel);
+                *height = (height.0 * factor, height.1 + exponent);
+            }
             if D != 0 {
                 place.copy_from_slice(&stack[..size(d)]);
             }
@@ -168,7 +189,7 @@ impl<'a, S: Simd, const D: usize> Responsibilities<'a, S, D> {
 
     #[inline(always)]
     fn weigh(&mut self) {
-        let (d, placement, mut stack) = (self.dimensions(), self.placement, [self.sum; 9]);
+        let (d, placement, mut stack) = (self.dimensions(), &self.placement, [self.sum; 9]);
         let (values, mut highest) = (&self.values[..d], Lanes::splat(self.simd, f64::MIN));
         let kernels = self.mixture.kernels.iter().zip(self.factors.chunks_exact(size(d))).zip(&self.heights);
         let places = self.whitened.chunks_exact_mut(d).zip(&mut self.of_kernels);
@@ -194,6 +215,11 @@ impl<'a, S: Simd, const D: usize> Responsibilities<'a, S, D> {
             *share = *share * scale;
         }
         (self.sum, self.exponent) = (sum, highest);
+    }
+
+    #[inline(always)]
+    pub fn weight(&self, kernel: &Kernel) -> Lanes<S> {
+        self.placement.weight(kernel) * kernel.weight
     }
 
     /// Entry a of the kernel's mean m.

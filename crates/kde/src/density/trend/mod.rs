@@ -1,154 +1,145 @@
-//! A 1-D prior that moves and stretches with the standard error and with covariates.
+//! A 1-D prior whose centre, spread and chance of zero depend on the standard error and on covariates.
 
+pub mod placement;
 pub mod predictor;
 
-use predictor::{Effect, Input, Predictor};
+use placement::Placed;
+use predictor::{Input, Predictor};
 
-use crate::data::points::Points;
+use crate::data::points::{NoiseForm, Points};
 use crate::density::merging::ScalarKernel;
-use crate::density::mixture::Kernel;
 use crate::numeric::simd::{Lanes, Simd, WIDEST};
 
-/// The most that a trend changes the logarithm of the prior's spread, either way.
-pub const LARGEST_LOG_STRETCH: f64 = 20.0;
+/// The most that a trend changes the logarithm of the prior's spread, or of its odds of zero, either way.
+pub const LARGEST_LOG_FACTOR: f64 = 20.0;
 
 /// X = pivot + shift + exp(stretch)·(Z − pivot), where Z follows the mixture.
 ///
-/// A kernel that is centred at 0 stays there and is only stretched, so an atom at 0 never changes.
-#[derive(Clone, Debug, PartialEq)]
+/// A kernel that is centred at 0 stays there. It is stretched, and its odds against the others are multiplied by exp(odds).
+/// The defaults of the last three fields are those of models in formats 1 and 2.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Trend {
     pub pivot: f64,
     pub shift: Predictor,
     pub stretch: Predictor,
+    pub odds: Predictor,
     /// The prior averaged over the fitted rows; empty in a model of format 1.
     pub population: Vec<ScalarKernel>,
+    /// Whether a row is taken for one of those that the shift was fitted to, so that its value counts only once.
+    pub counts_rows_once: bool,
+    /// A shift is slight, and signs no row, if it is small beside both this sd and the row's own noise.
+    pub slight_noise: Option<f64>,
+    /// Whether an estimated standard error is an input as it was stated. Otherwise each level of the true noise is.
+    pub follows_stated_se: bool,
 }
 
-/// Where a trend puts the prior of a row, or of the rows in the lanes.
-#[derive(Clone, Copy)]
-pub struct Placed<T> {
-    pub pivot: f64,
-    /// Where the pivot moves to.
-    pub centre: T,
-    pub scale: T,
-    /// The variances of the fitted centre and of the fitted scale.
-    pub centre_variance: T,
-    pub scale_variance: T,
-}
-
-pub type Placement<S> = Placed<Lanes<S>>;
-
-impl Placed<f64> {
-    /// For kernels of counts, as [`CountPoints::placements`](crate::data::counts::CountPoints::placements) has it.
-    pub fn on_link_scale(&self) -> [f64; 3] {
-        [self.centre, self.scale * self.scale + self.scale_variance, self.centre_variance]
-    }
-
-    /// The kernel for this row, averaged over the trend's uncertainty.
-    pub fn apply(&self, kernel: ScalarKernel) -> ScalarKernel {
-        let variance = kernel.variance * (self.scale * self.scale + self.scale_variance);
-        if kernel.mean == 0.0 {
-            return ScalarKernel { variance, ..kernel };
-        }
-        let offset = kernel.mean - self.pivot;
-        let variance = variance + self.scale_variance * offset * offset + self.centre_variance;
-        ScalarKernel { mean: self.centre + self.scale * offset, variance, ..kernel }
-    }
-}
-
-/// [`Placed::apply`] in lanes. It changes only kernels of one dimension that serve no outliers.
-impl<S: Simd> Placement<S> {
-    #[inline(always)]
-    pub fn identity(simd: S) -> Self {
-        let zero = Lanes::splat(simd, 0.0);
-        Self { pivot: 0.0, centre: zero, scale: zero + 1.0, centre_variance: zero, scale_variance: zero }
-    }
-
-    /// Entry a of the kernel's mean, in D dimensions.
-    #[inline(always)]
-    pub fn centre<const D: usize>(self, kernel: &Kernel, a: usize) -> Lanes<S> {
-        match D == 1 && !kernel.outlier && kernel.mean[0] != 0.0 {
-            true => self.scale.mul_add(kernel.mean[0] - self.pivot, self.centre),
-            false => self.centre.constant(kernel.mean[a]),
-        }
-    }
-
-    /// An entry of the kernel's covariance.
-    #[inline(always)]
-    pub fn spread<const D: usize>(self, kernel: &Kernel, position: usize) -> Lanes<S> {
-        let entry = kernel.covariance.dense().entries()[position];
-        if D != 1 || kernel.outlier {
-            return self.centre.constant(entry);
-        }
-        let variance = self.scale.mul_add(self.scale, self.scale_variance) * entry;
-        match kernel.mean[0] == 0.0 {
-            true => variance,
-            false => self
-                .scale_variance
-                .mul_add((kernel.mean[0] - self.pivot).powi(2), variance + self.centre_variance),
-        }
+/// The input of a noise trend. A count's noise falls as the root of its size, and a row with no value has none.
+#[inline]
+pub fn log_se(points: &Points, row: usize) -> f64 {
+    match points.form {
+        _ if points.values.get(row, 0).is_nan() => f64::NAN,
+        NoiseForm::Counts(_) => -points.noise.get(row, 2).ln() / 2.0,
+        _ => points.noise_entry(row, 0, 0).ln() / 2.0,
     }
 }
 
 impl Trend {
-    /// From the values of the two predictors.
+    pub fn predictors(&self) -> [&Predictor; 3] {
+        [&self.shift, &self.stretch, &self.odds]
+    }
+
+    /// A covariate that `covariates` does not give is left at its average effect.
     #[inline]
-    pub fn placement(&self, shift: Effect, stretch: Effect) -> Placed<f64> {
-        let scale = stretch.value.clamp(-LARGEST_LOG_STRETCH, LARGEST_LOG_STRETCH).exp();
+    fn at(&self, log_se: f64, noise: f64, covariates: impl Fn(usize) -> Option<f64> + Copy) -> Placed<f64> {
+        let [(shift, unseen), (stretch, more), (odds, _)] =
+            self.predictors().map(|one| one.at(log_se, covariates));
+        let factor = |log: f64| {
+            if log == 0.0 { 1.0 } else { log.clamp(-LARGEST_LOG_FACTOR, LARGEST_LOG_FACTOR).exp() }
+        };
+        let (scale, fitted_variance) =
+            (factor(stretch.value), if self.counts_rows_once { shift.variance } else { 0.0 });
         Placed {
             pivot: self.pivot,
             centre: self.pivot + shift.value,
             scale,
-            centre_variance: shift.variance,
-            scale_variance: scale * scale * stretch.variance,
+            centre_variance: shift.variance - fitted_variance + unseen,
+            fitted_variance,
+            scale_variance: scale * scale * (stretch.variance + more),
+            odds: factor(odds.value),
+            slight_noise: self.slight_noise.map_or(0.0, |sd| noise.min(sd * sd)),
         }
+    }
+
+    /// From the values of the shift and the stretch.
+    pub fn placement(&self, shift: predictor::Effect, stretch: predictor::Effect) -> Placed<f64> {
+        let [shift, stretch] = [shift, stretch].map(|constant| Predictor { constant, terms: Vec::new() });
+        Self { pivot: self.pivot, shift, stretch, ..Self::default() }.at_noise(1.0)
     }
 
     /// For rows with this standard error, and covariates of average effect.
     pub fn at_noise(&self, se: f64) -> Placed<f64> {
-        self.placement(self.shift.at(se.ln(), |_| None), self.stretch.at(se.ln(), |_| None))
-    }
-
-    pub fn at_row(&self, points: &Points, row: usize) -> Placed<f64> {
-        self.at(points.noise_entry(row, 0, 0).ln() / 2.0, points, row)
+        self.at(se.ln(), se * se, |_| None)
     }
 
     #[inline]
-    fn at(&self, log_se: f64, points: &Points, row: usize) -> Placed<f64> {
+    pub fn at_row(&self, points: &Points, row: usize) -> Placed<f64> {
         let covariates =
             |index: usize| (index < points.covariates.width()).then(|| points.covariates.get(row, index));
-        self.placement(self.shift.at(log_se, covariates), self.stretch.at(log_se, covariates))
+        let log_se = if self.depends_on(Input::LogSe) { log_se(points, row) } else { 0.0 };
+        // A row with no value has no noise either, and nothing that a bias could hide in.
+        let noise = if points.values.get(row, 0).is_nan() { 0.0 } else { points.noise_entry(row, 0, 0) };
+        self.at(log_se, noise, covariates)
+    }
+
+    pub fn has_terms(&self) -> bool {
+        self.predictors().iter().any(|predictor| !predictor.terms.is_empty())
     }
 
     pub fn has_covariates(&self) -> bool {
-        self.shift.terms.iter().chain(&self.stretch.terms).any(|term| term.input != Input::LogSe)
+        self.predictors().iter().flat_map(|predictor| &predictor.terms).any(|term| term.input != Input::LogSe)
     }
 
+    #[inline]
     pub fn depends_on(&self, input: Input) -> bool {
-        self.shift.term(input).or(self.stretch.term(input)).is_some()
+        self.predictors().iter().any(|predictor| predictor.term(input).is_some())
     }
 
-    /// For the points from `row` on, which have these positive noise variances.
+    /// Whether it only moves and stretches kernels.
+    pub fn is_plain(&self) -> bool {
+        self.slight_noise.is_none() && !self.counts_rows_once && self.odds == Predictor::default()
+    }
+
+    /// For the points from `row` on.
     #[inline(always)]
-    pub fn place<S: Simd>(&self, simd: S, variance: Lanes<S>, points: &Points, row: usize) -> Placement<S> {
-        let mut log_ses = [0.0; WIDEST];
-        (variance.ln() * 0.5).store(&mut log_ses);
-        let [centre, scale, centre_variance, scale_variance] =
-            self.place_each(&log_ses[..Lanes::<S>::COUNT], points, row);
+    pub fn place<S: Simd>(&self, simd: S, points: &Points, row: usize) -> Placed<Lanes<S>> {
+        let each = self.place_each(points, row..row + Lanes::<S>::COUNT);
         Placed {
             pivot: self.pivot,
-            centre: Lanes::load(simd, &centre),
-            scale: Lanes::load(simd, &scale),
-            centre_variance: Lanes::load(simd, &centre_variance),
-            scale_variance: Lanes::load(simd, &scale_variance),
+            centre: Lanes::load(simd, &each[0]),
+            scale: Lanes::load(simd, &each[1]),
+            centre_variance: Lanes::load(simd, &each[2]),
+            fitted_variance: Lanes::load(simd, &each[3]),
+            scale_variance: Lanes::load(simd, &each[4]),
+            odds: Lanes::load(simd, &each[5]),
+            slight_noise: Lanes::load(simd, &each[6]),
         }
     }
 
-    fn place_each(&self, log_ses: &[f64], points: &Points, first: usize) -> [[f64; WIDEST]; 4] {
-        let mut lanes = [[0.0; WIDEST]; 4];
-        for (lane, &log_se) in log_ses.iter().enumerate() {
-            let placed = self.at(log_se, points, first + lane);
-            let numbers = [placed.centre, placed.scale, placed.centre_variance, placed.scale_variance];
+    fn place_each(&self, points: &Points, rows: std::ops::Range<usize>) -> [[f64; WIDEST]; 7] {
+        let mut lanes = [[0.0; WIDEST]; 7];
+        for (lane, row) in rows.enumerate() {
+            let Placed {
+                centre,
+                scale,
+                centre_variance,
+                fitted_variance,
+                scale_variance,
+                odds,
+                slight_noise,
+                ..
+            } = self.at_row(points, row);
+            let numbers =
+                [centre, scale, centre_variance, fitted_variance, scale_variance, odds, slight_noise];
             lanes.iter_mut().zip(numbers).for_each(|(lanes, number)| lanes[lane] = number);
         }
         lanes
@@ -164,6 +155,8 @@ impl Trend {
         self.pivot.abs() <= 1e65
             && self.shift.is_sound(1e68)
             && self.stretch.is_sound(1e3)
+            && self.odds.is_sound(1e3)
+            && self.slight_noise.is_none_or(|sd| (0.0..=1e70).contains(&sd))
             && self.population.iter().all(is_kernel)
     }
 }

@@ -54,16 +54,17 @@ pub fn locate(knots: &[f64], x: f64) -> (usize, f64) {
 }
 
 impl Term {
+    /// `None` for a missing number, or a level that the fit never saw.
     #[inline]
-    pub fn at(&self, x: f64) -> Effect {
+    fn at(&self, x: f64) -> Option<Effect> {
         if x.is_nan() {
-            return self.unknown;
+            return None;
         }
         if self.knots.is_empty() {
-            return self.effects.get(x as usize).copied().unwrap_or(self.unknown);
+            return self.effects.get(x as usize).copied();
         }
         let (low, share) = locate(&self.knots, x);
-        self.effects[low].towards(self.effects[low + 1], share)
+        Some(self.effects[low].towards(self.effects[low + 1], share))
     }
 }
 
@@ -75,22 +76,29 @@ pub struct Predictor {
 }
 
 impl Predictor {
-    /// A covariate that `covariates` does not give is left at its average effect, which is 0.
+    /// The sum, and apart from its variance that of the inputs which are unknown. A covariate that `covariates` does
+    /// not give is left at its average effect, which is 0.
     #[inline]
-    pub fn at(&self, log_se: f64, covariates: impl Fn(usize) -> Option<f64>) -> Effect {
-        self.terms.iter().fold(self.constant, |sum, term| match term.input {
-            Input::LogSe => sum.plus(term.at(log_se)),
-            Input::Covariate(index) => covariates(index).map_or(sum, |x| sum.plus(term.at(x))),
+    pub fn at(&self, log_se: f64, covariates: impl Fn(usize) -> Option<f64>) -> (Effect, f64) {
+        self.terms.iter().fold((self.constant, 0.0), |(sum, unseen), term| {
+            let x = if let Input::Covariate(index) = term.input { covariates(index) } else { Some(log_se) };
+            match x.map_or(Some(Effect::NONE), |x| term.at(x)) {
+                Some(effect) => (sum.plus(effect), unseen),
+                None => {
+                    (Effect { value: sum.value + term.unknown.value, ..sum }, unseen + term.unknown.variance)
+                }
+            }
         })
     }
 
+    #[inline]
     pub fn term(&self, input: Input) -> Option<&Term> {
         self.terms.iter().find(|term| term.input == input).map(Arc::as_ref)
     }
 
     /// Moves the effect of one value of an input into the constant, and drops that input.
     pub fn hold(&mut self, input: Input, x: f64) {
-        self.constant = self.term(input).map_or(self.constant, |term| self.constant.plus(term.at(x)));
+        self.constant = self.constant.plus(self.term(input).and_then(|term| term.at(x)).unwrap_or_default());
         self.terms.retain(|term| term.input != input);
     }
 

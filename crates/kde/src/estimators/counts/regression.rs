@@ -60,7 +60,7 @@ pub fn fit(
     let [coarse, fine] = REGRESSION_ROWS.map(|most| problem.cells(&solution, most));
     let mut fitted = fit_cells(&coarse, &fine, progress)?;
     fitted.bulk.kernels.iter_mut().for_each(|kernel| *kernel = kernel.placed([offset, 1.0, 0.0]));
-    fitted.bulk.trend = Some(Trend { pivot: 0.0, shift, stretch, population: Vec::new() });
+    fitted.bulk.trend = Some(Trend { pivot: 0.0, shift, stretch, ..Trend::default() });
     fitted.optimism += solution.shift.degrees_of_freedom() + solution.stretch.degrees_of_freedom();
     Ok(Some(fitted))
 }

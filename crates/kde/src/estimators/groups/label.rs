@@ -73,7 +73,7 @@ fn at_level(mut estimate: Estimate, input: Input, level: usize, own: &Points) ->
     match (&mut estimate, constant.map(|trend| trend.at_noise(1.0))) {
         (Estimate::Normal(prior) | Estimate::EstimatedErrors(prior, _), Some(placed)) => {
             let bulk = prior.mixture.kernels.iter_mut().filter(|kernel| !kernel.outlier);
-            bulk.for_each(|kernel| *kernel = placed.apply(ScalarKernel::of(kernel)).kernel());
+            bulk.for_each(|kernel| *kernel = placed.prior(&[ScalarKernel::of(kernel)])[0].kernel());
         }
         (Estimate::Counts(mixture), Some(placed)) => {
             mixture.kernels.iter_mut().for_each(|kernel| *kernel = kernel.placed(placed.on_link_scale()));

@@ -4,7 +4,8 @@ use crate::data::points::Points;
 use crate::density::counts::CountKernel;
 use crate::density::estimate::Estimate;
 use crate::density::merging::{ScalarKernel, merge_alike};
-use crate::density::trend::{Placed, Trend};
+use crate::density::trend::Trend;
+use crate::density::trend::placement::Placed;
 use crate::estimators::tuning::regression::{POPULATION_LOSS, POPULATION_ROWS, POPULATION_STRATA};
 
 /// Gives the estimate's trend, if it has one, the population of these rows.
@@ -17,35 +18,45 @@ pub fn record(estimate: &mut Estimate, points: &Points) {
             (of(&prior.mixture.bulk().map(ScalarKernel::of).collect::<Vec<_>>(), rows), &mut prior.trend)
         }
         Estimate::Counts(mixture) => (of_counts(mixture.bulk(), rows), &mut mixture.trend),
-        Estimate::Kde(_) | Estimate::Product(_) => return,
+        Estimate::Product(_) | Estimate::Kde(_) => return,
     };
     trend.iter_mut().for_each(|trend| trend.population.clone_from(&population));
 }
 
 /// `rows` holds each row's weight and placement. Within strata of like rows, a kernel's copies merge.
 pub fn of(kernels: &[ScalarKernel], rows: Vec<(f64, Placed<f64>)>) -> Vec<ScalarKernel> {
-    merge_alike(stratified(kernels, rows, POPULATION_STRATA, Placed::apply), 0.0, POPULATION_LOSS, false)
+    merge_alike(
+        stratified(rows, POPULATION_STRATA, |placed| placed.prior(kernels)),
+        0.0,
+        POPULATION_LOSS,
+        false,
+    )
 }
 
 /// On the scale of the link. Gamma laws do not merge as normal ones do, so strata alone keep the kernels few.
 fn of_counts<'a>(
-    kernels: impl Iterator<Item = &'a CountKernel>,
+    kernels: impl Iterator<Item = &'a CountKernel> + Clone,
     rows: Vec<(f64, Placed<f64>)>,
 ) -> Vec<ScalarKernel> {
-    let kernels: Vec<_> = kernels.map(CountKernel::on_link_scale).collect();
-    let apply = |placed: &Placed<f64>, kernel| {
-        CountKernel::from_link_scale(kernel).placed(placed.on_link_scale()).on_link_scale()
+    let prior = |placed: &Placed<f64>| {
+        kernels.clone().map(|kernel| kernel.placed(placed.on_link_scale()).on_link_scale()).collect()
     };
-    stratified(&kernels, rows, [POPULATION_STRATA[0], 1], apply)
+    stratified(rows, [POPULATION_STRATA[0], 1], prior)
 }
 
 fn stratified(
-    kernels: &[ScalarKernel],
     mut rows: Vec<(f64, Placed<f64>)>,
     strata: [usize; 2],
-    apply: fn(&Placed<f64>, ScalarKernel) -> ScalarKernel,
+    prior: impl Fn(&Placed<f64>) -> Vec<ScalarKernel>,
 ) -> Vec<ScalarKernel> {
     let total: f64 = rows.iter().map(|row| row.0).sum();
+    let weighted = |(weight, placed): &(f64, Placed<f64>)| {
+        let mut kernels = prior(placed);
+        kernels.iter_mut().for_each(|kernel| kernel.weight *= weight / total);
+        kernels
+    };
+    let merged =
+        |sums: Vec<ScalarKernel>, more| sums.into_iter().zip(more).map(|(x, y)| x.merged(y)).collect();
     let mut population = Vec::new();
     let stratum = |rows: usize, strata: usize| rows.div_ceil(strata).max(1);
     rows.sort_by(|x, y| x.1.centre.total_cmp(&y.1.centre).then(x.1.scale.total_cmp(&y.1.scale)));
@@ -53,12 +64,7 @@ fn stratified(
     for rows in rows.chunks_mut(length) {
         rows.sort_by(|x, y| x.1.scale.total_cmp(&y.1.scale));
         for rows in rows.chunks(stratum(rows.len(), strata[1])) {
-            for &kernel in kernels {
-                let copies = rows.iter().map(|(weight, placed)| {
-                    apply(placed, ScalarKernel { weight: kernel.weight * weight / total, ..kernel })
-                });
-                population.extend(copies.reduce(ScalarKernel::merged));
-            }
+            population.extend(rows.iter().map(weighted).reduce(merged).into_iter().flatten());
         }
     }
     population

@@ -248,7 +248,7 @@ impl Problem<'_> {
             kernel.mean[0] = if kernel.mean[0] == 0.0 { 0.0 } else { pivot + scale * kernel.mean[0] };
             kernel.covariance = kernel.covariance.scaled(scale * scale);
         }
-        let mut trend = Trend { pivot, shift, stretch, population: Vec::new() };
+        let mut trend = Trend { pivot, shift, stretch, ..Trend::default() };
         let stride = if self.design.is_shuffled { self.cells.len().div_ceil(POPULATION_ROWS) } else { 1 };
         let placed = (0..self.cells.len()).step_by(stride).map(|cell| {
             let shift = solution.shift.as_ref().map_or(Effect::NONE, |shift| shift.fitted[cell]);
