@@ -19,6 +19,10 @@ pub mod error;
 #[doc(hidden)]
 pub mod estimators;
 #[doc(hidden)]
+pub mod fit;
+#[doc(hidden)]
+pub mod likelihood;
+#[doc(hidden)]
 pub mod noise;
 #[doc(hidden)]
 pub mod numeric;

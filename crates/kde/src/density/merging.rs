@@ -47,11 +47,12 @@ impl ScalarKernel {
 }
 
 /// Merges each kernel, the heaviest first, with the one that loses least, if that is under `tolerance`.
+/// `noise` gives the variance through which a kernel with some mean is seen.
 ///
 /// An atom merges only with an equal one. With `keeps_zero`, so too a kernel at 0 only with another.
 pub fn merge_alike(
     mut kernels: Vec<ScalarKernel>,
-    noise: f64,
+    noise: impl Fn(f64) -> f64,
     tolerance: f64,
     keeps_zero: bool,
 ) -> Vec<ScalarKernel> {
@@ -65,6 +66,7 @@ pub fn merge_alike(
     };
     let mut merged: Vec<ScalarKernel> = Vec::new();
     for kernel in kernels {
+        let noise = noise(kernel.mean);
         let partners = merged.iter_mut().filter(|other| may_merge(other, &kernel));
         let nearest =
             partners.map(|other| (other.loss(kernel, noise), other)).min_by(|x, y| x.0.total_cmp(&y.0));
@@ -105,6 +107,6 @@ mod tests {
         let kernel = |mean, variance| ScalarKernel { weight: 0.25, mean, variance };
         let kernels = vec![kernel(0.0, 0.0), kernel(0.0, 1e-9), kernel(0.0, 0.0), kernel(5.0, 1.0)];
         let expected = [ScalarKernel { weight: 0.5, ..kernels[0] }, kernels[1], kernels[3]];
-        assert_eq!(merge_alike(kernels, 1.0, f64::MAX, false), expected);
+        assert_eq!(merge_alike(kernels, |_| 1.0, f64::MAX, false), expected);
     }
 }

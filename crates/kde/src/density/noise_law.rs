@@ -53,6 +53,14 @@ pub struct NoiseLevels {
     pub log_weights: Columns,
 }
 
+impl NoiseLevels {
+    /// The harmonic mean of a row's noise variance, which under one kernel is limma's moderated variance.
+    pub fn moderated(&self, row: usize) -> f64 {
+        let precision = |j: usize| self.log_weights.get(row, j).exp() / self.points[j].noise.get(row, 0);
+        (0..LEVELS).map(precision).sum::<f64>().recip()
+    }
+}
+
 impl NoiseLaw {
     /// `rows` have the form [`NoiseForm::Estimated`].
     pub fn levels(&self, level: Level, rows: &Points) -> NoiseLevels {

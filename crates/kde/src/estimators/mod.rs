@@ -75,7 +75,7 @@ impl Outcome {
     }
 
     fn of_counts(
-        counts::Fitted { bulk, converged, optimism }: counts::Fitted,
+        counts::CountFit { bulk, converged, optimism }: counts::CountFit,
         observations: &Observations,
     ) -> Self {
         Self {

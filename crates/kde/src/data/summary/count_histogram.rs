@@ -91,18 +91,16 @@ impl CountCells {
         }
     }
 
-    /// A point for each cell, with its [effective noise](Cell::effective_noise); and the variance of the link that
-    /// this added to each.
-    pub fn points(&self) -> (CountPoints, Vec<f64>) {
-        let (mut points, mut blurs) = (CountPoints::new(self.family), Vec::new());
+    /// A point for each cell, with its [effective noise](Cell::effective_noise).
+    pub fn points(&self) -> CountPoints {
+        let mut points = CountPoints::new(self.family);
         for cell in &self.cells {
             let (count, size) = self.count_and_size(cell);
             // Dividing a count multiplies its noise.
             let thinning = if cell.noise > FEW_EVENTS { 1.0 } else { cell.noise / cell.effective_noise() };
             points.push(count * thinning, size * thinning, cell.count);
-            blurs.push((cell.noise / thinning - cell.noise).max(0.0));
         }
-        (points, blurs)
+        points
     }
 }
 
@@ -118,7 +116,7 @@ mod tests {
             for &(count, size) in rows {
                 let mut histogram = CountHistogram::new(family);
                 (0..3).for_each(|_| histogram.add(count, size, 1.0));
-                let (points, _) = histogram.cells().points();
+                let points = histogram.cells().points();
                 assert_eq!((points.len(), points.weight(0)), (1, 3.0));
                 assert!((points.count(0) - count).abs() <= 1e-4 * count, "{count} of {size}: {points:?}");
                 assert!((points.size(0) - size).abs() <= 1e-4 * size, "{count} of {size}: {points:?}");

@@ -54,7 +54,11 @@ impl CountKernel {
     }
 
     pub fn from_link_scale(ScalarKernel { weight, mean, variance }: ScalarKernel) -> Self {
-        Self::new(weight, mean, variance.min(VARIANCES[1]))
+        Self::new(
+            weight,
+            mean.clamp(-FARTHEST_CENTRE, FARTHEST_CENTRE),
+            variance.clamp(VARIANCES[0], VARIANCES[1]),
+        )
     }
 
     /// As a [placement](CountPoints::placements) leaves it. One that serves outliers stays where it is.

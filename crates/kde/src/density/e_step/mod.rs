@@ -7,8 +7,7 @@
 //! | [`woodbury`] | Any diagonal noise, with gaps, and low-rank kernels | d·r² |
 //! | `dense`, over [`responsibilities`] | Anything; unrolled in 1, 2 and 3 dimensions | d² with one noise, or d³ |
 //!
-//! [`EStep`] chooses among those. [`kernel_sum`] serves a KDE, whose many kernels share one covariance, and
-//! [`univariate`] the binned rows of a 1-D fit.
+//! [`EStep`] chooses among those. [`kernel_sum`] serves a KDE, whose many kernels share one covariance.
 
 mod dense;
 pub mod kernel_sum;
@@ -20,7 +19,6 @@ pub mod statistics;
 pub mod table;
 #[cfg(test)]
 mod tests;
-pub mod univariate;
 pub mod woodbury;
 
 use std::ops::Range;

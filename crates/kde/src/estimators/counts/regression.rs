@@ -3,8 +3,7 @@
 //! As for Gaussian rows, steps of Fisher scoring alternate with fits of the mixture, which sees each row's
 //! leave-one-out placement.
 
-use super::newton::optimise;
-use super::{Cells, Fitted, fit_cells, growth};
+use super::{CountFit, fit_binned};
 use crate::data::counts::CountPoints;
 use crate::density::counts::likelihood::softmax;
 use crate::density::counts::{CountKernel, CountMixture, FARTHEST_CENTRE, VARIANCES};
@@ -13,8 +12,12 @@ use crate::error::Result;
 use crate::estimators::regression::additive::{AdditiveModel, Role, Working};
 use crate::estimators::regression::ascent::{Objective, climb};
 use crate::estimators::regression::design::Design;
-use crate::estimators::tuning::counts::{MOST_STEPS, REGRESSION_ROWS, SEARCH_TOLERANCE};
+use crate::estimators::tuning::counts::REGRESSION_ROWS;
 use crate::estimators::tuning::regression::LEAST_OBSERVED_INFORMATION;
+use crate::fit::newton::{Optimum, optimise};
+use crate::fit::search::{Family, search};
+use crate::fit::tuning::SEARCH_TOLERANCE;
+use crate::likelihood::{Binned, Component, Constraint};
 use crate::numeric::columns::Columns;
 use crate::numeric::simd::{Lanes, Level, Simd, Vectorised};
 use crate::progress::Progress;
@@ -33,18 +36,15 @@ pub fn fit(
     design: &Design,
     freedom: Freedom,
     progress: &Progress,
-) -> Result<Option<Fitted>> {
+) -> Result<Option<CountFit>> {
     let problem = Problem { points, design, freedom, progress };
     let [shift, stretch] = [Role::Link, Role::Stretch].map(|role| AdditiveModel::new(design, role, 0.0));
     let mut solution = Solution { shift, stretch, kernels: Vec::new(), loss: f64::MAX };
-    solution.kernels = vec![growth::simplest(&problem.cells(&solution, REGRESSION_ROWS[0]))];
     problem.refit(&mut solution)?;
     solution = problem.climb(solution)?;
-    let searched = growth::search(&problem.cells(&solution, REGRESSION_ROWS[0]), progress)?;
-    if let Some(best) =
-        searched.into_iter().min_by(|x, y| x.score.total_cmp(&y.score)).filter(|best| best.kernels.len() > 1)
-    {
-        solution.kernels = best.kernels;
+    let best = search(&problem.cells(&solution, REGRESSION_ROWS[0]), progress)?.swap_remove(0);
+    if best.components.len() > 1 {
+        solution.kernels = kernels_of(&best);
         problem.refit(&mut solution)?;
         solution = problem.climb(solution)?;
     }
@@ -58,11 +58,15 @@ pub fn fit(
         [&mut shift, &mut stretch].map(|predictor| std::mem::take(&mut predictor.constant.value));
     solution.stretch.left_out.iter_mut().for_each(|effect| effect.value -= log_scale);
     let [coarse, fine] = REGRESSION_ROWS.map(|most| problem.cells(&solution, most));
-    let mut fitted = fit_cells(&coarse, &fine, progress)?;
+    let mut fitted = fit_binned(points.family, &coarse, &fine, progress)?;
     fitted.bulk.kernels.iter_mut().for_each(|kernel| *kernel = kernel.placed([offset, 1.0, 0.0]));
     fitted.bulk.trend = Some(Trend { pivot: 0.0, shift, stretch, ..Trend::default() });
     fitted.optimism += solution.shift.degrees_of_freedom() + solution.stretch.degrees_of_freedom();
     Ok(Some(fitted))
+}
+
+fn kernels_of(fit: &Optimum) -> Vec<CountKernel> {
+    fit.components.iter().map(|one| CountKernel::new(one.rows(), one.centre, one.variance)).collect()
 }
 
 /// What each point says of a shift of these kernels.
@@ -121,19 +125,23 @@ impl Problem<'_> {
     }
 
     /// Up to `most` rows, evenly spaced.
-    fn cells(&self, solution: &Solution, most: usize) -> Cells {
+    fn cells(&self, solution: &Solution, most: usize) -> Binned {
         let (all, mut some) = (self.left_out(solution), CountPoints::new(self.points.family));
         (0..all.len())
             .step_by(all.len().div_ceil(most))
             .for_each(|row| some.push_from(&all, row, all.weight(row)));
-        let blurs = vec![0.0; some.len()];
-        Cells::of_points(some, blurs)
+        Binned::counts(&some)
     }
 
     fn refit(&self, solution: &mut Solution) -> Result<()> {
         let cells = self.cells(solution, REGRESSION_ROWS[0]);
-        let start = std::mem::take(&mut solution.kernels);
-        solution.kernels = optimise(&cells, start, (SEARCH_TOLERANCE, MOST_STEPS), self.progress)?.kernels;
+        let component =
+            |one: &CountKernel| Component::new(one.weight, one.centre, one.variance.sqrt(), Constraint::Free);
+        let start = match solution.kernels.is_empty() {
+            true => Family::Free.simplest(&cells),
+            false => solution.kernels.iter().map(component).collect(),
+        };
+        solution.kernels = kernels_of(&optimise(&cells, start, SEARCH_TOLERANCE, self.progress)?);
         let mixture = CountMixture::normalised(self.points.family, solution.kernels.clone());
         let logs = mixture.responsibilities(Level::best(), &self.left_out(solution)).relative_log_density;
         let log_likelihood: f64 =

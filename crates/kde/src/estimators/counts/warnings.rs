@@ -58,7 +58,7 @@ fn underdispersion(cells: &CountCells) -> Option<Warning> {
     const SDS: f64 = 4.0;
     /// Cells hide a little of the spread, and a smaller deficit does no harm.
     const HARMLESS: f64 = 0.9;
-    let points = cells.points().0;
+    let points = cells.points();
     let sum = |term: &dyn Fn(f64, f64) -> f64| {
         (0..points.len())
             .map(|cell| points.weight(cell) * term(points.count(cell), points.size(cell)))

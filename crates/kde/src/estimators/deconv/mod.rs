@@ -1,18 +1,21 @@
 //! `deconv`: an average of a few mixtures, each with fitted weights, centres and shapes.
 
-pub mod average;
 mod independent;
 pub mod multivariate;
 mod univariate;
+
+use univariate::Binning;
 
 use crate::data::covariates::CovariateRows;
 use crate::data::summary::Observations;
 use crate::data::summary::cells::Cell;
 use crate::density::mixture::Kernel;
 use crate::density::row_prior::RowPrior;
+use crate::density::trend::Trend;
 use crate::error::Result;
 use crate::estimators::partition::{Partition, Piece, with_tails};
 use crate::estimators::regression::design::Design;
+use crate::likelihood::Binned;
 use crate::progress::Progress;
 use crate::settings::Settings;
 
@@ -55,22 +58,43 @@ pub fn fit(
     effort: multivariate::Effort,
     progress: &Progress,
 ) -> Result<Fitted> {
+    if !observations.cells.is_empty() {
+        return fit_line(observations, partition, &Binned::pooled_normal, settings.noise_trend, progress);
+    }
+    let scales = multivariate::Scales { noise: &observations.typical_noise, median: &partition.median };
+    joined(observations, partition, |piece| {
+        Ok((
+            multivariate::fit(&piece.points(&observations.points), scales, settings.seed, effort, progress)?,
+            None,
+        ))
+    })
+}
+
+/// In one dimension, under any likelihood.
+pub fn fit_line(
+    observations: &Observations,
+    partition: &Partition,
+    binning: Binning,
+    may_trend: bool,
+    progress: &Progress,
+) -> Result<Fitted> {
+    let mut may_trend = may_trend && partition.bulk().len() == 1;
+    joined(observations, partition, |piece| {
+        univariate::fit(&cells_of(piece, observations), binning, std::mem::take(&mut may_trend), progress)
+    })
+}
+
+/// The fits of all pieces, as one prior.
+fn joined(
+    observations: &Observations,
+    partition: &Partition,
+    mut fit: impl FnMut(&Piece) -> Result<(Deconvolved, Option<Trend>)>,
+) -> Result<Fitted> {
     let (mut trend, mut converged, mut optimism) = (None, true, 0.0);
-    let mut may_trend = settings.noise_trend && partition.bulk().len() == 1;
     let mixture = partition.assemble(|piece| {
-        let fitted = if observations.cells.is_empty() {
-            let points = piece.points(&observations.points);
-            let scales =
-                multivariate::Scales { noise: &observations.typical_noise, median: &partition.median };
-            multivariate::fit(&points, scales, settings.seed, effort, progress)?
-        } else {
-            let (fitted, found) =
-                univariate::fit(&cells_of(piece, observations), std::mem::take(&mut may_trend), progress)?;
-            trend = trend.take().or(found);
-            fitted
-        };
-        converged &= fitted.converged;
-        optimism += fitted.optimism;
+        let (fitted, found) = fit(piece)?;
+        (trend, converged, optimism) =
+            (trend.take().or(found), converged && fitted.converged, optimism + fitted.optimism);
         Ok(fitted.kernels)
     })?;
     Ok(Fitted { prior: with_tails(RowPrior { mixture, trend }, observations), converged, optimism })
@@ -112,7 +136,11 @@ pub fn regress(
         index += 1;
         match index <= bulk.len() {
             true => Ok(std::mem::take(&mut kernels)),
-            false => Ok(univariate::fit(&cells_of(piece, observations), false, progress)?.0.kernels),
+            false => {
+                Ok(univariate::fit(&cells_of(piece, observations), &Binned::pooled_normal, false, progress)?
+                    .0
+                    .kernels)
+            }
         }
     })?;
     Ok(Some(Fitted {

@@ -1,25 +1,27 @@
 //! The fit to 1-D rows whose standard errors were estimated.
 //!
-//! The law of the true noise comes from the standard errors alone. The prior is then fitted by EM, with each row's
-//! true noise as the missing datum: the E-step spreads a cell over its noise levels, and the M-step is the
-//! usual fit. So a noise trend is one in the true sd.
+//! The law of the true noise comes from the standard errors alone. The prior is then fitted under the
+//! [likelihood](crate::likelihood::student) that this law gives each row.
 
 mod expansion;
 mod noise_law;
+mod stated_cells;
 
 use expansion::Expansion;
 use noise_law::{noise_law, predicted_noise_law};
+use stated_cells::StatedCells;
 
 use crate::data::covariates::CovariateRows;
-use crate::data::points::{NoiseForm, Points};
 use crate::data::summary::Observations;
-use crate::data::summary::cells::Cell;
+use crate::data::summary::cells::{self, Cell};
 use crate::data::summary::df_histogram::DfBand;
 use crate::density::noise_law::NoiseLaw;
 use crate::error::Result;
 use crate::estimators::deconv::{self, Fitted};
 use crate::estimators::deconvolve;
+use crate::estimators::partition::Partition;
 use crate::estimators::tuning::estimated_errors::{EXPANDED_CELLS, STATED_CELLS};
+use crate::likelihood::Binned;
 use crate::numeric::simd::Level;
 use crate::progress::Progress;
 use crate::settings::Settings;
@@ -32,17 +34,24 @@ pub fn fit(
     progress: &Progress,
 ) -> Result<(Fitted, NoiseLaw)> {
     let (law, law_converged) = noise_law(bands, progress)?;
-    let pooled = |band: &DfBand| STATED_CELLS.apply(&band.cells).into_iter().zip(std::iter::repeat(band.df));
-    let noisiest = observations.cells.iter().map(|cell| cell.noise).fold(0.0, f64::max);
-    let informative = bands.iter().flat_map(pooled).filter(|(cell, _)| cell.noise <= 2.0 * noisiest);
-    let (stated, df): (Vec<Cell>, Vec<f64>) = informative.unzip();
-    let mut points = Points::new(1, NoiseForm::Estimated);
-    stated.iter().zip(df).for_each(|(cell, df)| points.push(&[cell.value], &[cell.noise, df], cell.count));
-    let expansion = Expansion { levels: law.levels(Level::best(), &points), stated };
-    let fitted = expansion.iterate(law_converged, settings, |shares, settings| {
-        deconvolve(&observations.with_cells(expansion.cells(shares)), settings, progress)
-    })?;
-    Ok((fitted, law))
+    let stated = StatedCells::of(observations, bands, &law);
+    let (cells, levels) = stated.with_levels(STATED_CELLS, |_| true);
+    let moderated = cells.iter().enumerate().map(|(i, cell)| Cell { noise: levels.moderated(i), ..*cell });
+    let moderated = observations.with_cells(moderated.collect());
+    let binning = |piece: &[Cell], pooling, units| {
+        let [low, high] = cells::quantiles(piece, [0.0, 1.0], |cell| cell.value);
+        let (cells, levels) = stated.with_levels(pooling, |cell| (low..=high).contains(&cell.value));
+        Binned::student(&cells, &levels, units)
+    };
+    let mut fitted = deconv::fit_line(&moderated, &Partition::of(&moderated), &binning, false, progress)?;
+    if settings.noise_trend {
+        let expansion = Expansion { stated: cells, levels };
+        let trended = expansion.iterate(&fitted.prior, |shares| {
+            deconvolve(&observations.with_cells(expansion.cells(shares)), settings, progress)
+        })?;
+        fitted = if trended.prior.trend.is_some() { trended } else { fitted };
+    }
+    Ok((Fitted { converged: fitted.converged && law_converged, ..fitted }, law))
 }
 
 /// Likewise, where covariates may predict the prior and the noise; `None` if they help with neither.
@@ -55,14 +64,16 @@ pub fn regress(
     settings: &Settings,
     progress: &Progress,
 ) -> Result<Option<(Fitted, NoiseLaw)>> {
+    let (plain, _) =
+        fit(observations, bands, &Settings { noise_trend: false, ..settings.clone() }, progress)?;
     let (law, law_converged) = predicted_noise_law(bands, rows, progress)?;
     let expansion = Expansion { levels: law.levels(Level::best(), &rows.points), stated: rows.cells() };
-    let fitted = expansion.iterate(law_converged, settings, |shares, settings| {
+    let fitted = expansion.iterate(&plain.prior, |shares| {
         let drawn = rows.with_points(expansion.drawn(shares));
         let known = observations.with_cells(EXPANDED_CELLS.apply_levelled(&drawn.cells()));
         deconv::regress(&known, &drawn, settings, progress)?
             .map_or_else(|| deconvolve(&known, settings, progress), Ok)
     })?;
     let helps = fitted.prior.trend.iter().chain(&law.precisions.trend).any(|trend| trend.has_covariates());
-    Ok(helps.then_some((fitted, law)))
+    Ok(helps.then_some((Fitted { converged: fitted.converged && law_converged, ..fitted }, law)))
 }

@@ -90,7 +90,7 @@ fn moderated(bands: &[DfBand]) -> Option<NoiseLaw> {
 
 /// The next row may be far noisier than any so far, and Laplace's rule of succession gives the chance of that.
 fn with_noisier_rows(
-    counts::Fitted { mut bulk, converged, .. }: counts::Fitted,
+    counts::CountFit { mut bulk, converged, .. }: counts::CountFit,
     trend: DfTrend,
     rows: f64,
 ) -> (NoiseLaw, bool) {

@@ -3,7 +3,6 @@
 //! Each round adds atoms at the peaks of the gradient function, then reweighs all atoms.
 
 mod peaks;
-mod weights;
 
 use peaks::{GradientFunction, Peak};
 
@@ -16,6 +15,7 @@ use crate::error::Result;
 use crate::estimators::deconv::multivariate::{Scales, starts};
 use crate::estimators::partition::{Partition, with_tails};
 use crate::estimators::tuning::npmle::{FIRST_SAMPLE, MOST_ATOMS, ROUNDS, SAMPLE_WORK, TARGET_GAP, WORK};
+use crate::fit::weights;
 use crate::numeric::linalg::Matrix;
 use crate::numeric::random::{self, Generator, weighted_choices};
 use crate::progress::Progress;
@@ -105,7 +105,7 @@ impl Solver<'_> {
         let rows = points.total_weight();
         let target = target_gap(rows);
         self.kernels[0].weight = self.kernels[0].weight.max(1.0 / rows);
-        self.reweigh(points, rows)?;
+        self.reweigh(points)?;
         let rounds = (WORK / (points.len() * points.dimensions().max(3))).clamp(ROUNDS[0], ROUNDS[1]);
         let mut crowded_rounds = 0;
         for _ in 0..rounds {
@@ -127,7 +127,7 @@ impl Solver<'_> {
             };
             self.kernels
                 .extend(peaks.into_iter().filter(|peak| peak.height > rows).take(vacancies).map(atom));
-            self.reweigh(points, rows)?;
+            self.reweigh(points)?;
         }
         // A quick search can show that the target was missed, but only a thorough one that it was met.
         let least = gap(&self.peaks(points, target, false)?, rows);
@@ -137,9 +137,9 @@ impl Solver<'_> {
         Ok(gap(&self.peaks(points, target, true)?, rows).max(least))
     }
 
-    fn reweigh(&mut self, points: &Points, rows: f64) -> Result<()> {
+    fn reweigh(&mut self, points: &Points) -> Result<()> {
         for _ in 0..2 {
-            weights::improve(&mut self.kernels, points, rows, self.progress)?;
+            weights::improve(&mut self.kernels, points, 0.0, self.progress)?;
         }
         let total: f64 = self.kernels.iter().map(|kernel| kernel.weight).sum();
         self.kernels.retain(|kernel| kernel.weight > 0.0 || !kernel.covariance.is_zero());

@@ -27,7 +27,7 @@ pub fn record(estimate: &mut Estimate, points: &Points) {
 pub fn of(kernels: &[ScalarKernel], rows: Vec<(f64, Placed<f64>)>) -> Vec<ScalarKernel> {
     merge_alike(
         stratified(rows, POPULATION_STRATA, |placed| placed.prior(kernels)),
-        0.0,
+        |_| 0.0,
         POPULATION_LOSS,
         false,
     )

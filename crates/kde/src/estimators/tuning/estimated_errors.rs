@@ -11,17 +11,7 @@ pub const LEAST_SHARE: f64 = 1e-3;
 
 /// Each round of EM closes about three quarters of what is left, so it stops at a gain of this many parameters' cost.
 pub const LEAST_GAIN: f64 = 2.0;
-/// So it has nearly settled after a round that gains less than this many times that.
-pub const SETTLING: f64 = 4.0;
-/// The rounds before a noise trend is tried, and in all.
-pub const MOST_ROUNDS: [usize; 2] = [5, 9];
-/// A kernel of fewer rows may owe them to noise, and must pay for its weight, centre and variance in the true likelihood.
-pub const LIGHT_KERNEL_ROWS: f64 = 20.0;
-pub const KERNEL_PARAMETERS: f64 = 3.0;
-/// Steps of EM on the weights alone, under the true likelihood.
-pub const WEIGHT_STEPS: usize = 40;
-/// The most normal laws in the starting prior. Their sds are at least a factor of 2 apart.
-pub const STARTING_SCALES: usize = 10;
+pub const MOST_ROUNDS: usize = 6;
 
 /// Past 250 degrees of freedom a row hardly needs the law of the noise, so its ln s² is given this variance, as
 /// though its cell were wide. The law then spends no kernels on detail.

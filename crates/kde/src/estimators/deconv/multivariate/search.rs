@@ -10,8 +10,8 @@ use super::starts::{self, Split};
 use crate::data::points::Points;
 use crate::density::mixture::Kernel;
 use crate::error::Result;
-use crate::estimators::deconv::average;
 use crate::estimators::tuning::multivariate as tuning;
+use crate::fit::stacking;
 use crate::numeric::random;
 
 /// The search on one sample.
@@ -201,7 +201,7 @@ impl<'a> Search<'a> {
     /// The few fits that together describe the points best, with their weights, the best first.
     fn weighed(&self, fits: Vec<Fitted>) -> Result<Vec<(Fitted, f64)>> {
         let most = self.most_fits(best(&fits));
-        let fits = average::candidates(fits, |fit| fit.criterion, f64::INFINITY, 2 * most);
+        let fits = stacking::candidates(fits, |fit| fit.criterion, f64::INFINITY, 2 * most);
         let logs = |fit: &Fitted| {
             let mixture = self.em.mixture(&self.em.kernels(&fit.components));
             self.em.sample.e_step(&mixture, &self.judges)?.log_densities(self.em.sample.progress)
@@ -210,7 +210,7 @@ impl<'a> Search<'a> {
         let scale = self.em.sample.rows / self.judges.total_weight();
         let counts: Vec<f64> = self.judges.weights.column(0).iter().map(|weight| scale * weight).collect();
         let criteria: Vec<f64> = fits.iter().map(|fit| fit.criterion).collect();
-        let weights = average::stack(&criteria, &logs, &counts, most);
+        let weights = stacking::stack(&criteria, &logs, &counts, most);
         Ok(fits.into_iter().zip(weights).filter(|(_, weight)| *weight > 0.0).collect())
     }
 }

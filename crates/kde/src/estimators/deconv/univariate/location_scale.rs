@@ -4,15 +4,51 @@
 
 use rayon::prelude::*;
 
-use super::binned::Views;
-use crate::data::summary::cells::Cell;
-use crate::density::e_step::univariate::Component;
+use crate::data::summary::cells::{Cell, Pooling};
 use crate::density::trend::predictor::Effect;
 use crate::estimators::regression::additive::Working;
 use crate::estimators::tuning::regression::LEAST_OBSERVED_INFORMATION;
+use crate::fit::tuning::ATOM_REACH;
+use crate::likelihood::placement::Placement;
+use crate::likelihood::units::Units;
+use crate::likelihood::{Binned, Component};
+use foldhash::HashMap;
 
 /// Cells in one parallel task.
 const TASK: usize = 2048;
+
+/// A cell as free kernels see it, and as those that are centred at 0 do.
+pub type Views = [Cell; 2];
+
+/// Cells that are near 0 are pooled only if they are alike in both views.
+pub fn shifted(cells: &[Views], pooling: Pooling, units: Option<Units>) -> Binned {
+    let (mut near, mut far, mut places) = (Vec::<Views>::new(), Vec::new(), HashMap::default());
+    for views in cells {
+        if views[1].value.powi(2) > ATOM_REACH.powi(2) * views[1].noise {
+            far.push(views[0]);
+            continue;
+        }
+        let band = (views[0].noise.log2() / 2.0 * pooling.bands_per_octave).round();
+        let width = pooling.width * (band / pooling.bands_per_octave).exp2();
+        let key = [band, views[0].value / width, views[1].value / width].map(|x| x.round() as i64);
+        let place = *places.entry(key).or_insert(near.len());
+        match near.get_mut(place) {
+            Some(pooled) => pooled.iter_mut().zip(views).for_each(|(pooled, view)| pooled.absorb(view)),
+            None => near.push(*views),
+        }
+    }
+    let out_of_reach = |cell: Cell| [cell, Cell { value: 1e3 * cell.effective_noise().sqrt(), ..cell }];
+    near.extend(pooling.apply(&far).into_iter().map(out_of_reach));
+    near.sort_by(|x, y| x[0].value.total_cmp(&y[0].value));
+    let [free, from_zero] = [0, 1].map(|view| Vec::from_iter(near.iter().map(|views| views[view])));
+    let units = units.unwrap_or_else(|| Units::of(&free));
+    let placement = |[free, from_zero]: &Views| Placement {
+        shift: (from_zero.value - free.value) / units.unit,
+        added_variance: units.noise(free.effective_noise()) - units.noise(from_zero.effective_noise()),
+        ..Placement::NONE
+    };
+    Binned::normal(&from_zero, units).placed(near.iter().map(placement))
+}
 
 /// The cell as an observation of Z. An uncertain shift is so much more noise.
 pub fn standardised(cell: &Cell, shift: Effect, log_stretch: f64) -> Views {
@@ -86,7 +122,7 @@ fn of_standardised(views: &Views, components: &[Component], scratch: &mut Vec<[f
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::density::e_step::univariate::Constraint::{Centred, Free};
+    use crate::likelihood::Constraint::{Centred, Free};
 
     #[test]
     fn scores_agree_with_finite_differences() {

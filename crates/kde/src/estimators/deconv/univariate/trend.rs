@@ -5,12 +5,8 @@
 
 use rayon::prelude::*;
 
-use super::binned::{Binned, Units, Views};
-use super::location_scale::{Evidence, evidence, standardised};
-use super::newton::{Optimum, optimise};
-use super::search::{Family, search, spike_rows};
+use super::location_scale::{Evidence, Views, evidence, shifted, standardised};
 use crate::data::summary::cells::{self, Cell, Pooling};
-use crate::density::e_step::univariate::{Component, Constraint};
 use crate::density::merging::ScalarKernel;
 use crate::density::trend::Trend;
 use crate::density::trend::predictor::Effect;
@@ -24,7 +20,12 @@ use crate::estimators::tuning::parameter_cost;
 use crate::estimators::tuning::regression::{
     DROPPING_MARGIN, MOST_ROUNDS, NEARLY_NULL, POPULATION_ROWS, ROWS_TO_SEARCH,
 };
-use crate::estimators::tuning::univariate::{FINE, SEARCH_TOLERANCE, coarse};
+use crate::fit::conclude;
+use crate::fit::newton::{Optimum, optimise};
+use crate::fit::search::{Family, search, spike_rows};
+use crate::fit::tuning::{FINE, SEARCH_TOLERANCE, coarse};
+use crate::likelihood::units::Units;
+use crate::likelihood::{Binned, Component, Constraint};
 use crate::progress::Progress;
 
 /// The prior with a trend, if one beats `plain`, the best fit to `data` without.
@@ -228,15 +229,15 @@ impl Problem<'_> {
         });
         let pooling: Pooling = if fine.is_some() { FINE } else { coarse(cells::total(self.cells)) };
         match (solution.shift.is_some(), with_zero) {
-            (true, true) => Binned::of_shifted(&views.collect::<Vec<_>>(), pooling, fine),
-            _ => Binned::of(&views.map(|views| views[0]).collect::<Vec<_>>(), pooling, fine),
+            (true, true) => shifted(&views.collect::<Vec<_>>(), pooling, fine),
+            _ => Binned::pooled_normal(&views.map(|views| views[0]).collect::<Vec<_>>(), pooling, fine),
         }
     }
 
     fn conclude(&self, solution: Solution) -> Result<(Deconvolved, Trend)> {
         let data = self.residuals(&solution, None, true);
         let fine = self.residuals(&solution, Some(data.units), true);
-        let mut fitted = super::conclude(search(&data, self.progress)?, &fine, self.progress)?;
+        let mut fitted = Deconvolved::from(conclude(search(&data, self.progress)?, &fine, self.progress)?);
         let (mut shift, mut stretch) = (
             solution.shift.as_ref().map(|shift| shift.predictor(self.design)).unwrap_or_default(),
             solution.stretch.predictor(self.design),

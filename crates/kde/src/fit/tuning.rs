@@ -1,6 +1,12 @@
-//! The constants of `deconv` in one dimension.
+//! The constants of the 1-D fit, with their units and reasons.
 
 use crate::data::summary::cells::Pooling;
+
+/// What one parameter costs in log-likelihood: 1, as in AIC. Past a million rows it rises, so that the
+/// fit does not spend kernels on detail that no result would show.
+pub fn parameter_cost(rows: f64) -> f64 {
+    (rows / 1e6).max(1.0)
+}
 
 // The data
 
@@ -11,8 +17,6 @@ pub fn coarse(rows: f64) -> Pooling {
 }
 /// The cells that the best fits are polished and averaged on.
 pub const FINE: Pooling = Pooling { width: 0.1, bands_per_octave: 16.0, most: 1 << 14 };
-/// A noise sd is at least this share of the values' range, which is near what rounding leaves of them.
-pub const FINEST_NOISE: f64 = 1e-13;
 /// Past this many noise sds from 0, a row owes less than 10⁻¹³ of its density to an atom there.
 pub const ATOM_REACH: f64 = 8.0;
 
@@ -64,6 +68,8 @@ pub const SPLIT: [f64; 2] = [0.75, 0.6];
 /// The fits that may be averaged, and how far behind the best they may be, in parameters.
 pub const MOST_FITS: usize = 8;
 pub const AIC_MARGIN: f64 = 7.0;
+/// The steps of greedy stacking. Weights are multiples of 1/this, so none is so tiny that its kernels would only cost time.
+pub const STACKING_ROUNDS: u32 = 12;
 /// The prior of a kernel's variance C is (1 + C/scale) to minus this power. One that is flat in the sd
 /// gives intervals that are too short for weak effects.
 pub const VARIANCE_PRIOR_TAIL: f64 = 1.5;
@@ -76,6 +82,10 @@ pub const NO_ATOM_PRIOR: f64 = 0.7;
 /// The intervals of that share in the quadrature. Near 1 any weak effect would be taken for 0 (Lindley's
 /// paradox), and no interval would cover it.
 pub const ATOM_SHARES: [f64; 8] = [0.0, 0.1, 0.25, 0.45, 0.62, 0.76, 0.86, 0.93];
+/// The exponents α of X = se^α·Z, with their prior chances. Where effects are weak, the data hardly tell them apart.
+pub const EXPONENTS: [(f64, f64); 3] = [(0.0, 0.6), (0.5, 0.15), (1.0, 0.25)];
+/// No real noise variance is known to better than this share of itself.
+pub const NOISE_ALLOWANCE: f64 = 0.05;
 /// A kernel that is farther from 0, in sds of its observations, has no rows to give to an atom there.
 pub const ZERO_DISTANCE: f64 = 3.0;
 /// The quadrature over C: the longest step in ln(C + σ²), the most nodes each way, and the fall in
@@ -83,6 +93,8 @@ pub const ZERO_DISTANCE: f64 = 3.0;
 pub const LONGEST_LOG_STEP: f64 = 0.7;
 pub const MOST_NODES: usize = 24;
 pub const NEGLIGIBLE_LOG_MASS: f64 = 5.0;
+/// The most steps towards the best centre at one node. One is nearly always enough, unless all counts are 0.
+pub const CENTRE_STEPS: usize = 12;
 /// The kernels that stand for one kernel's posterior, beside the atom.
 pub const SLABS: usize = 3;
 /// Kernels merge if that loses less log-likelihood than this, summed over the rows. Those are counted

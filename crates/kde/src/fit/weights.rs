@@ -19,10 +19,22 @@ pub fn mixture(kernels: &[Kernel]) -> Mixture {
 }
 
 /// One Newton step with a line search. Weights may be 0, before and after.
-pub fn improve(kernels: &mut [Kernel], points: &Points, rows: f64, progress: &Progress) -> Result<()> {
+///
+/// A Dirichlet prior gives the first kernel `favoured_rows` of its own, and its weight is then positive.
+pub fn improve(
+    kernels: &mut [Kernel],
+    points: &Points,
+    favoured_rows: f64,
+    progress: &Progress,
+) -> Result<()> {
+    let rows = points.total_weight() + favoured_rows;
     let total: f64 = kernels.iter().map(|kernel| kernel.weight).sum();
     let old: Vec<f64> = kernels.iter().map(|kernel| kernel.weight / total).collect();
-    let (gram, gradient) = expand(kernels, &old, points, progress)?;
+    let (mut gram, mut gradient) = expand(kernels, &old, points, progress)?;
+    if favoured_rows > 0.0 {
+        gram[(0, 0)] += favoured_rows / (old[0] * old[0]);
+        gradient[0] += favoured_rows / old[0];
+    }
     // The second-order model of Σ n ln f − rows·Σ w, whose maximum has Σ w = 1.
     let linear: Vec<f64> = gradient.iter().map(|gradient| 2.0 * gradient - rows).collect();
     let target = nonnegative_minimum(&gram, &linear, &old, progress)?;
@@ -35,7 +47,9 @@ pub fn improve(kernels: &mut [Kernel], points: &Points, rows: f64, progress: &Pr
             return f64::NEG_INFINITY;
         }
         let log_densities = log_densities(&mixture(kernels), points);
-        (0..points.len()).map(|row| points.weight(row) * log_densities.get(row, 0)).sum()
+        let first_share = kernels[0].weight / kernels.iter().map(|kernel| kernel.weight).sum::<f64>();
+        let log_prior = if favoured_rows > 0.0 { favoured_rows * first_share.ln() } else { 0.0 };
+        log_prior + (0..points.len()).map(|row| points.weight(row) * log_densities.get(row, 0)).sum::<f64>()
     };
     let before = log_likelihood(0.0);
     if ![1.0, 0.5, 0.2, 0.05, 0.01].into_iter().any(|step| log_likelihood(step) >= before) {

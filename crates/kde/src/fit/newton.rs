@@ -2,18 +2,16 @@
 //!
 //! A kernel's sd is `detail`·sinh(t): linear in t near 0, which it can reach, and exponential far out.
 
-use super::binned::Binned;
-use crate::density::e_step::univariate::derivatives::Likelihood;
-use crate::density::e_step::univariate::{Component, Constraint};
+use super::expansion::Expansion;
+use super::tuning::{FEWEST_KERNEL_ROWS, LONGEST_STEP, MOST_STEPS, PLACE_WIDTH, parameter_cost};
 use crate::error::Result;
-use crate::estimators::tuning::parameter_cost;
-use crate::estimators::tuning::univariate::{FEWEST_KERNEL_ROWS, LONGEST_STEP, MOST_STEPS, PLACE_WIDTH};
+use crate::likelihood::{Binned, Component, Constraint};
 use crate::numeric::linalg::{Matrix, dot};
 use crate::progress::Progress;
 
 pub struct Optimum {
     pub components: Vec<Component>,
-    pub likelihood: Likelihood,
+    pub expansion: Expansion,
     /// The cost of the parameters, in log-likelihood.
     pub penalty: f64,
     pub converged: bool,
@@ -26,15 +24,15 @@ pub struct Optimum {
 impl Optimum {
     /// Half of AIC, up to a constant; lower is better.
     pub fn aic(&self) -> f64 {
-        self.penalty - self.likelihood.value
+        self.penalty - self.expansion.value
     }
 }
 
 /// A parameter that may move.
 struct Direction {
-    /// Its place in the [`Likelihood`].
+    /// Its place in the [`Expansion`].
     index: usize,
-    /// The first and second derivative of the likelihood's parameter in ours.
+    /// The first and second derivative of the expansion's parameter in ours.
     derivatives: [f64; 2],
     /// A step that changes the kernel appreciably.
     unit: f64,
@@ -44,57 +42,53 @@ struct Direction {
 /// Climbs until a step promises less than `tolerance`, in units of one parameter's cost.
 pub fn optimise(
     data: &Binned,
-    mut components: Vec<Component>,
+    start: Vec<Component>,
     tolerance: f64,
     progress: &Progress,
 ) -> Result<Optimum> {
     let tolerance = tolerance * parameter_cost(data.rows);
-    let mut likelihood = Likelihood::of(&data.bins, &components);
+    let mut components: Vec<Component> = start.into_iter().map(|one| data.confined(one)).collect();
+    let mut expansion = Expansion::of(data, &components);
     let (mut damping, mut small_steps, mut converged, mut work) = (0.01, 0, false, 0.0);
     for _ in 0..MOST_STEPS {
         progress.check()?;
-        let parameters = likelihood.gradient.len() as f64;
+        let parameters = expansion.gradient.len() as f64;
         work += parameters * parameters * (parameters + data.len() as f64);
-        let Some((trial, promised)) = propose(data, &components, &likelihood, &mut damping) else { break };
+        let Some((trial, promised)) = propose(data, &components, &expansion, &mut damping) else { break };
         // Heavy damping makes any step look small, so one small step proves little.
         small_steps = if promised < tolerance { small_steps + 1 } else { 0 };
         if small_steps >= 4 || (small_steps > 0 && damping * data.rows <= parameter_cost(data.rows)) {
             converged = true;
             break;
         }
-        let reached = Likelihood::of(&data.bins, &trial);
-        let gain_ratio = (reached.value - likelihood.value) / promised;
+        let reached = Expansion::of(data, &trial);
+        let gain_ratio = (reached.value - expansion.value) / promised;
         damping *= match gain_ratio {
             0.6.. => 0.2,
             0.2.. => 1.0,
             _ => 4.0,
         };
         if gain_ratio > 0.0 {
-            (components, likelihood) = (trial, reached);
+            (components, expansion) = (trial, reached);
         }
     }
-    Ok(Optimum {
-        penalty: penalty(data, &components),
-        components,
-        likelihood,
-        converged,
-        truncated: false,
-        work,
-    })
+    let penalty = penalty(data, &components);
+    Ok(Optimum { penalty, components, expansion, converged, truncated: false, work })
 }
 
-fn directions(data: &Binned, components: &[Component]) -> Vec<Direction> {
-    let floor = data.units.detail.powi(2);
+fn directions(data: &Binned, components: &[Component], expansion: &Expansion) -> Vec<Direction> {
     let mut directions = Vec::with_capacity(3 * components.len());
     for (k, component) in components.iter().enumerate() {
-        let (rows, variance) = (component.rows(), component.variance);
+        let (rows, variance) = (expansion.sums[k][0], component.variance);
+        let floor = data.detail(component.centre).powi(2);
         let mut add =
             |at, derivatives, unit| directions.push(Direction { index: 3 * k + at, derivatives, unit, rows });
         add(0, [1.0, 0.0], 1.0);
         if component.constraint == Constraint::Free {
             add(1, [1.0, 0.0], (variance + floor).sqrt());
         }
-        if component.constraint != Constraint::Spike {
+        let is_widest = variance >= data.geometry(component.centre).variances[1];
+        if component.constraint != Constraint::Spike && !(is_widest && expansion.gradient[3 * k + 2] > 0.0) {
             add(2, [2.0 * (variance * (variance + floor)).sqrt(), 4.0 * variance + 2.0 * floor], 0.5);
         }
     }
@@ -105,19 +99,19 @@ fn directions(data: &Binned, components: &[Component]) -> Vec<Direction> {
 fn propose(
     data: &Binned,
     components: &[Component],
-    likelihood: &Likelihood,
+    expansion: &Expansion,
     damping: &mut f64,
 ) -> Option<(Vec<Component>, f64)> {
-    let directions = directions(data, components);
+    let directions = directions(data, components, expansion);
     let scale = |one: &Direction| one.derivatives[0] * one.unit;
     let gradient: Vec<f64> =
-        directions.iter().map(|one| likelihood.gradient[one.index] * scale(one)).collect();
+        directions.iter().map(|one| expansion.gradient[one.index] * scale(one)).collect();
     let mut curvature = Matrix::from_fn(directions.len(), |a, b| {
         let (x, y) = (&directions[a.min(b)], &directions[a.max(b)]);
-        likelihood.curvature[(x.index, y.index)] * scale(x) * scale(y)
+        expansion.curvature[(x.index, y.index)] * scale(x) * scale(y)
     });
     for (a, one) in directions.iter().enumerate() {
-        curvature[(a, a)] -= likelihood.gradient[one.index] * one.derivatives[1] * one.unit * one.unit;
+        curvature[(a, a)] -= expansion.gradient[one.index] * one.derivatives[1] * one.unit * one.unit;
     }
     let step = loop {
         let mut damped = curvature.clone();
@@ -130,28 +124,30 @@ fn propose(
     };
     let promised = dot(&gradient, &step) - dot(&step, &curvature.apply(&step)) / 2.0;
 
-    let (mut moved, detail) = (components.to_vec(), data.units.detail);
+    let mut moved = components.to_vec();
     for (one, step) in directions.iter().zip(step) {
         let (component, step) = (&mut moved[one.index / 3], step * one.unit);
         match one.index % 3 {
             0 => component.log_rows += step,
             1 => component.centre += step,
             _ => {
+                let detail = data.detail(components[one.index / 3].centre);
                 component.variance =
                     (detail * ((component.variance.sqrt() / detail).asinh() + step).sinh()).powi(2)
             }
         }
     }
     let heaviest = moved.iter().map(|component| component.log_rows).fold(f64::MIN, f64::max);
-    let holds_rows = |k: usize| likelihood.hermite[k][0].max(moved[k].rows()) >= FEWEST_KERNEL_ROWS;
+    let holds_rows = |k: usize| expansion.sums[k][0].max(moved[k].rows()) >= FEWEST_KERNEL_ROWS;
     let kept = (0..moved.len()).filter(|&k| holds_rows(k) || moved[k].log_rows == heaviest);
-    Some((kept.map(|k| moved[k]).collect(), promised))
+    Some((kept.map(|k| data.confined(moved[k])).collect(), promised))
 }
 
 fn penalty(data: &Binned, components: &[Component]) -> f64 {
     let parameters = components.iter().map(|component| match component.constraint {
         Constraint::Free => {
-            3.0 + (data.units.spread / (PLACE_WIDTH * (1.0 + component.variance).sqrt())).ln_1p()
+            let width = (data.geometry(component.centre).noise + component.variance).sqrt();
+            3.0 + (data.units.spread / (PLACE_WIDTH * width)).ln_1p()
         }
         Constraint::Centred => 2.0,
         Constraint::Spike => 1.0,

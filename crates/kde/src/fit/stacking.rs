@@ -1,6 +1,6 @@
 //! Chooses the fits to average, and their weights.
 
-use crate::estimators::tuning::STACKING_ROUNDS;
+use super::tuning::STACKING_ROUNDS;
 use crate::numeric::linalg::{Matrix, dot};
 
 /// The fits that may compete for a place in the average, the best first.
