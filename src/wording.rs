@@ -51,6 +51,22 @@ pub fn shortened(text: &str, limit: usize) -> String {
     }
 }
 
+/// `text` with an escape, such as `\n`, for each character that could drive a terminal, turn the direction of what
+/// follows, or make XML invalid.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c.is_control()
+            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+        {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
+}
+
 /// The rows that a fit leaves out, such as "2 missing, 1 exact (se 0)"; `None` if there are none.
 pub fn left_out(missing: u64, exact: u64, uninformative: u64) -> Option<String> {
     let kinds = [(missing, "missing"), (exact, "exact (se 0)"), (uninformative, "too noisy to say anything")];

@@ -20,7 +20,7 @@ use self::collect::Collector;
 use self::evidence::{Description, Evidence};
 use self::plot::DOTS;
 use self::section::Section;
-use crate::wording::{DISCOVERY_RATE, MOST_COUNTED_COLUMNS, count, shortened};
+use crate::wording::{DISCOVERY_RATE, MOST_COUNTED_COLUMNS, count, printable, shortened};
 
 /// Warnings that are shown, and the characters of each. Thousands of groups can each have their own.
 const WARNINGS: usize = 20;
@@ -128,7 +128,7 @@ impl Report {
             sections: sections::all(&evidence)?,
             footer: footer(&evidence),
         };
-        Ok(page.to_string() + "\n")
+        Ok(page.to_string().lines().map(|line| printable(line) + "\n").collect())
     }
 
     /// For the bindings: the page of rows that were added in one chunk, with their tally and their discoveries.

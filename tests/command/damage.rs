@@ -8,7 +8,7 @@ use crate::formats::{gzip, npy, parquet, typed_table};
 use crate::samples::{HALVING, Sample};
 use crate::scratch::Scratch;
 
-fn survives_damage(scratch: &Scratch, whole: &[u8], line: &str) {
+pub fn survives_damage(scratch: &Scratch, whole: &[u8], line: &str) {
     let mut rng = rand::rngs::Xoshiro256PlusPlus::seed_from_u64(whole.len() as u64);
     scratch.put("damaged", whole);
     scratch.run(line);

@@ -200,7 +200,7 @@ fn a_cut_off_file_is_refused() {
 #[test]
 fn other_formats_are_told_what_to_do() {
     for (content, phrase) in [
-        (b"PK\x03\x04\x14\0".to_vec(), "as CSV"),
+        (b"PK\x03\x04\x14\0".to_vec(), "zip archive is cut off"),
         (b"\xfd7zXZ\0".to_vec(), "decompress"),
         (npy(&Array3::<f64>::zeros((2, 2, 2))), "shape"),
         (npy(&arr1(&[true])), "float64"),

@@ -5,6 +5,7 @@ mod compatibility;
 mod covariates;
 mod damage;
 mod decisions;
+mod files;
 mod formats;
 mod groups;
 mod help;

@@ -4,7 +4,7 @@ use std::fs;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{ArrayRef, Float32Array, Float64Array, RecordBatch};
+use arrow_array::{ArrayRef, Float64Array, RecordBatch, StringArray};
 use parquet::basic::Compression;
 
 use crate::formats::{gzip, numbers, parquet, read_parquet};
@@ -91,7 +91,7 @@ fn a_folder_that_would_be_misread_is_refused() {
         ("t/_delta_log/0.json", b"{}".to_vec(), "deleted rows"),
         ("t/_temporary/0/1.parquet", doubles(&[1.0]), "not finished"),
         ("t/1.parquet", Vec::new(), "empty"),
-        ("t/1.parquet", part(Float32Array::from(vec![1.0])), "different types"),
+        ("t/1.parquet", part(StringArray::from(vec!["1"])), "different types"),
         ("t/notes.txt", b"y\n1\n".into(), "another format"),
     ] {
         let scratch = folder(&[("t/0.parquet", doubles(&[1.0])), (other, content)]);

@@ -29,7 +29,8 @@ pub struct ColumnFlags {
     /// One noise covariance matrix for all rows, as text, JSON or .npy
     #[arg(long, value_name = "FILE")]
     pub noise_cov: Option<PathBuf>,
-    /// Column of z or t statistics, from which the standard error is |value / z|
+    /// Column of z or t statistics, from which the standard error is |value / z|; with no value column, they
+    /// are denoised themselves
     #[arg(long, value_name = "COL")]
     pub z: Option<String>,
     /// Column of two-sided p-values, from which the standard error is derived
@@ -41,10 +42,13 @@ pub struct ColumnFlags {
     /// Columns of a confidence interval's ends, from which the standard error is derived
     #[arg(long, value_name = "LO,HI", value_delimiter = ',', requires = "ci_level")]
     pub ci: Vec<String>,
-    /// The level of --ci, such as 0.95
-    #[arg(long, value_name = "L", requires = "ci", value_parser = level)]
+    /// Column of margins of error: the half-widths of confidence intervals
+    #[arg(long, value_name = "COL", requires = "ci_level")]
+    pub margin: Option<String>,
+    /// The level of --ci or --margin, such as 0.95
+    #[arg(long, value_name = "L", value_parser = level)]
     pub ci_level: Option<f64>,
-    /// Degrees of freedom on which the standard errors were estimated; --z, --p and --ci then refer to Student's t
+    /// Degrees of freedom on which the standard errors were estimated; --z, --p, --ci and --margin then refer to Student's t
     #[arg(long, value_name = "N|COL")]
     pub df: Option<String>,
     /// The value is a Poisson count in this exposure; results are rates for each unit of it
@@ -80,6 +84,7 @@ impl ColumnFlags {
             (Argument::DerivedSe, "--p", self.p.is_some()),
             (Argument::DerivedSe, "--log10p", self.log10p.is_some()),
             (Argument::DerivedSe, "--ci", !self.ci.is_empty()),
+            (Argument::DerivedSe, "--margin", self.margin.is_some()),
             (Argument::Df, "--df", self.df.is_some()),
             (Argument::Exposure, "--exposure", self.exposure.is_some()),
             (Argument::Trials, "--trials", self.trials.is_some()),

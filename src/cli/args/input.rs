@@ -9,7 +9,7 @@ use crate::cli::table::TextHints;
 
 #[derive(Args)]
 pub struct Input {
-    /// Delimited text (plain, gzip or zstd), Parquet or .npy; - is standard input. Several files with the same
+    /// Delimited text (plain, gzip or zstd), Parquet, Feather, an Excel workbook or .npy; - is standard input. Several files with the same
     /// columns, or a folder of them, are one table
     #[arg(value_name = "INPUT", required = true)]
     pub paths: Vec<PathBuf>,

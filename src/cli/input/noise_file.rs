@@ -76,7 +76,7 @@ fn read_rows(path: &Path, values: &[String]) -> Result<Vec<Vec<f64>>> {
 
 fn read_array(path: &Path) -> Result<Vec<Vec<f64>>> {
     let mut table =
-        Table::open(&[path.into()], &[], TextHints::default(), Passes::One, ProgressBar::hidden())?;
+        Table::open(&[path.into()], &[], &TextHints::default(), Passes::One, ProgressBar::hidden())?;
     table.pick(Picks { numbers: (0..table.layout.columns.len()).collect(), ..Picks::default() })?;
     let mut matrix = Vec::new();
     table.scan_numbers(|chunk| {

@@ -14,7 +14,7 @@ use crate::cli::table::names::Finder;
 
 pub const NO_NOISE: &str = "say how noisy the values are, since that cannot be told from the data: --sigma S for one sd in \
                         all rows, --se COL for a column of standard errors, or one of --variance, --z, --p, \
-                            --log10p, --ci and --noise-cov; for counts, --exposure or --trials";
+                            --log10p, --ci, --margin and --noise-cov; for counts, --exposure or --trials";
 
 const TWO_ENDS: &str = "--ci takes two columns: LO,HI";
 
@@ -30,6 +30,7 @@ pub enum NoiseSource {
     P(String),
     Log10P(String),
     Ci { lower: String, upper: String, level: f64 },
+    Margin { column: String, level: f64 },
     Exposure(Amount),
     Trials(Amount),
 }
@@ -51,7 +52,8 @@ impl NoiseSource {
         let (ends, corr) = (rejoined(&flags.ci), rejoined(&flags.corr));
         let interval = match (&ends[..], flags.ci_level) {
             ([], None) => None,
-            ([], Some(_)) => return Err(usage("--ci-level is for --ci")),
+            ([], Some(_)) if flags.margin.is_some() => None,
+            ([], Some(_)) => return Err(usage("--ci-level is for --ci or --margin")),
             ([lower, upper], Some(level)) => Some((lower, upper, level)),
             ([both], Some(level)) if both.contains('*') => Some((both, both, level)),
             _ => return Err(usage(TWO_ENDS)),
@@ -68,6 +70,7 @@ impl NoiseSource {
             flags.z.clone().map(Self::Z),
             flags.p.clone().map(Self::P),
             flags.log10p.clone().map(Self::Log10P),
+            flags.margin.clone().zip(flags.ci_level).map(|(column, level)| Self::Margin { column, level }),
             interval.map(|(lower, upper, level)| Self::Ci {
                 lower: lower.clone(),
                 upper: upper.clone(),
@@ -88,6 +91,7 @@ impl NoiseSource {
             Self::P(_) => "--p",
             Self::Log10P(_) => "--log10p",
             Self::Ci { .. } => "--ci",
+            Self::Margin { .. } => "--margin",
             Self::Exposure(_) => "--exposure",
             Self::Trials(_) => "--trials",
         }
@@ -134,7 +138,9 @@ impl NoiseSource {
             Self::Se { columns, corr } | Self::Variance { columns, corr } => {
                 columns.iter().chain(corr).collect()
             }
-            Self::Z(column) | Self::P(column) | Self::Log10P(column) => vec![column],
+            Self::Z(column) | Self::P(column) | Self::Log10P(column) | Self::Margin { column, .. } => {
+                vec![column]
+            }
             Self::Ci { lower, upper, .. } => vec![lower, upper],
             Self::Exposure(size) | Self::Trials(size) => size.column().into_iter().collect(),
         }
@@ -177,8 +183,10 @@ impl NoiseSource {
             {
                 format!("--corr needs {pairs}, one for each pair, and has {}", corr.len())
             }
-            Self::Ci { level, .. } if tweedie::se_from_interval(0.0, 1.0, *level).is_err() => {
-                format!("--ci needs a level between 0 and 1, and has {level}")
+            Self::Ci { level, .. } | Self::Margin { level, .. }
+                if tweedie::se_from_interval(0.0, 1.0, *level).is_err() =>
+            {
+                format!("{} needs a level between 0 and 1, and has {level}", self.flag())
             }
             _ => return Ok(()),
         };
@@ -208,6 +216,9 @@ impl NoiseSource {
                     shown(lower),
                     shown(upper)
                 )
+            }
+            Self::Margin { column, level } => {
+                format!("standard errors from the margins of error in {}, of level {level}", shown(column))
             }
             Self::Sigma(sds) if sds.len() > ABRIDGED => {
                 let (least, most) =

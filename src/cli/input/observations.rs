@@ -128,18 +128,33 @@ fn standard_errors<'a>(
                 true => logarithms(chunk, 1..3, |end| end >= 0.0)?.into(),
                 false => chunk.numbers().slice_move(s![.., 1..3]).into(),
             };
-            // Neighbouring rows mostly share their degrees of freedom, and so their quantile.
-            let mut latest = (None, se_from_interval(0.0, 1.0, level)?);
-            converted(chunk, stated, |row, _| {
-                if let Some(df) = df(row).filter(|&df| Some(df) != latest.0) {
-                    let per_width = se_from_interval_with_df(0.0, 1.0, level, df);
-                    latest = (Some(df), per_width.map_err(|error| error.to_string())?);
+            let mut se_of = se_from_width(level)?;
+            converted(chunk, stated, |row, _| se_of(ends[[row, 1]] - ends[[row, 0]], df(row)))?
+        }
+        NoiseSource::Margin { level, .. } => {
+            let mut se_of = se_from_width(level)?;
+            converted(chunk, stated, |row, margin| match margin < 0.0 {
+                true => {
+                    Err(format!("the margin {margin:?} is negative; if it is a code, name it with --missing"))
                 }
-                Ok((ends[[row, 1]] - ends[[row, 0]]) * latest.1)
+                false => se_of(2.0 * margin, df(row)),
             })?
         }
     };
     Ok(Some(se.into()))
+}
+
+/// Gives a standard error from the width of an interval of this `level`, and any degrees of freedom.
+fn se_from_width(level: f64) -> Result<impl FnMut(f64, Option<f64>) -> Result<f64, String>> {
+    // Neighbouring rows mostly share their degrees of freedom, and so their quantile.
+    let mut latest = (None, se_from_interval(0.0, 1.0, level)?);
+    Ok(move |width: f64, df: Option<f64>| {
+        if let Some(df) = df.filter(|&df| Some(df) != latest.0) {
+            let per_width = se_from_interval_with_df(0.0, 1.0, level, df);
+            latest = (Some(df), per_width.map_err(|error| error.to_string())?);
+        }
+        Ok(width * latest.1)
+    })
 }
 
 fn logarithms(chunk: &Chunk, slots: Range<usize>, is_ratio: impl Fn(f64) -> bool) -> Result<Array2<f64>> {

@@ -37,6 +37,9 @@ pub struct Selection {
     /// The degrees of freedom of the standard errors.
     #[serde(default)]
     pub df: Option<Amount>,
+    /// Whether the values are the statistics of `--z` themselves.
+    #[serde(default)]
+    is_z_alone: bool,
     /// A model records them itself.
     #[serde(skip)]
     pub covariates: Covariates,
@@ -60,6 +63,7 @@ impl Selection {
             df: flags.df.as_deref().map(Amount::new),
             covariates: Covariates::typed(rejoined(&flags.covariates)),
             weight: flags.weight.clone(),
+            is_z_alone: false,
             is_of_model: false,
         };
         selection.check_flags(flags, None)?;
@@ -75,6 +79,7 @@ impl Selection {
         let saved: Option<Self> = saved.context("the model's record of its columns is damaged")?;
         // Columns that are named anew may come with a header.
         let no_header = saved.as_ref().is_some_and(|saved| saved.no_header) && flags.value.is_empty();
+        let own_z = flags.z.clone().filter(|_| saved.as_ref().is_some_and(|saved| saved.is_z_alone));
         let missing = saved.as_ref().map(|saved| saved.missing.clone()).unwrap_or_default();
         let (value, noise, by, log, df) = match saved {
             Some(Self { value, noise, by, log, df, .. }) => (value, Some(noise), by, log, df),
@@ -82,7 +87,11 @@ impl Selection {
         };
         let noise = NoiseSource::from_flags(flags)?.or(noise).ok_or_else(|| usage(NO_NOISE))?;
         let selection = Self {
-            value: if flags.value.is_empty() { value } else { rejoined(&flags.value) },
+            value: if flags.value.is_empty() {
+                own_z.map_or(value, |z| vec![z])
+            } else {
+                rejoined(&flags.value)
+            },
             df: flags.df.as_deref().map(Amount::new).or(df.filter(|_| noise.has_standard_errors())),
             noise,
             by: flags.by.clone().or(by),
@@ -91,6 +100,7 @@ impl Selection {
             missing,
             covariates: Covariates::of_model(model, rejoined(&flags.covariates)),
             weight: None,
+            is_z_alone: false,
             is_of_model: true,
         };
         selection.check_flags(flags, None)?;
@@ -111,7 +121,7 @@ impl Selection {
                 Argument::Df => self.df.is_some(),
                 Argument::Log => self.log,
                 // The model's standard errors come with correlations of their own.
-                _ => *flag == self.noise.flag() && flags.corr.is_empty(),
+                _ => *flag == self.noise.flag() && !self.is_z_alone && flags.corr.is_empty(),
             };
         }
         Ok(check_arguments(&offered, columns)?)
@@ -133,6 +143,9 @@ impl Selection {
     }
 
     pub fn noise_in_words(&self) -> String {
+        if self.is_z_alone {
+            return "sd 1, since the values are z statistics".into();
+        }
         let df = self.df.as_ref().map(|df| format!(", with degrees of freedom {df}"));
         self.noise.in_words() + &df.unwrap_or_default()
     }
@@ -201,15 +214,22 @@ impl Selection {
         {
             names::pair_up((value, &self.value), (noise, columns))?;
         }
-        let (mut values, noise) = (finder.find_all(&self.value)?, finder.find_all(self.noise_columns())?);
+        let (mut values, mut noise) = (finder.find_all(&self.value)?, finder.find_all(self.noise_columns())?);
         let [numbers, levels] =
             self.covariates.bind(layout, &[&taken[..], &values].concat(), self.is_of_model)?;
         let covariates = [&numbers[..], &levels].concat();
+        let may_be_z_alone = matches!(self.noise, NoiseSource::Z(_)) && self.df.is_none() && !self.log;
         if values.is_empty() {
             let free = (0..layout.columns.len())
                 .filter(|column| !taken.contains(column) && !covariates.contains(column));
-            values = default_values(table, free.collect()).with_context(|| layout.name.clone())?;
+            values = match default_values(table, free.collect()) {
+                Err(_) if may_be_z_alone => noise.clone(),
+                found => found.with_context(|| layout.name.clone())?,
+            };
             self.value = values.iter().map(|&column| layout.columns[column].name.clone()).collect();
+        }
+        if may_be_z_alone && values == noise {
+            (self.noise, self.is_z_alone, noise) = (NoiseSource::Sigma(vec![1.0]), true, Vec::new());
         }
         self.value.iter_mut().for_each(|name| *name = name.trim().to_owned());
 

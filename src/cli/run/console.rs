@@ -8,7 +8,9 @@ use std::thread;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use tweedie::wording::{count, counted, discoveries, left_out, percent, rounded, stein_estimate, with_unit};
+use tweedie::wording::{
+    count, counted, discoveries, left_out, percent, printable, rounded, stein_estimate, with_unit,
+};
 use tweedie::{CountFamily, CovariateEffect, Method, NoiseTrend, Progress};
 
 use super::summary::RunSummary;
@@ -76,6 +78,7 @@ fn lines(summary: &RunSummary) -> Vec<(&'static str, String)> {
         ("Noise", summary.noise.clone()),
         ("Method", method(summary)),
     ];
+    lines.splice(1..1, summary.remarks.iter().cloned());
     if let Some(by) = &summary.by {
         let own = count(summary.groups.len() as u64);
         lines.push(("Groups", format!("by {}: {own} with a prior of their own", shown(by))));
@@ -158,7 +161,7 @@ fn method(summary: &RunSummary) -> String {
     }
 }
 
-/// Unlike `eprintln!`, this does not panic if nobody is listening.
+/// One line, whatever it holds. Unlike `eprintln!`, this does not panic if nobody is listening.
 pub fn say(message: impl Display) {
-    let _ = writeln!(io::stderr(), "{message}");
+    let _ = writeln!(io::stderr(), "{}", printable(&message.to_string()));
 }

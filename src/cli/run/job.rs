@@ -97,10 +97,10 @@ fn paths<'a>(input: &'a Input, outcome: &'a Outcome, results: Option<&'a Results
 
 fn open(input: &Input, mut selection: Selection, passes: Passes, progress: ProgressBar) -> Result<Data> {
     selection.add_spellings(input);
-    let hints = TextHints { no_header: selection.no_header, ..input.hints };
-    let mut table = Table::open(&input.paths, &selection.names(), hints, passes, progress)?;
+    let hints = TextHints { no_header: selection.no_header, ..input.hints.clone() };
+    let mut table = Table::open(&input.paths, &selection.names(), &hints, passes, progress)?;
     if input.no_header && !table.is_text() && !table.is_array() {
-        return Err(usage("--no-header is for text; Parquet names its columns"));
+        return Err(usage("--no-header is for text; this file names its columns"));
     }
     selection.bind(&mut table, &input.columns)?;
     Ok(Data { table, selection, cautions: Default::default(), discoveries: None })

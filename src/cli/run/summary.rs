@@ -8,6 +8,7 @@ use tweedie::{
 
 use super::computation::Discoveries;
 use super::passes::Data;
+use crate::cli::table::Skipped;
 
 #[derive(Serialize)]
 pub struct RunSummary {
@@ -21,6 +22,8 @@ pub struct RunSummary {
     pub by: Option<String>,
     pub method: Method,
     pub rows: RowCounts,
+    pub sheet: Option<String>,
+    pub skipped_lines: Skipped,
     pub kernels: usize,
     pub converged: bool,
     pub bandwidth: Option<f64>,
@@ -41,6 +44,9 @@ pub struct RunSummary {
     /// Whether the errors are those of one fit to all groups.
     #[serde(skip)]
     pub is_pooled_error: bool,
+    /// Labelled lines on how the table was read.
+    #[serde(skip)]
+    pub remarks: Vec<(&'static str, String)>,
 }
 
 #[derive(Serialize)]
@@ -137,6 +143,9 @@ impl RunSummary {
             by: data.selection.by.clone(),
             method: model.method(),
             rows: tally.filter(|_| !is_own_rows).map_or(info.into(), Into::into),
+            sheet: data.table.layout.sheet.as_ref().map(|sheet| sheet.name.clone()),
+            skipped_lines: data.table.skipped,
+            remarks: data.table.remarks(),
             kernels: info.kernels,
             converged: info.converged && model.groups().all(|(_, group)| group.info().converged),
             bandwidth: info.bandwidth,

@@ -7,6 +7,7 @@ use tweedie::ndarray::ArrayView2;
 use super::labels::Labels;
 use super::layout::Layout;
 use super::parsed::{Fault, Parsed};
+use super::skipped::Skipped;
 use super::text::parse::TextBlock;
 use super::typed::batch::Batch;
 
@@ -29,11 +30,14 @@ impl Block {
     fn parse(&mut self, layout: &Layout, labels: &[Labels]) -> Result<(), Fault> {
         self.parsed.numbers.clear();
         self.parsed.lines.clear();
+        self.parsed.skipped = Skipped::default();
         self.parsed.labels.resize_with(labels.len(), Default::default);
         self.parsed.labels.iter_mut().for_each(|column| column.codes.clear());
         match (&self.batch, layout.dialect()) {
-            (Some(batch), _) => batch.parse(&layout.picks, labels, &mut self.parsed),
-            (None, Some(dialect)) => self.text.parse(dialect, &layout.picks, labels, &mut self.parsed),
+            (Some(batch), _) => batch.parse(layout, labels, &mut self.parsed),
+            (None, Some(dialect)) => {
+                self.text.parse(dialect, layout, self.starts_file_at.is_some(), labels, &mut self.parsed)
+            }
             (None, None) => unreachable!("a block is a batch or text"),
         }
     }
@@ -62,6 +66,8 @@ pub struct Chunk<'a> {
     pub lines: Vec<u64>,
     /// The last row's id, if it has one.
     pub last_name: String,
+    /// In all chunks so far.
+    pub skipped: Skipped,
     /// One of each for each of `Picks::labels`.
     codes: Vec<Vec<u32>>,
     labels: Vec<Labels>,
@@ -70,9 +76,9 @@ pub struct Chunk<'a> {
 
 impl<'a> Chunk<'a> {
     pub fn new(layout: &'a Layout) -> Self {
-        let (numbers, lines, last_name) = Default::default();
+        let (numbers, lines, last_name, skipped) = Default::default();
         let (codes, labels) = layout.picks.labels.iter().map(|_| (Vec::new(), Labels::default())).unzip();
-        Self { layout, first_row: 0, numbers, lines, last_name, codes, labels, next_line: 0 }
+        Self { layout, first_row: 0, numbers, lines, last_name, skipped, codes, labels, next_line: 0 }
     }
 
     pub fn rows(&self) -> usize {
@@ -118,6 +124,7 @@ impl<'a> Chunk<'a> {
             }
             self.numbers.extend_from_slice(&parsed.numbers);
             self.lines.extend(parsed.lines.iter().map(|line| self.next_line + line));
+            self.skipped.add(&parsed.skipped, self.next_line);
             self.next_line += parsed.line_count;
         }
         if let Some(last) = blocks.iter().rfind(|block| block.rows() > 0) {

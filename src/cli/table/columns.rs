@@ -1,6 +1,10 @@
 //! A table's columns, and which of them are read.
 
 use super::text::number::{Decimal, Missing};
+use crate::cli::messages::quoting::shown;
+
+/// Astropy keeps the missing values of a column `y` in `y.mask`, and any number in `y` itself.
+const MASK_SUFFIX: &str = ".mask";
 
 pub struct Column {
     pub name: String,
@@ -8,11 +12,32 @@ pub struct Column {
     pub typed: Vec<u8>,
     /// By its type or, in text, by most of its first cells.
     pub is_numeric: bool,
+    /// Likewise.
+    pub is_boolean: bool,
+    /// By its type, in any of the table's files.
+    pub is_integer: bool,
 }
 
 impl Column {
     pub fn new(name: &str, is_numeric: bool) -> Self {
-        Self { name: name.into(), typed: name.into(), is_numeric }
+        Self { name: name.into(), typed: name.into(), is_numeric, is_boolean: false, is_integer: false }
+    }
+
+    /// The name of the column whose missing values this one marks.
+    pub fn mask_of(&self) -> Option<&str> {
+        self.name.strip_suffix(MASK_SUFFIX).filter(|_| self.is_boolean)
+    }
+}
+
+/// What a cell of a mask says.
+pub fn is_masked(cell: &[u8]) -> Result<bool, String> {
+    match cell {
+        _ if cell.eq_ignore_ascii_case(b"true") => Ok(true),
+        _ if cell.eq_ignore_ascii_case(b"false") || cell.is_empty() => Ok(false),
+        _ => Err(format!(
+            "{} is neither True nor False, as a mask must be",
+            shown(&String::from_utf8_lossy(cell))
+        )),
     }
 }
 
@@ -39,11 +64,8 @@ impl Picks {
         slots
     }
 
-    /// Whether each of a table's columns is picked.
-    pub fn mask(&self, columns: usize) -> Vec<bool> {
-        let mut mask = vec![false; columns];
-        self.numbers.iter().chain(&self.labels).for_each(|&column| mask[column] = true);
-        mask
+    pub fn columns(&self) -> impl Iterator<Item = usize> {
+        self.numbers.iter().chain(&self.labels).copied()
     }
 
     /// What a cell of text gives for the column in this slot of `numbers`.

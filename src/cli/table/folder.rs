@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use percent_encoding::percent_decode_str;
 
 use super::layout::MAX_FILES;
 use crate::cli::messages::usage::usage;
@@ -85,13 +86,5 @@ fn natural_order(name: &[u8]) -> Vec<(usize, Vec<u8>)> {
 
 /// Undoes the percent-encoding of a folder's name.
 fn unescaped(text: &str) -> String {
-    let mut pieces = text.split('%');
-    let mut bytes = Vec::from(pieces.next().unwrap_or_default());
-    for piece in pieces {
-        match piece.get(..2).and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
-            Some(byte) => bytes.extend([byte].iter().chain(&piece.as_bytes()[2..])),
-            None => bytes.extend(b"%".iter().chain(piece.as_bytes())),
-        }
-    }
-    String::from_utf8_lossy(&bytes).into()
+    percent_decode_str(text).decode_utf8_lossy().into()
 }

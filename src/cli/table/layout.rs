@@ -1,5 +1,6 @@
 //! What all of a table's blocks share.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow_schema::DataType;
@@ -7,6 +8,7 @@ use arrow_schema::DataType;
 use super::columns::{Column, Picks};
 use super::parquet::read::ParquetFile;
 use super::text::dialect::Dialect;
+use super::workbook::Sheet;
 use crate::cli::messages::quoting::shown;
 
 /// A row's position is one number: its line in these low bits, and its file's index above them.
@@ -32,12 +34,39 @@ pub struct Layout {
     pub files: Vec<String>,
     pub form: Form,
     pub columns: Vec<Column>,
+    /// Of the first file, if that is a workbook.
+    pub sheet: Option<Sheet>,
     pub picks: Picks,
+    /// Each picked column that has a mask, and that mask.
+    pub masks: Vec<(usize, usize)>,
     /// The first column that is not picked, which usually holds the rows' ids.
     pub id_column: Option<usize>,
 }
 
 impl Layout {
+    /// With no column picked yet.
+    pub fn new(name: String, files: Vec<String>, form: Form, columns: Vec<Column>) -> Self {
+        let (sheet, picks, masks, id_column) = Default::default();
+        Self { name, files, form, columns, sheet, picks, masks, id_column }
+    }
+
+    pub fn pick(&mut self, picks: Picks) {
+        let masks: HashMap<&str, usize> =
+            self.columns.iter().zip(0..).filter_map(|(column, at)| Some((column.mask_of()?, at))).collect();
+        let mask = |column: usize| Some((column, *masks.get(self.columns[column].name.as_str())?));
+        self.masks = picks.columns().filter_map(mask).collect();
+        self.picks = picks;
+        self.id_column = self.needed_columns().iter().position(|is_needed| !is_needed);
+    }
+
+    /// Whether each column is picked, or is the mask of one that is.
+    pub fn needed_columns(&self) -> Vec<bool> {
+        let mut needed = vec![false; self.columns.len()];
+        let masks = self.masks.iter().map(|&(_, mask)| mask);
+        self.picks.columns().chain(masks).for_each(|column| needed[column] = true);
+        needed
+    }
+
     pub fn dialect(&self) -> Option<&Dialect> {
         match &self.form {
             Form::Text(dialect) => Some(dialect),
@@ -47,7 +76,7 @@ impl Layout {
 
     /// The file, and such as "line 7". Text has lines and the other formats have rows; both count from 1.
     fn file_and_line(&self, position: u64) -> (&str, String) {
-        let unit = if self.dialect().is_some() { "line" } else { "row" };
+        let unit = if self.dialect().is_some() && self.sheet.is_none() { "line" } else { "row" };
         (&self.files[(position >> LINE_BITS) as usize], format!("{unit} {}", position % (1 << LINE_BITS)))
     }
 

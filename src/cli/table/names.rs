@@ -36,7 +36,8 @@ impl<'a> Finder<'a> {
     }
 
     fn refusal(&self, problem: String) -> anyhow::Error {
-        usage(problem).context(self.layout.name.clone())
+        let sheet = self.layout.sheet.as_ref().map(|sheet| format!(", in sheet {sheet}"));
+        usage(problem + &sheet.unwrap_or_default()).context(self.layout.name.clone())
     }
 
     pub fn find_all<'n>(&self, wanted: impl IntoIterator<Item = &'n String>) -> Result<Vec<usize>> {
@@ -90,8 +91,10 @@ impl<'a> Finder<'a> {
                 names.push(pattern.clone());
                 continue;
             }
-            let free =
-                (0..).zip(self.names()).filter(|(index, name)| !name.is_empty() && !taken.contains(index));
+            let is_free = |&(index, name): &(usize, &str)| {
+                !name.is_empty() && !taken.contains(&index) && self.layout.columns[index].mask_of().is_none()
+            };
+            let free = (0..).zip(self.names()).filter(is_free);
             let before = names.len();
             names.extend(free.filter(|(_, name)| matches(pattern, name)).map(|(_, name)| name.to_owned()));
             if names.len() == before {

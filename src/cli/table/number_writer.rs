@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use tweedie::ndarray::{ArrayView1, s};
 
 use super::chunk::Block;
-use super::columns::{Column, Picks};
+use super::columns::Column;
 use super::layout::{Form, Layout};
 use super::limits::BLOCK_ROWS;
 use super::typed::batch::Batch;
@@ -30,7 +30,7 @@ impl NumberWriter {
     pub fn create(path: Option<&Path>, names: &[String]) -> Result<Self> {
         let (name, files, mut warnings) = (String::new(), Vec::new(), Vec::new());
         let (form, columns) = (Form::Array(DataType::Int64), vec![Column::new("id", true)]);
-        let layout = Layout { name, files, form, columns, picks: Picks::default(), id_column: None };
+        let layout = Layout::new(name, files, form, columns);
         let (encoder, sink) = create(path, &layout, names, &mut warnings)?;
         for warning in warnings {
             let _ = writeln!(io::stderr(), "warning: {warning}");

@@ -11,11 +11,13 @@ use super::folder::{self, Entry};
 use super::layout::{Form, Layout};
 use super::npy::NpyFile;
 use super::parquet::read::ParquetFile;
+use super::skipped::Skipped;
 use super::source::{Kind, Passes, Source};
 use super::text::dialect::TextHints;
 use super::text::file::{Head, TextFile};
 use crate::cli::files::destination::file_path;
-use crate::cli::messages::quoting::shown;
+use crate::cli::messages::quoting::{abridged, shown};
+use crate::cli::messages::usage::usage;
 
 pub(super) enum Format {
     Text(TextFile),
@@ -34,6 +36,8 @@ pub struct Table {
     pub progress: ProgressBar,
     /// About what the output could not keep, or is not what its name says.
     pub warnings: Vec<String>,
+    /// As counted by the latest pass.
+    pub skipped: Skipped,
     pub(super) parts: Vec<Part>,
     /// Of the first file, if it is text, until the columns are picked.
     head: Option<Head>,
@@ -47,7 +51,7 @@ impl Table {
     pub fn open(
         paths: &[PathBuf],
         wanted: &[String],
-        hints: TextHints,
+        hints: &TextHints,
         passes: Passes,
         progress: ProgressBar,
     ) -> Result<Self> {
@@ -60,7 +64,7 @@ impl Table {
             let source = Source::open(&entry.path, passes, entries.len() == 1, &progress)?;
             Part::open(source, &entry.keys, wanted, hints)
         };
-        let (first, columns, mut form, head) = open(&entries[0]).with_context(|| files[0].clone())?;
+        let (first, mut columns, mut form, head) = open(&entries[0]).with_context(|| files[0].clone())?;
         let mut parts = vec![first];
         for (entry, file) in entries.iter().zip(&files).skip(1) {
             let (part, own_columns, own_form, _) = open(entry).with_context(|| file.clone())?;
@@ -68,17 +72,20 @@ impl Table {
             join(&mut form, own_form)
                 .and_then(|()| ensure_same(&columns, &own_columns))
                 .with_context(unlike)?;
+            columns.iter_mut().zip(own_columns).for_each(|(all, own)| all.is_integer |= own.is_integer);
             parts.push(part);
         }
         let name = match paths {
             [only] => name_of(only),
             _ => format!("{} and {} more", name_of(&paths[0]), paths.len() - 1),
         };
-        let layout = Layout { name, files, form, columns, picks: Picks::default(), id_column: None };
+        let layout =
+            Layout { sheet: parts[0].source.sheet.clone(), ..Layout::new(name, files, form, columns) };
         Ok(Self {
             layout,
             progress,
             warnings: Vec::new(),
+            skipped: Skipped::default(),
             parts,
             head,
             no_header: hints.no_header,
@@ -105,9 +112,23 @@ impl Table {
         if let (Some(head), Form::Text(dialect)) = (self.head.take(), &mut self.layout.form) {
             dialect.decimal = head.decimal(&picks.numbers).with_context(|| self.layout.files[0].clone())?;
         }
-        self.layout.id_column = picks.mask(self.layout.columns.len()).iter().position(|is_picked| !is_picked);
-        self.layout.picks = picks;
+        self.layout.pick(picks);
         Ok(())
+    }
+
+    /// How the table was read, where that is not plain: labelled lines for the summary.
+    pub fn remarks(&self) -> Vec<(&'static str, String)> {
+        let layout = &self.layout;
+        let masks = Vec::from_iter(layout.masks.iter().map(|&(_, mask)| layout.columns[mask].name.clone()));
+        let remarks = [
+            ("Sheet", layout.sheet.as_ref().map(ToString::to_string)),
+            ("Lines", self.skipped.in_words(layout)),
+            (
+                "Masks",
+                (!masks.is_empty()).then(|| format!("values are missing where True in {}", abridged(&masks))),
+            ),
+        ];
+        remarks.into_iter().filter_map(|(label, text)| Some((label, text?))).collect()
     }
 }
 
@@ -116,14 +137,22 @@ impl Part {
         mut source: Source,
         keys: &[(String, Option<String>)],
         wanted: &[String],
-        hints: TextHints,
+        hints: &TextHints,
     ) -> Result<(Self, Vec<Column>, Form, Option<Head>)> {
         ensure!(
-            keys.is_empty() || source.kind == Kind::Parquet,
-            "only Parquet is read from key=value folders"
+            keys.is_empty() || matches!(source.kind, Kind::Parquet | Kind::Feather),
+            "only Parquet and Feather are read from key=value folders"
         );
+        let is_workbook = matches!(source.kind, Kind::Xlsx | Kind::Xls);
+        if hints.sheet.is_some() && !is_workbook {
+            return Err(usage("--sheet is for a workbook, which this is not"));
+        }
+        if is_workbook && (hints.separator.is_some() || hints.quotes.is_some()) {
+            return Err(usage("--separator and --quotes are for text, and this is a workbook"));
+        }
+        source.convert(hints.sheet.as_deref())?;
         let (columns, form, head, format) = match source.kind {
-            Kind::Parquet => {
+            Kind::Parquet | Kind::Feather => {
                 let file = Arc::new(ParquetFile::open(source.handle()?.clone(), keys)?);
                 (file.columns(), Form::Parquet(vec![file.clone()]), None, Format::Parquet(file))
             }
@@ -132,8 +161,12 @@ impl Part {
                 let columns = (0..file.width).map(|index| Column::new(&index.to_string(), true));
                 (columns.collect(), Form::Array(file.data_type()), None, Format::Npy(file))
             }
-            Kind::Text | Kind::Gzip | Kind::Bgzip | Kind::Zstd => {
-                let (file, head) = TextFile::open(&mut source, wanted, hints)?;
+            Kind::Text | Kind::Gzip | Kind::Bgzip | Kind::Zstd | Kind::Xlsx | Kind::Xls => {
+                let (file, head) =
+                    TextFile::open(&mut source, wanted, hints).map_err(|error| match &source.sheet {
+                        Some(sheet) => error.context(format!("sheet {sheet}")),
+                        None => error,
+                    })?;
                 (head.columns(), Form::Text(head.dialect), Some(head), Format::Text(file))
             }
         };
@@ -144,7 +177,7 @@ impl Part {
 fn join(form: &mut Form, next: Form) -> Result<()> {
     match (form, next) {
         (Form::Parquet(files), Form::Parquet(more)) => files.extend(more),
-        (Form::Text(ours), Form::Text(theirs)) => {
+        (Form::Text(ours), Form::Text(theirs)) if ours.syntax.is_sheet == theirs.syntax.is_sheet => {
             ensure!(
                 ours.syntax.separator == theirs.syntax.separator,
                 "it has another separator, or no header"

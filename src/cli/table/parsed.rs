@@ -1,6 +1,7 @@
 //! The numbers and labels that are parsed from one block.
 
 use super::labels::{Labels, label};
+use super::skipped::Skipped;
 
 #[derive(Default)]
 pub struct Parsed {
@@ -9,6 +10,7 @@ pub struct Parsed {
     /// Each row's line, counted from the block's first.
     pub lines: Vec<u64>,
     pub line_count: u64,
+    pub skipped: Skipped,
     /// One for each of `Picks::labels`.
     pub labels: Vec<Codes>,
 }

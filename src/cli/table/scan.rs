@@ -32,7 +32,7 @@ struct Reader<'a> {
     layout: &'a Layout,
     progress: &'a ProgressBar,
     /// The columns that are needed.
-    mask: Vec<bool>,
+    needed: Vec<bool>,
     block_rows: usize,
     /// The file that is being read, or is next.
     index: usize,
@@ -93,7 +93,7 @@ impl Reader<'_> {
         Ok(match format {
             Format::Text(text) => (FileReader::Text(text.blocks(source, self.block_rows)?), text.first_line),
             Format::Parquet(file) => {
-                (FileReader::Typed(file.clone().batches(&self.mask, self.block_rows)?), 1)
+                (FileReader::Typed(file.clone().batches(&self.needed, self.block_rows)?), 1)
             }
             Format::Npy(npy) => {
                 (FileReader::Typed(npy.batches(source.handle()?.open()?, self.block_rows)), 1)
@@ -128,15 +128,15 @@ impl Table {
         mut visit: impl FnMut(&Chunk, &[Block], &mut Vec<Encoded>) -> Result<()> + Send,
     ) -> Result<()> {
         let block_rows = (BLOCK_NUMBERS / (self.layout.picks.numbers.len() + results)).clamp(8, BLOCK_ROWS);
-        let mut mask = self.layout.picks.mask(self.layout.columns.len());
+        let mut needed = self.layout.needed_columns();
         if sink.as_ref().is_some_and(|sink| sink.needs_all_columns()) {
-            mask.fill(true);
+            needed.fill(true);
         } else if let (None, Some(column)) = (least_rows, self.layout.id_column) {
-            mask[column] = true;
+            needed[column] = true;
         }
         self.restart_progress();
         let Self { parts, layout, progress, .. } = self;
-        let mut reader = Reader { parts, layout, progress, mask, block_rows, index: 0, file: None };
+        let mut reader = Reader { parts, layout, progress, needed, block_rows, index: 0, file: None };
         let mut read = |blocks: &mut Vec<Block>| reader.read(blocks);
         let mut write = |encoded: &mut [Encoded]| sink.as_mut().map_or(Ok(()), |sink| sink.write(encoded));
         let mut chunk = Chunk::new(layout);
@@ -172,6 +172,12 @@ impl Table {
             part.source.ensure_unchanged().with_context(|| file.clone())?;
         }
         outcome?;
+        self.skipped = chunk.skipped;
+        for part in &*parts {
+            if let Format::Text(text) = &part.format {
+                self.skipped.add(&text.skipped, 0);
+            }
+        }
         let (rows, name) = (chunk.first_row, &layout.name);
         ensure!(rows > 0, "{name}: the table has no rows");
         ensure!(*self.rows.get_or_insert(rows) == rows, "{name}: the file changed while it was being read");

@@ -10,6 +10,8 @@ use anyhow::{Context, Result, bail, ensure};
 use indicatif::ProgressBar;
 
 use super::compression::GzipMembers;
+use super::feather;
+use super::workbook::{self, Sheet};
 use crate::cli::files::destination::file_path;
 
 /// Compressed bytes that are read at a time.
@@ -32,12 +34,15 @@ pub enum Kind {
     Zstd,
     Parquet,
     Npy,
+    Feather,
+    Xlsx,
+    Xls,
 }
 
 impl Kind {
     /// Judged by content, since pipes have no name and names can be wrong.
-    fn of(start: &[u8]) -> Result<Self> {
-        Ok(match start {
+    fn of(start: &[u8]) -> Self {
+        match start {
             [0x1f, 0x8b, _, 4, _, _, _, _, _, _, _, _, b'B', b'C', ..] => Self::Bgzip,
             [0x1f, 0x8b, ..] => Self::Gzip,
             // The second is a skippable frame, with which pzstd starts.
@@ -45,16 +50,12 @@ impl Kind {
             // A text header may start with these letters too.
             [b'P', b'A', b'R', b'1', 0x15, ..] => Self::Parquet,
             [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => Self::Npy,
-            [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => {
-                bail!("this is a workbook or a zip archive; save the sheet as CSV, or unpack the archive")
-            }
-            [0xfd, b'7', b'z', ..] | [b'B', b'Z', b'h', _, b'1', b'A', ..] => {
-                bail!(
-                    "of compressed text, only gzip and zstd are read; decompress this into a pipe, and give - as input"
-                )
-            }
+            // The second starts a stream.
+            _ if start.starts_with(feather::FILE_MARK) || start.starts_with(&[0xff; 4]) => Self::Feather,
+            [b'P', b'K', 3, 4, ..] => Self::Xlsx,
+            [0xd0, 0xcf, 0x11, 0xe0, ..] => Self::Xls,
             _ => Self::Text,
-        })
+        }
     }
 }
 
@@ -95,6 +96,8 @@ enum Content {
 
 pub struct Source {
     pub kind: Kind,
+    /// Of a workbook, once that is converted.
+    pub sheet: Option<Sheet>,
     content: Content,
     /// Counts the bytes that are read.
     progress: ProgressBar,
@@ -116,23 +119,43 @@ impl Source {
             None => Box::new(io::stdin()),
         };
         let (start, pipe) = peek(pipe)?;
-        let kind = Kind::of(&start)?;
-        if passes == Passes::One && !matches!(kind, Kind::Parquet | Kind::Npy) {
-            return Ok(Self { kind, content: Content::Pipe(Some(pipe)), progress: progress.clone() });
+        let kind = Kind::of(&start);
+        if passes == Passes::One && matches!(kind, Kind::Text | Kind::Gzip | Kind::Bgzip | Kind::Zstd) {
+            return Ok(Self {
+                kind,
+                sheet: None,
+                content: Content::Pipe(Some(pipe)),
+                progress: progress.clone(),
+            });
         }
         let spool = || {
             let mut file = tempfile::tempfile()?;
             io::copy(&mut progress.wrap_read(pipe), &mut file).map(|_| file)
         };
-        let file = spool().with_context(|| {
-            format!("cannot keep a copy in {} (TMPDIR names another folder)", std::env::temp_dir().display())
-        })?;
+        let file = spool().with_context(no_room)?;
         Self::from_file(Handle::Open(file.into()), progress)
     }
 
     fn from_file(handle: Handle, progress: &ProgressBar) -> Result<Self> {
-        let (kind, stamp) = (Kind::of(&peek(Box::new(handle.open()?))?.0)?, handle.stamp()?);
-        Ok(Self { kind, content: Content::File(handle, stamp), progress: progress.clone() })
+        let (kind, stamp) = (Kind::of(&peek(Box::new(handle.open()?))?.0), handle.stamp()?);
+        Ok(Self { kind, sheet: None, content: Content::File(handle, stamp), progress: progress.clone() })
+    }
+
+    /// From now on, the bytes of a workbook are the text of its `sheet`, and those of a Feather file are Parquet.
+    pub fn convert(&mut self, sheet: Option<&str>) -> Result<()> {
+        if !matches!(self.kind, Kind::Feather | Kind::Xlsx | Kind::Xls) {
+            return Ok(());
+        }
+        let (file, mut copy) = (self.handle()?.open()?, tempfile::tempfile().with_context(no_room)?);
+        match self.kind {
+            Kind::Xlsx => self.sheet = Some(workbook::xlsx_to_text(file, sheet, &mut copy)?),
+            Kind::Xls => self.sheet = Some(workbook::xls_to_text(file, sheet, &mut copy)?),
+            _ => feather::to_parquet(file, &mut copy)?,
+        }
+        self.ensure_unchanged()?;
+        let handle = Handle::Open(copy.into());
+        self.content = Content::File(handle.clone(), handle.stamp()?);
+        Ok(())
     }
 
     pub fn handle(&self) -> Result<&Handle> {
@@ -168,6 +191,10 @@ impl Source {
         }
         Ok(())
     }
+}
+
+fn no_room() -> String {
+    format!("cannot keep a copy in {} (TMPDIR names another folder)", std::env::temp_dir().display())
 }
 
 /// The first few bytes, and a reader that still yields them.

@@ -99,7 +99,7 @@ pub fn create(
     let mut header = Vec::from(if has_mark { "\u{feff}" } else { "" });
     let names =
         input.columns.iter().map(|column| &column.typed[..]).chain(results.iter().map(String::as_bytes));
-    style.header(names, &mut header);
+    style.header(names, dialect, &mut header);
     compression.apply(&mut header)?;
     Ok((Encoder::Text(style, compression), Sink::Text { destination, header, end: compression.end() }))
 }

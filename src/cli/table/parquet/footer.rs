@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use arrow_schema::{Field, Schema};
+use arrow_schema::{DataType, Field, Schema};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use parquet::arrow::{ARROW_SCHEMA_META_KEY, encode_arrow_schema};
 use parquet::file::metadata::{KeyValue, ParquetMetaData};
 use serde_json::Value;
 
+use super::read::ParquetFile;
 use crate::cli::messages::quoting::shown;
 
 /// Lists of the columns, which their readers would trust, and so miss the new ones.
@@ -75,9 +76,6 @@ impl Footer {
 
     /// What is true of all these parts' rows together.
     pub fn shared(parts: &[&Self], warnings: &mut Vec<String>) -> Self {
-        if let [only] = parts {
-            return Self::clone(only);
-        }
         let (mut footer, mut lost) = (parts[0].of_any_part(), BTreeSet::new());
         for other in parts[1..].iter().map(|part| part.of_any_part()) {
             let keys = footer.notes.keys().chain(other.notes.keys());
@@ -96,8 +94,58 @@ impl Footer {
         footer
     }
 
+    /// The footer of the `first` file, once some columns have the `common` types of all.
+    pub fn with_types(mut self, common: &[Option<Field>], first: &ParquetFile) -> Self {
+        for (column, field) in common.iter().enumerate() {
+            let Some(field) = field else { continue };
+            let is_retyped = field.data_type() != first.field(column).data_type();
+            if let Some(schema) = &mut self.arrow_schema {
+                let mut fields = schema.fields.to_vec();
+                let named = if is_retyped { field } else { &fields[column] };
+                fields[column] = named.clone().with_nullable(true).into();
+                schema.fields = fields.into();
+            }
+            if let Some(mut pandas) = self.json("pandas").filter(|_| is_retyped) {
+                let columns = pandas.get_mut("columns").and_then(Value::as_array_mut).into_iter().flatten();
+                for note in columns.filter(|note| note["field_name"] == **field.name()) {
+                    (note["pandas_type"], note["numpy_type"]) = ("object".into(), "object".into());
+                }
+                self.notes.insert("pandas".into(), pandas.to_string());
+            }
+        }
+        self
+    }
+
     /// The footer of a file that has the `added` columns too.
-    pub fn with_columns(self, added: &[Field]) -> Vec<KeyValue> {
+    pub fn with_columns(mut self, added: &[Field]) -> Vec<KeyValue> {
+        // pandas would turn every name back into a number, a date or a tuple, if the input's names were such.
+        if let Some(mut pandas) = self.json("pandas") {
+            let is_text = |level: &Value| level["pandas_type"] == "unicode";
+            if let Some(levels) = pandas.get_mut("column_indexes").and_then(Value::as_array_mut)
+                && (levels.len() > 1 || !levels.iter().all(is_text))
+            {
+                levels.clear();
+                self.notes.insert("pandas".into(), pandas.to_string());
+            }
+        }
+        // Astropy looks every column up in this list.
+        if let Some(yaml) = self.notes.get_mut("table_meta_yaml")
+            && let Some(list) = yaml.strip_prefix("datatype:\n")
+        {
+            let entry = |field: &Field| {
+                let kind = if *field.data_type() == DataType::Utf8 {
+                    "string".into()
+                } else {
+                    field.data_type().to_string()
+                };
+                format!(
+                    "- {{name: {}, datatype: {}}}\n",
+                    Value::from(field.name().as_str()),
+                    kind.to_lowercase()
+                )
+            };
+            *yaml = format!("datatype:\n{}{list}", String::from_iter(added.iter().map(entry)));
+        }
         let schema = self.arrow_schema.map(|schema| {
             let fields = schema.fields().iter().cloned().chain(added.iter().cloned().map(Arc::new));
             let schema = Schema::new_with_metadata(Vec::from_iter(fields), self.notes.clone());

@@ -2,6 +2,7 @@
 
 pub mod cells;
 mod footer;
+mod joined;
 pub mod read;
 mod schema;
 mod spill;

@@ -1,13 +1,11 @@
 //! Reading one Parquet file.
 
-use std::cell::Cell;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom, Write};
 use std::ops::Range;
-use std::panic::{self, AssertUnwindSafe};
-use std::sync::{Arc, Mutex, Once};
+use std::sync::{Arc, Mutex};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use arrow_array::{ArrayRef, Int64Array, StringArray};
 use arrow_schema::{DataType, Field};
 use parquet::arrow::ProjectionMask;
@@ -17,13 +15,17 @@ use parquet::column::writer::ColumnCloseResult;
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataReader};
 use parquet::file::writer::SerializedRowGroupWriter;
 
+use parquet::schema::types::SchemaDescriptor;
+
 use super::footer::Footer;
 use super::schema;
 use crate::cli::table::columns::Column;
+use crate::cli::table::guard::guarded;
 use crate::cli::table::source::Handle;
 use crate::cli::table::typed::batch::{Batch, Batches};
 use crate::cli::table::typed::print::Meaning;
 
+const WHAT: &str = "the Parquet file";
 /// About the most that a batch of wide rows may hold.
 const BATCH_BYTES: i64 = 1 << 20;
 /// The most bytes that a file is taken to hold between its last column or index and its footer.
@@ -61,13 +63,14 @@ pub struct ParquetFile {
     /// They follow the stored columns.
     pub implied: Vec<(String, Implied)>,
     plain: ArrowReaderMetadata,
-    meanings: Arc<Vec<Vec<Meaning>>>,
+    first_leaves: Vec<usize>,
+    pub meanings: Arc<Vec<Vec<Meaning>>>,
 }
 
 impl ParquetFile {
     pub fn open(handle: Handle, keys: &[(String, Option<String>)]) -> Result<Self> {
         let mut file = handle.open()?;
-        let (opened, is_joined) = guarded(|| {
+        let (opened, is_joined) = guarded(WHAT, || {
             let mut reader = ParquetMetaDataReader::new();
             reader.try_parse(&file)?;
             let footer_bytes = reader.metadata_size().unwrap_or(0) as u64;
@@ -75,8 +78,12 @@ impl ParquetFile {
             let is_joined = is_joined(&mut file, &stored, footer_bytes)?;
             let (footer, plain) = (Footer::of(&stored), schema::plain(&stored)?);
             let meanings = Arc::new(schema::meanings(&stored, footer.arrow_schema.as_ref()));
+            let first_leaves = meanings.iter().fold(vec![0], |mut firsts, leaves| {
+                firsts.push(firsts[firsts.len() - 1] + leaves.len());
+                firsts
+            });
             let (reading, implied) = Default::default();
-            Ok((Self { handle, reading, stored, footer, implied, plain, meanings }, is_joined))
+            Ok((Self { handle, reading, stored, footer, implied, plain, first_leaves, meanings }, is_joined))
         })?;
         ensure!(
             !is_joined,
@@ -102,24 +109,36 @@ impl ParquetFile {
             // pandas stores a frame's index under such a name.
             let is_index = field.name().starts_with("__index_level_");
             let is_number = DataType::is_numeric(field.data_type()) && meanings[..] == [Meaning::Plain];
-            Column::new(field.name(), is_number && !is_index)
+            let (is_boolean, is_integer) =
+                (*field.data_type() == DataType::Boolean, field.data_type().is_integer());
+            Column { is_boolean, is_integer, ..Column::new(field.name(), is_number && !is_index) }
         });
         stored.chain(self.implied.iter().map(|(name, _)| Column::new(name, false))).collect()
+    }
+
+    /// A stored column, in the type in which it is read.
+    pub fn field(&self, column: usize) -> &Field {
+        self.plain.schema().field(column)
+    }
+
+    /// Those of a stored column, which has several if it is nested.
+    pub fn leaves(&self, column: usize) -> Range<usize> {
+        self.first_leaves[column]..self.first_leaves[column + 1]
     }
 
     pub fn rows(&self) -> u64 {
         self.stored.file_metadata().num_rows().try_into().unwrap_or(0)
     }
 
-    /// Batches of at most `rows` rows, with the columns of `mask`.
-    pub fn batches(self: Arc<Self>, mask: &[bool], rows: usize) -> Result<Batches> {
+    /// Batches of at most `rows` rows, with the columns of `needed`.
+    pub fn batches(self: Arc<Self>, needed: &[bool], rows: usize) -> Result<Batches> {
         let groups = self.stored.row_groups().iter();
         let row_bytes =
             groups.map(|group| group.total_byte_size() / group.num_rows().max(1)).max().unwrap_or(1);
         let rows = rows.min((BATCH_BYTES / row_bytes.max(1)).max(1) as usize);
-        let (mask, stored) = (mask.to_vec(), self.meanings.len());
+        let (needed, stored) = (needed.to_vec(), self.meanings.len());
         let roots =
-            ProjectionMask::roots(self.plain.parquet_schema(), (0..stored).filter(|&column| mask[column]));
+            ProjectionMask::roots(self.plain.parquet_schema(), (0..stored).filter(|&column| needed[column]));
         let mut reader = self.with_file(|| {
             let builder =
                 ParquetRecordBatchReaderBuilder::new_with_metadata(self.handle.open()?, self.plain.clone());
@@ -139,7 +158,8 @@ impl ParquetFile {
                     None => arrays.next().context("a column has no values"),
                     Some(implied) => Ok(self.implied[implied].1.array(range.clone())),
                 };
-                let columns = (0..mask.len()).map(|column| mask[column].then(|| array(column)).transpose());
+                let columns =
+                    (0..needed.len()).map(|column| needed[column].then(|| array(column)).transpose());
                 let columns = columns.collect::<Result<_>>()?;
                 Ok(Some(Batch { rows: batch.num_rows(), columns, meanings: self.meanings.clone() }))
             };
@@ -147,16 +167,29 @@ impl ParquetFile {
         })))
     }
 
-    /// Copies a row group's columns as they are, without decoding them.
-    pub fn copy_group<W: Write + Send>(
+    /// A stored column of one row group.
+    pub fn decode(&self, group: usize, column: usize) -> Result<Vec<ArrayRef>> {
+        self.with_file(|| {
+            let reader =
+                ParquetRecordBatchReaderBuilder::new_with_metadata(self.handle.open()?, self.plain.clone())
+                    .with_projection(ProjectionMask::roots(self.plain.parquet_schema(), [column]))
+                    .with_row_groups(vec![group]);
+            reader.build()?.map(|batch| Ok(batch?.column(0).clone())).collect()
+        })
+    }
+
+    /// Copies these `columns` of a row group as they are, without decoding them. `schema` is that of `out`.
+    pub fn copy<W: Write + Send>(
         &self,
-        group: usize,
+        (group, columns): (usize, Range<usize>),
+        schema: &SchemaDescriptor,
         out: &mut SerializedRowGroupWriter<W>,
     ) -> Result<()> {
         let _reading = self.reading.lock();
         let (file, group) = (self.handle.open()?, self.stored.row_group(group));
         let orders = self.stored.file_metadata().column_orders();
-        for (leaf, chunk) in group.columns().iter().enumerate() {
+        for leaf in columns.flat_map(|column| self.leaves(column)) {
+            let chunk = group.column(leaf);
             // The new file states an order for each column, which the bounds from old writers may not follow.
             let order = orders.and_then(|orders| orders.get(leaf));
             let is_ordered = chunk.column_type() != Type::INT96
@@ -164,8 +197,21 @@ impl ParquetFile {
                     order,
                     Some(ColumnOrder::TYPE_DEFINED_ORDER(_) | ColumnOrder::IEEE_754_TOTAL_ORDER)
                 );
-            let metadata = chunk.clone().into_builder();
-            let metadata = if is_ordered { metadata } else { metadata.clear_statistics() }.build()?;
+            let mut metadata = ColumnChunkMetaData::builder(schema.column(leaf))
+                .set_compression_codec(chunk.compression_codec())
+                .set_encodings_mask(*chunk.encodings_mask())
+                .set_total_compressed_size(chunk.compressed_size())
+                .set_total_uncompressed_size(chunk.uncompressed_size())
+                .set_num_values(chunk.num_values())
+                .set_data_page_offset(chunk.data_page_offset())
+                .set_dictionary_page_offset(chunk.dictionary_page_offset());
+            if let Some(statistics) = chunk.statistics().filter(|_| is_ordered) {
+                metadata = metadata.set_statistics(statistics.clone());
+            }
+            if let Some(statistics) = chunk.geo_statistics() {
+                metadata = metadata.set_geo_statistics(statistics.clone().into());
+            }
+            let metadata = metadata.build()?;
             let (bytes_written, rows_written) = (chunk.compressed_size() as u64, group.num_rows() as u64);
             let (bloom_filter, column_index, offset_index) = Default::default();
             let close = ColumnCloseResult {
@@ -183,7 +229,7 @@ impl ParquetFile {
 
     fn with_file<T>(&self, read: impl FnOnce() -> Result<T>) -> Result<T> {
         let _reading = self.reading.lock();
-        guarded(read)
+        guarded(WHAT, read)
     }
 }
 
@@ -210,24 +256,4 @@ fn is_joined(file: &mut File, metadata: &ParquetMetaData, footer_bytes: u64) -> 
     file.seek(SeekFrom::Start(start))?;
     file.take(gap - start + 4).read_to_end(&mut bytes)?;
     Ok(memchr::memmem::find(&bytes, SEAM).is_some())
-}
-
-/// The `parquet` crate panics on some damaged files. This makes that an error like any other.
-fn guarded<T>(read: impl FnOnce() -> Result<T>) -> Result<T> {
-    thread_local!(static IS_GUARDED: Cell<bool> = const { Cell::new(false) });
-    static QUIETEN: Once = Once::new();
-    QUIETEN.call_once(|| {
-        let usual = panic::take_hook();
-        panic::set_hook(Box::new(move |details| {
-            if !IS_GUARDED.get() {
-                usual(details);
-            }
-        }));
-    });
-    IS_GUARDED.set(true);
-    let outcome = panic::catch_unwind(AssertUnwindSafe(read));
-    IS_GUARDED.set(false);
-    outcome
-        .unwrap_or_else(|_| Err(anyhow!("its parts contradict each other")))
-        .map_err(|error| anyhow!("the Parquet file is cut off, damaged or encrypted: {error}"))
 }

@@ -6,7 +6,7 @@ use std::collections::{HashSet, VecDeque};
 use std::io;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use arrow_array::ArrayRef;
 use arrow_schema::{DataType, Field, Schema};
 use parquet::arrow::ArrowSchemaConverter;
@@ -15,11 +15,12 @@ use parquet::basic::Compression;
 use parquet::data_type::DoubleType;
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
 use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
-use parquet::schema::types::{Type, TypePtr};
+use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 use rayon::prelude::*;
 
 use super::cells::Cells;
 use super::footer::Footer;
+use super::joined::{common_fields, widened};
 use super::read::{Implied, ParquetFile};
 use super::spill::Spill;
 use crate::cli::files::destination::Destination;
@@ -27,7 +28,7 @@ use crate::cli::messages::quoting::shown;
 use crate::cli::table::layout::{Form, Layout};
 
 /// A row group of ours is held in memory until it has so many bytes or rows.
-const GROUP_BYTES: usize = 32 << 20;
+pub const GROUP_BYTES: usize = 32 << 20;
 const GROUP_ROWS: usize = 1 << 20;
 /// Each group adds about a tenth of this to the footer for each column, so a very wide one is larger.
 const GROUP_BYTES_A_COLUMN: usize = 2 << 10;
@@ -47,6 +48,9 @@ struct Group {
 
 pub struct ParquetWriter {
     file: SerializedFileWriter<Destination>,
+    schema: SchemaDescriptor,
+    /// For each column that Parquet input stores: its type, if the files differ so that it cannot be copied.
+    common: Vec<Option<Field>>,
     /// The columns between those that are copied and the results.
     encoded: Vec<Field>,
     /// The groups that are still to be copied, if the input is Parquet.
@@ -68,24 +72,36 @@ impl ParquetWriter {
         let (encoded, files) = match &input.form {
             // One file's footer still describes its index.
             Form::Parquet(files) => {
-                let is_needed = |column: &Implied| files.len() > 1 || matches!(column, Implied::Key(_));
-                let implied = files[0].implied.iter().filter(|(_, column)| is_needed(column));
-                (implied.map(|(name, column)| column.field(name)).collect(), &files[..])
+                let mut files = Vec::from_iter(files.iter().zip(&input.files));
+                // The types of a file with no rows say nothing.
+                if files.iter().any(|(file, _)| file.rows() > 0) {
+                    files.retain(|(file, _)| file.rows() > 0);
+                }
+                let is_needed = |column: &Implied| input.files.len() > 1 || matches!(column, Implied::Key(_));
+                let implied = files[0].0.implied.iter().filter(|(_, column)| is_needed(column));
+                (implied.map(|(name, column)| column.field(name)).collect(), files)
             }
-            _ => (fields(input, &slots, results, warnings), &[][..]),
+            _ => (fields(input, &slots, results, warnings), Vec::new()),
         };
         let results_fields = results.iter().map(|name| Field::new(name, DataType::Float64, true));
         let added: Vec<Field> = encoded.iter().cloned().chain(results_fields).collect();
-        let added_types = root_type(&added)?;
-        let copied = files.first().map_or(&[][..], |file| stored_types(file));
-        let root =
-            Type::group_type_builder("schema").with_fields([copied, added_types.get_fields()].concat());
-        let footers: Vec<&Footer> = files.iter().map(|file| &file.footer).collect();
-        let footer = (!files.is_empty()).then(|| Footer::shared(&footers, warnings).with_columns(&added));
+        let (mut common, mut types, mut footer) = (Vec::new(), Vec::new(), None);
+        if let Form::Parquet(all) = &input.form {
+            common = common_fields(&files)?;
+            types = stored_types(files[0].0, &common)?;
+            let footers = Vec::from_iter(files.iter().map(|(file, _)| &file.footer));
+            let shared =
+                if all.len() > 1 { Footer::shared(&footers, warnings) } else { all[0].footer.clone() };
+            footer = Some(shared.with_types(&common, files[0].0).with_columns(&added));
+        }
+        types.extend_from_slice(root_type(&added)?.get_fields());
+        let root = Arc::new(Type::group_type_builder("schema").with_fields(types).build()?);
         let properties = properties(false).set_key_value_metadata(footer).build();
         Ok(Self {
-            groups: (!files.is_empty()).then(|| groups(files, &input.files)).transpose()?,
-            file: SerializedFileWriter::new(destination, root.build()?.into(), properties.into())?,
+            groups: (!files.is_empty()).then(|| groups(&files)),
+            file: SerializedFileWriter::new(destination, root.clone(), properties.into())?,
+            schema: SchemaDescriptor::new(root),
+            common,
             encoded,
             slots,
             blocks: Vec::new(),
@@ -129,7 +145,20 @@ impl ParquetWriter {
         if let Some(Group { file, name, index, first_row, rows }) =
             self.groups.as_mut().and_then(VecDeque::pop_front)
         {
-            file.copy_group(index, &mut out).with_context(|| format!("cannot copy the columns of {name}"))?;
+            let mut column = 0;
+            for run in self.common.chunk_by(|a, b| a.is_none() && b.is_none()) {
+                let mut add = || match &run[0] {
+                    None => file.copy((index, column..column + run.len()), &self.schema, &mut out),
+                    Some(field) => {
+                        let arrays =
+                            file.decode(index, column)?.into_iter().map(|array| widened(array, field));
+                        Ok(encode(field, arrays.collect::<Result<Vec<_>>>()?)?
+                            .append_to_row_group(&mut out)?)
+                    }
+                };
+                add().with_context(|| format!("cannot copy the columns of {name}"))?;
+                column += run.len();
+            }
             for (field, (_, column)) in self.encoded.iter().zip(&file.implied) {
                 let end = first_row + rows as u64;
                 let runs = (first_row..end)
@@ -200,23 +229,19 @@ fn fields(
     fields
 }
 
-fn stored_types(file: &ParquetFile) -> &[TypePtr] {
-    file.stored.file_metadata().schema_descr().root_schema().get_fields()
+/// Those of `file`, but for the columns that have a `common` type.
+fn stored_types(file: &ParquetFile, common: &[Option<Field>]) -> Result<Vec<TypePtr>> {
+    let own = file.stored.file_metadata().schema_descr().root_schema().get_fields();
+    let stored = |(own, common): (&TypePtr, &Option<Field>)| match common {
+        Some(field) => Ok(root_type(std::slice::from_ref(field))?.get_fields()[0].clone()),
+        None => Ok(own.clone()),
+    };
+    own.iter().zip(common).map(stored).collect()
 }
 
-/// The row groups of all `files`, which must store their columns alike.
-fn groups(files: &[Arc<ParquetFile>], names: &[String]) -> Result<VecDeque<Group>> {
-    let (mut groups, first) = (VecDeque::new(), stored_types(&files[0]));
-    for (file, name) in files.iter().zip(names).filter(|(file, _)| file.rows() > 0) {
-        let own = stored_types(file);
-        if let Some(odd) = (0..first.len().max(own.len())).find(|&at| first.get(at) != own.get(at)) {
-            bail!(
-                "{name} and {} store column {} in different types, so they cannot be joined as Parquet; write text, \
-                 or give them one type",
-                names[0],
-                shown(first.get(odd).or(own.get(odd)).map_or("", |column| column.name()))
-            );
-        }
+fn groups(files: &[(&Arc<ParquetFile>, &String)]) -> VecDeque<Group> {
+    let mut groups = VecDeque::new();
+    for &(file, name) in files {
         let mut first_row = 0;
         for (index, group) in
             file.stored.row_groups().iter().enumerate().filter(|(_, group)| group.num_rows() > 0)
@@ -226,7 +251,7 @@ fn groups(files: &[Arc<ParquetFile>], names: &[String]) -> Result<VecDeque<Group
             first_row = first_row.saturating_add(rows as u64);
         }
     }
-    Ok(groups)
+    groups
 }
 
 fn root_type(fields: &[Field]) -> Result<TypePtr> {
@@ -234,7 +259,7 @@ fn root_type(fields: &[Field]) -> Result<TypePtr> {
 }
 
 /// Copied columns have no index of their pages, and a file has one for all columns or for none.
-fn properties(with_dictionary: bool) -> WriterPropertiesBuilder {
+pub fn properties(with_dictionary: bool) -> WriterPropertiesBuilder {
     WriterProperties::builder()
         .set_compression(Compression::SNAPPY)
         .set_dictionary_enabled(with_dictionary)

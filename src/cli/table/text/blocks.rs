@@ -57,10 +57,10 @@ impl BlockReader {
             let count = self.bytes.by_ref().take(step as u64).read_to_end(block).map_err(read_failure)?;
             if count < step {
                 self.is_finished = true;
-                block.truncate(self.without_blank_end(block));
                 break;
             }
-            let (whole, is_full) = (whole_records(block, self.syntax), block.len() > MAX_LINE_BYTES);
+            let is_full = block.len() > MAX_LINE_BYTES;
+            let whole = whole_records(block, self.syntax, is_full);
             let length = if is_full { whole } else { self.without_blank_end(&block[..whole]) };
             if length > 0 {
                 self.carried.extend_from_slice(&block[length..]);
@@ -81,7 +81,7 @@ impl BlockReader {
         Ok(Some(rows))
     }
 
-    /// In a table of one column a blank line is a missing value, but only if a row follows it.
+    /// In a table of one column a blank line is a missing value, but only if a row follows it in its block.
     fn without_blank_end(&self, bytes: &[u8]) -> usize {
         if !self.has_one_column {
             return bytes.len();

@@ -1,10 +1,12 @@
 //! The likely cause of a line that cannot be a row.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use super::dialect::Dialect;
 use super::number::parse_either;
-use super::split::{self, Separator, Syntax, bare, is_blank};
+use super::quotes::{Quotes, bare, has_escaped_quote};
+use super::split::{self, Separator, Syntax, is_blank};
 use crate::cli::table::columns::Picks;
 
 /// The lines of title that may stand above a second table's header.
@@ -32,8 +34,13 @@ fn is_header(bytes: &[u8], cells: &[Range<usize>]) -> bool {
 }
 
 /// In a file that does not quote, two stray quotes make one cell of all between them. The sign is that the
-/// record's first line, and another, are rows as they stand.
+/// record's first line, and another, are rows as they stand. A quote that a backslash was meant to escape does the same.
 pub fn swallowed_rows(record: &[u8], dialect: &Dialect, picks: &Picks) -> Option<String> {
+    let advice = match dialect.syntax.quotes {
+        Quotes::Auto | Quotes::On if has_escaped_quote(record) => "strict",
+        Quotes::Auto => "on",
+        _ => return None,
+    };
     // Whether a line that is a row has a number that is not missing.
     let as_row = |cells: Vec<Range<usize>>| {
         let mut numbers = (cells.len() == dialect.width).then(|| picks.numbers.iter().enumerate())?;
@@ -41,13 +48,14 @@ pub fn swallowed_rows(record: &[u8], dialect: &Dialect, picks: &Picks) -> Option
             Some(any | !picks.parse(slot, dialect.decimal, &record[cells[column].clone()]).ok()?.is_nan())
         })
     };
-    let mut lines = records(record, Syntax { has_quotes: false, ..dialect.syntax }).map(as_row);
+    let mut lines = records(record, Syntax { quotes: Quotes::Off, ..dialect.syntax }).map(as_row);
     // Prose often ends a line with a comma, which leaves a row with an empty value.
     let may_be_prose = !lines.next()?? && dialect.syntax.separator == Separator::Comma;
-    (!dialect.are_quotes_certain && lines.flatten().count() > usize::from(may_be_prose)).then(|| {
-        "a quote opens here and would swallow the rows below it; if this file does not quote its cells, give \
-         --quotes off, and if the cell does span lines, --quotes on"
-            .into()
+    (lines.flatten().count() > usize::from(may_be_prose)).then(|| {
+        format!(
+            "a quote opens here and would swallow the rows below it; if this file does not quote its cells, give \
+             --quotes off, and if the cell does span lines, --quotes {advice}"
+        )
     })
 }
 
@@ -58,7 +66,7 @@ pub fn wrong_width(rest: &[u8], found: usize, dialect: &Dialect) -> String {
     let heads_rows = |pair: &[Vec<Range<usize>>]| {
         is_header(rest, &pair[0]) && pair[0].len() == pair[1].len() && has_number(rest, &pair[1])
     };
-    let unquoted = Syntax { has_quotes: false, ..dialect.syntax };
+    let unquoted = Syntax { quotes: Quotes::Off, ..dialect.syntax };
     let advice = match dialect.syntax.separator {
         _ if next.windows(2).any(heads_rows) => TWO_TABLES,
         _ if next[0].iter().any(|cell| rest[cell.clone()].contains(&b'\n')) => {
@@ -77,6 +85,18 @@ pub fn wrong_width(rest: &[u8], found: usize, dialect: &Dialect) -> String {
     };
     let cells = if found == 1 { "cell" } else { "cells" };
     format!("the line has {found} {cells} where the header has {}; {advice}", dialect.width)
+}
+
+/// Whether the line under the header names the columns again, as in a census download. A row could have one word for a
+/// missing value, but hardly a different word in each of several columns of numbers.
+pub fn is_second_header(bytes: &[u8], cells: &[Range<usize>], dialect: &Dialect, picks: &Picks) -> bool {
+    let picked = picks.numbers.iter().map(|&column| bare(&bytes[cells[column].clone()]));
+    let is_word = |&(slot, cell): &(usize, &[u8])| {
+        String::from_utf8_lossy(cell).starts_with(char::is_alphabetic)
+            && picks.parse(slot, dialect.decimal, cell).is_err()
+    };
+    let words: HashSet<&[u8]> = picked.enumerate().filter(is_word).map(|(_, cell)| cell).collect();
+    words.len() == picks.numbers.len().max(2) && !has_number(bytes, cells)
 }
 
 /// Adds to the `problem` of a cell that is not a number, if no other cell of its line is one.

@@ -11,10 +11,13 @@ use super::dialect::{Dialect, TextHints};
 use super::header::{self, HEADER_LINES, Header, SAMPLE_ROWS};
 use super::ipac;
 use super::number::{Decimal, Sighting, is_grouped_number, parse_either};
-use super::split::{self, Separator};
+use super::quotes::{Quotes, bare};
+use super::split::Separator;
 use crate::cli::messages::quoting::shown;
-use crate::cli::table::columns::Column;
+use crate::cli::table::columns::{Column, is_masked};
+use crate::cli::table::foreign;
 use crate::cli::table::limits::MAX_LINE_BYTES;
+use crate::cli::table::skipped::Skipped;
 use crate::cli::table::source::{Bytes, Source, peek, read_failure};
 
 pub struct TextFile {
@@ -22,6 +25,8 @@ pub struct TextFile {
     /// Where the rows start.
     offset: u64,
     pub first_line: u64,
+    /// The lines before that, but for the header.
+    pub skipped: Skipped,
     /// All of a pipe, which cannot be opened again.
     unread: Option<Bytes>,
 }
@@ -35,26 +40,26 @@ pub struct Head {
 }
 
 impl TextFile {
-    pub fn open(source: &mut Source, wanted: &[String], mut hints: TextHints) -> Result<(Self, Head)> {
+    pub fn open(source: &mut Source, wanted: &[String], hints: &TextHints) -> Result<(Self, Head)> {
+        let (mut hints, is_sheet) = (hints.clone(), source.sheet.is_some());
         let Decoded { bytes: mut rest, has_byte_order_mark, is_ipac } = decoded(source)?;
-        if is_ipac {
-            (hints.separator, hints.quotes) = (Some(Separator::Tab), Some(false));
+        if is_sheet {
+            (hints.separator, hints.quotes) = (Some(Separator::Comma), Some(Quotes::Strict));
+        } else if is_ipac {
+            (hints.separator, hints.quotes) = (Some(Separator::Tab), Some(Quotes::Off));
         }
-        let (bytes, whole_lines) = read_head(&mut rest)?;
-        if bytes.iter().take(16).any(|&byte| byte == 0) {
-            bail!("this is not delimited text, Parquet or .npy; if it is text, save it as UTF-8");
-        }
-        let header = header::find(&bytes[..whole_lines], wanted, hints)?;
+        let (bytes, whole_lines) = read_head(&mut rest, is_sheet)?;
+        let header = header::find(&bytes[..whole_lines], wanted, &hints, is_sheet)?;
         let dialect = Dialect {
             syntax: header.syntax,
-            are_quotes_certain: hints.quotes.is_some(),
             decimal: Decimal::Point,
             has_byte_order_mark,
             width: header.names.len(),
         };
         let unread =
             source.length().is_none().then(|| Box::new(Cursor::new(bytes.clone()).chain(rest)) as Bytes);
-        let file = Self { dialect, offset: header.body.0 as u64, first_line: header.body.1, unread };
+        let (offset, first_line) = (header.body.0 as u64, header.body.1);
+        let file = Self { dialect, offset, first_line, skipped: header.skipped, unread };
         Ok((file, Head { bytes, header, given_decimal: hints.decimal, dialect }))
     }
 
@@ -66,12 +71,16 @@ impl TextFile {
 }
 
 /// Enough to hold the header and a sample of rows, and the length of the whole lines in that.
-fn read_head(bytes: &mut Bytes) -> Result<(Vec<u8>, usize)> {
+fn read_head(bytes: &mut Bytes, is_sheet: bool) -> Result<(Vec<u8>, usize)> {
     const STEP: usize = 1 << 18;
     let (mut head, mut lines) = (Vec::new(), 0);
     loop {
         let start = head.len();
-        if bytes.by_ref().take(STEP as u64).read_to_end(&mut head).map_err(read_failure)? < STEP {
+        let count = bytes.by_ref().take(STEP as u64).read_to_end(&mut head).map_err(read_failure)?;
+        if start == 0 && !is_sheet {
+            foreign::refuse(&head)?;
+        }
+        if count < STEP {
             let length = head.len();
             return Ok((head, length));
         }
@@ -100,7 +109,8 @@ impl Head {
                 }
             }
             let name = String::from_utf8_lossy(typed).trim().to_owned();
-            Column { name, typed: typed.clone(), is_numeric: numbers > words }
+            let is_boolean = words > 0 && self.sampled(index).all(|(_, cell)| is_masked(bare(cell)).is_ok());
+            Column { typed: typed.clone(), is_boolean, ..Column::new(&name, numbers > words) }
         };
         self.header.names.iter().enumerate().map(column).collect()
     }
@@ -140,7 +150,7 @@ impl Head {
             "line {line}, column {}: {} is ambiguous, as its mark could be for decimals or for thousands; \
              give --decimal comma or --decimal point, or save the file without thousands separators",
             shown(String::from_utf8_lossy(&self.header.names[column]).trim()),
-            shown(&String::from_utf8_lossy(split::bare(cell)))
+            shown(&String::from_utf8_lossy(bare(cell)))
         )
     }
 }
@@ -157,6 +167,9 @@ fn decoded(source: &mut Source) -> Result<Decoded> {
     let has_byte_order_mark =
         matches!(start[..], [0xef, 0xbb, 0xbf, ..] | [0xff, 0xfe, ..] | [0xfe, 0xff, ..]);
     let bytes = Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes));
-    let (bytes, is_ipac) = ipac::with_tabs(bytes).map_err(read_failure)?;
+    let (bytes, is_ipac) = match source.sheet {
+        Some(_) => (bytes as Bytes, false),
+        None => ipac::with_tabs(bytes).map_err(read_failure)?,
+    };
     Ok(Decoded { bytes, has_byte_order_mark, is_ipac })
 }

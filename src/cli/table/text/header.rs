@@ -10,8 +10,10 @@ use memchr::memchr2;
 
 use super::dialect::TextHints;
 use super::number::{is_grouped_number, parse_either};
-use super::split::{self, Malformed, Separator, Syntax, bare, is_blank, is_comment, unquoted};
+use super::quotes::{Quotes, bare, unquoted};
+use super::split::{self, Malformed, Separator, Syntax, is_blank, may_be_comment};
 use crate::cli::table::names::{folded, matches};
+use crate::cli::table::skipped::Skipped;
 
 /// The header must be among this many first lines, not counting comments and blank ones.
 pub const HEADER_LINES: usize = 1000;
@@ -32,6 +34,8 @@ pub struct Header {
     pub names: Vec<Vec<u8>>,
     /// The offset and the line number at which the rows start.
     pub body: (usize, u64),
+    /// The other lines before the rows.
+    pub skipped: Skipped,
     pub sample: Vec<SampleRow>,
     /// How many names the line itself holds.
     typed_names: usize,
@@ -45,16 +49,17 @@ pub struct Header {
 
 /// The first line that holds all `wanted` names; with none wanted, the first that is no comment. If no line
 /// holds them, this is the likeliest header, so that the caller can list its names.
-pub fn find(head: &[u8], wanted: &[String], hints: TextHints) -> Result<Header> {
+pub fn find(head: &[u8], wanted: &[String], hints: &TextHints, is_sheet: bool) -> Result<Header> {
+    let syntax =
+        Syntax { separator: Separator::Comma, quotes: hints.quotes.unwrap_or(Quotes::Auto), is_sheet };
     let separators = hints.separator.as_ref().map_or(Separator::value_variants(), std::slice::from_ref);
     let wanted: Vec<String> = wanted.iter().map(|name| folded(name)).collect();
     let readings = |place: (usize, u64), wanted: &[String]| -> Result<Vec<Header>> {
         let mut readings = Vec::new();
         for &separator in separators {
-            let syntax = Syntax { separator, has_quotes: hints.quotes != Some(false) };
-            match Header::read(head, place, syntax, wanted) {
+            match Header::read(head, place, Syntax { separator, ..syntax }, wanted) {
                 Ok(reading) => readings.extend(reading),
-                Err(Malformed::OpenQuote) => {}
+                Err(Malformed::OpenQuote | Malformed::StrayQuote) => {}
                 Err(error) => bail!("line {}: {error}", place.1),
             }
         }
@@ -64,7 +69,7 @@ pub fn find(head: &[u8], wanted: &[String], hints: TextHints) -> Result<Header> 
         Ok(readings(place, wanted)?.into_iter().min_by_key(|header| Reverse(header.merit())))
     };
     let is_remark = |(start, _): &(usize, u64)| is_remark(&head[*start..]);
-    let places = candidates(head);
+    let places = candidates(head, syntax);
 
     if hints.no_header {
         let Some(&place) = places.iter().find(|place| !is_remark(place)) else {
@@ -115,9 +120,9 @@ fn is_remark(line: &[u8]) -> bool {
 }
 
 /// The lines that could be the header. Of a long run of comments, only those near its ends could.
-fn candidates(head: &[u8]) -> Vec<(usize, u64)> {
+fn candidates(head: &[u8], syntax: Syntax) -> Vec<(usize, u64)> {
     let (mut places, mut run, mut others) = (Vec::new(), 0, 0);
-    for place in lines(head) {
+    for place in lines(head, syntax) {
         (run, others) = if is_remark(&head[place.0..]) { (run + 1, others) } else { (0, others + 1) };
         if others > HEADER_LINES {
             break;
@@ -131,14 +136,16 @@ fn candidates(head: &[u8]) -> Vec<(usize, u64)> {
 }
 
 /// The offset and number of each line that has more than separators in it.
-fn lines(head: &[u8]) -> impl Iterator<Item = (usize, u64)> {
+fn lines(head: &[u8], syntax: Syntax) -> impl Iterator<Item = (usize, u64)> {
     let end_of =
         |start: usize| memchr2(b'\n', b'\r', &head[start..]).map_or(head.len(), |found| start + found);
-    std::iter::successors(Some(0), move |&start| {
-        (start < head.len()).then(|| split::after_line_end(head, end_of(start)))
-    })
-    .zip(1..)
-    .filter(move |&(start, _)| head[start..end_of(start)].iter().any(|byte| !b",;| \t\"".contains(byte)))
+    let next = move |start: usize| match syntax.is_sheet {
+        true => split::record(head, start, syntax, &mut Vec::new()).ok().map(|record| record.next),
+        false => Some(split::after_line_end(head, end_of(start))),
+    };
+    std::iter::successors(Some(0), move |&start| next(start).filter(|&next| next < head.len()))
+        .zip(1..)
+        .filter(move |&(start, _)| head[start..end_of(start)].iter().any(|byte| !b",;| \t\"".contains(byte)))
 }
 
 impl Header {
@@ -151,13 +158,13 @@ impl Header {
     ) -> Result<Option<Self>, Malformed> {
         let mut cells = Vec::new();
         let record = split::record(head, start, syntax, &mut cells)?;
-        let is_marked = is_comment(head, &cells);
+        let is_marked = bare(&head[cells[0].clone()]).starts_with(b"#");
         // NumPy writes its header as "# a b".
         let mark = usize::from(
             syntax.separator == Separator::Space && cells.len() > 1 && &head[cells[0].clone()] == b"#",
         );
-        let names: Vec<Vec<u8>> =
-            cells[mark..].iter().map(|cell| unquoted(&head[cell.clone()]).into()).collect();
+        let text = |cell: &[u8]| if syntax.has_quotes() { unquoted(cell).into() } else { cell.to_vec() };
+        let names: Vec<Vec<u8>> = cells[mark..].iter().map(|cell| text(&head[cell.clone()])).collect();
         let held: HashSet<String> = names.iter().map(|name| folded(&String::from_utf8_lossy(name))).collect();
         let is_held = |name: &String| held.contains(name) || held.iter().any(|found| matches(name, found));
         if !wanted.iter().all(is_held) {
@@ -169,6 +176,7 @@ impl Header {
             typed_names: names.len(),
             names,
             body: (record.next, line + record.lines),
+            skipped: Skipped { above_header: line - 1, ..Skipped::default() },
             sample: Vec::new(),
             fitting_rows: 0,
             is_borne_out: false,
@@ -205,7 +213,7 @@ impl Header {
     /// This reading of a line that is a row, with the columns named by their positions.
     fn numbered(mut self, head: &[u8], place: (usize, u64)) -> Self {
         self.names = (0..self.typed_names).map(|index| index.to_string().into()).collect();
-        self.body = place;
+        (self.body, self.skipped.second_header) = (place, 0);
         self.sample.clear();
         self.take_sample(head);
         self
@@ -224,9 +232,10 @@ impl Header {
         let (mut cells, mut taken) = (Vec::new(), 0);
         while at < head.len() && self.sample.len() < SAMPLE_ROWS && taken < SAMPLE_CELLS {
             let Ok(record) = split::record(head, at, self.syntax, &mut cells) else { break };
-            let is_remark = is_comment(head, &cells) && cells.len() != self.names.len();
+            let is_remark = may_be_comment(head, &cells, &record) && cells.len() != self.names.len();
             if self.ends_header(head, &cells) {
                 self.sample.clear();
+                self.skipped.second_header += line + record.lines - self.body.1;
                 self.body = (record.next, line + record.lines);
             } else if !is_blank(head, &cells) && !is_remark {
                 self.sample.push(SampleRow { line, cells: cells.clone() });
@@ -237,14 +246,16 @@ impl Header {
     }
 
     /// Whether this is the rule of dashes that archives draw under the names, or under their row of units.
+    /// One cell of dashes may be a row's name.
     fn ends_header(&self, head: &[u8], cells: &[Range<usize>]) -> bool {
         let is_units = |row: &SampleRow| {
             row.cells.iter().all(|cell| parse_either(&head[cell.clone()]).is_none_or(f64::is_nan))
         };
+        let rules = cells.iter().filter(|&cell| bare(&head[cell.clone()]).len() >= 3).count();
         self.sample.len() <= 1
             && self.sample.iter().all(is_units)
             && cells.iter().all(|cell| bare(&head[cell.clone()]).iter().all(|&byte| byte == b'-'))
-            && cells.iter().any(|cell| bare(&head[cell.clone()]).len() >= 3)
+            && rules >= cells.len().min(2)
     }
 
     /// Allows for R's row names, and for a separator that ends only the header or only the rows.

@@ -8,5 +8,6 @@ mod header;
 mod ipac;
 pub mod number;
 pub mod parse;
+pub mod quotes;
 pub mod split;
 pub mod write;

@@ -1,7 +1,8 @@
 //! Numbers as text.
 
-use super::split::bare;
+use super::quotes::bare;
 use crate::cli::messages::quoting::shown;
+use crate::cli::table::workbook::UNCOMPUTED;
 
 /// Compared in any case. `NaN` needs no entry, as it parses.
 const MISSING: [&str; 12] = ["", "NA", "N/A", "#NA", "#N/A", "<NA>", "null", "None", ".", "-", "--", "\\N"];
@@ -89,6 +90,8 @@ impl Decimal {
                     "; this file is being read with decimal commas (see --decimal), and thousands separators must be removed"
                 }
             }
+        } else if text == UNCOMPUTED {
+            "; it is a formula whose result was not saved, so open the workbook in Excel and save it"
         } else if is_grouped_number(cell) {
             "; save the file without thousands separators"
         } else {

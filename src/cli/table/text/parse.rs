@@ -5,10 +5,12 @@ use std::ops::Range;
 
 use super::blocks::too_long;
 use super::dialect::Dialect;
-use super::faults::{self, swallowed_rows, wrong_width};
-use super::split::{self, bare, is_blank, is_comment};
-use crate::cli::table::columns::Picks;
+use super::faults::{self, is_second_header, swallowed_rows, wrong_width};
+use super::quotes::bare;
+use super::split::{self, is_blank, may_be_comment};
+use crate::cli::table::columns::is_masked;
 use crate::cli::table::labels::Labels;
+use crate::cli::table::layout::Layout;
 use crate::cli::table::limits::MAX_LINE_BYTES;
 use crate::cli::table::parsed::{Fault, Parsed};
 
@@ -20,15 +22,18 @@ pub struct TextBlock {
 }
 
 impl TextBlock {
+    /// `starts_file` if the header stands directly above this block.
     pub fn parse(
         &mut self,
         dialect: &Dialect,
-        picks: &Picks,
+        layout: &Layout,
+        starts_file: bool,
         labels: &[Labels],
         out: &mut Parsed,
     ) -> Result<(), Fault> {
         self.rows.clear();
-        let bytes = &self.bytes[..];
+        let (bytes, picks) = (&self.bytes[..], &layout.picks);
+        let last_text = bytes.trim_ascii_end().len();
         let mut cells = Vec::with_capacity(dialect.width);
         let (mut next, mut next_line) = (0, 0);
         while next < bytes.len() {
@@ -46,7 +51,8 @@ impl TextBlock {
             {
                 return Err(fault(None, problem));
             }
-            if dialect.width > 1 && is_blank(bytes, &cells) {
+            if (dialect.width > 1 || start >= last_text) && is_blank(bytes, &cells) {
+                out.skipped.blank += record.lines;
                 continue;
             }
             // "#1" can be an id and "#DIV/0!" a value, so a line is a comment only if it cannot be a row.
@@ -54,11 +60,26 @@ impl TextBlock {
                 dialect.width == 1
                     && !bare(&bytes[cells[0].clone()]).get(1).is_some_and(u8::is_ascii_alphanumeric)
             };
-            if (cells.len() != dialect.width || is_prose()) && is_comment(bytes, &cells) {
+            if (cells.len() != dialect.width || is_prose()) && may_be_comment(bytes, &cells, &record) {
+                out.skipped.comments += 1;
+                out.skipped.first_comment.get_or_insert(line);
                 continue;
             }
             if cells.len() != dialect.width {
                 return Err(fault(None, wrong_width(&bytes[start..], cells.len(), dialect)));
+            }
+            let is_first = self.rows.is_empty() && starts_file && out.skipped.second_header == 0;
+            if is_first && is_second_header(bytes, &cells, dialect, picks) {
+                out.skipped.second_header = record.lines;
+                continue;
+            }
+            self.rows.push(start..cells[dialect.width - 1].end);
+            for &(column, mask) in &layout.masks {
+                if is_masked(bare(&bytes[cells[mask].clone()]))
+                    .map_err(|problem| fault(Some(mask), problem))?
+                {
+                    cells[column] = start..start;
+                }
             }
             for (slot, &column) in picks.numbers.iter().enumerate() {
                 match picks.parse(slot, dialect.decimal, &bytes[cells[column].clone()]) {
@@ -72,7 +93,6 @@ impl TextBlock {
                 codes.push(labels, &dialect.text(&bytes[cells[column].clone()]));
             }
             out.lines.push(line);
-            self.rows.push(start..cells[dialect.width - 1].end);
         }
         out.line_count = next_line;
         Ok(())

@@ -1,12 +1,12 @@
 //! Rows as text: the input's cells, then the results.
 
-use memchr::memmem;
 use tweedie::ndarray::ArrayView1;
 
 use super::dialect::Dialect;
 use super::number::{Decimal, swap_marks};
 use super::parse::TextBlock;
-use super::split::{Separator, inside_quotes};
+use super::quotes::{has_escaped_quote, inside_quotes};
+use super::split::Separator;
 
 #[derive(Clone, Copy)]
 pub struct TextStyle {
@@ -15,12 +15,27 @@ pub struct TextStyle {
 }
 
 impl TextStyle {
-    pub fn header<'a>(self, names: impl Iterator<Item = &'a [u8]>, out: &mut Vec<u8>) {
+    /// Rows that are copied from an `input` without quoting get a header without it.
+    pub fn header<'a>(
+        self,
+        names: impl Iterator<Item = &'a [u8]>,
+        input: Option<&Dialect>,
+        out: &mut Vec<u8>,
+    ) {
+        let is_unquoted = input.is_some_and(|input| self.keeps(input) && !input.syntax.has_quotes());
         for name in names {
-            self.push_text(name, out);
+            if is_unquoted && !name.is_empty() && !name.iter().any(|&byte| self.separator.ends_cell(byte)) {
+                out.extend_from_slice(name);
+            } else {
+                self.push_text(name, out);
+            }
             out.push(self.separator.byte());
         }
         end_line(out);
+    }
+
+    fn keeps(self, input: &Dialect) -> bool {
+        self.separator == input.syntax.separator && self.decimal == input.decimal
     }
 
     /// `numbers` are the columns that are known to hold numbers, whose decimal mark follows the output's.
@@ -32,15 +47,15 @@ impl TextStyle {
         results: &[ArrayView1<f64>],
         out: &mut Vec<u8>,
     ) {
-        let is_unchanged = self.separator == dialect.syntax.separator && self.decimal == dialect.decimal;
+        let is_unchanged = self.keeps(dialect);
         // Other readers know only doubled quotes. So does R, but between spaces.
-        let is_escaped = |bytes: &[u8]| memmem::find(bytes, b"\\\"").is_some();
-        let has_escapes =
-            dialect.syntax.has_quotes && self.separator != Separator::Space && is_escaped(&block.bytes);
+        let has_escapes = dialect.syntax.has_quotes()
+            && self.separator != Separator::Space
+            && has_escaped_quote(&block.bytes);
         let mut scratch = Vec::new();
         for (row, typed) in block.rows.iter().enumerate() {
             if is_unchanged
-                && !(has_escapes && is_escaped(&block.bytes[typed.clone()]))
+                && !(has_escapes && has_escaped_quote(&block.bytes[typed.clone()]))
                 && !(self.separator == Separator::Space && block.bytes[typed.clone()].trim_ascii().is_empty())
             {
                 out.extend_from_slice(&block.bytes[typed.clone()]);
@@ -49,7 +64,7 @@ impl TextStyle {
                 for (column, cell) in block.cells(row, dialect, &mut scratch).enumerate() {
                     let start = out.len();
                     let is_number = self.decimal != dialect.decimal && numbers.contains(&column);
-                    match inside_quotes(cell).filter(|_| dialect.syntax.has_quotes) {
+                    match inside_quotes(cell).filter(|_| dialect.syntax.has_quotes()) {
                         Some(_) => out.extend_from_slice(cell.trim_ascii()),
                         None if is_number => out.extend_from_slice(cell.trim_ascii()),
                         None => self.push_text(&dialect.text(cell), out),

@@ -11,8 +11,9 @@ use tweedie::ndarray::ArrayView1;
 
 use super::print::{Meaning, Printer, printer};
 use crate::cli::messages::quoting::shown;
-use crate::cli::table::columns::{Column, Picks};
+use crate::cli::table::columns::{Column, Picks, is_masked};
 use crate::cli::table::labels::Labels;
+use crate::cli::table::layout::Layout;
 use crate::cli::table::parsed::{Fault, Parsed};
 use crate::cli::table::text::number::Decimal;
 use crate::cli::table::text::write::TextStyle;
@@ -41,25 +42,36 @@ impl Batch {
         printer(array, &mut self.meanings.get(column).map_or(&[][..], Vec::as_slice).iter())
     }
 
-    pub fn parse(&self, picks: &Picks, labels: &[Labels], out: &mut Parsed) -> Result<(), Fault> {
-        let width = picks.numbers.len();
+    pub fn parse(&self, layout: &Layout, labels: &[Labels], out: &mut Parsed) -> Result<(), Fault> {
+        let (picks, width) = (&layout.picks, layout.picks.numbers.len());
         let fault = |column, (row, problem): (usize, String)| Fault {
             line: row as u64,
             column: Some(column),
             problem,
         };
+        let masked_rows = |column: usize| match layout.masks.iter().find(|pair| pair.0 == column) {
+            Some(&(_, mask)) => self.masked_rows(mask).map_err(|found| fault(mask, found)),
+            None => Ok(Vec::new()),
+        };
         out.numbers.resize(self.rows * width, f64::NAN);
         for (slot, &column) in picks.numbers.iter().enumerate() {
             let cells = out.numbers.iter_mut().skip(slot).step_by(width);
-            self.copy_numbers(picks, slot, cells).map_err(|found| fault(column, found))?;
+            self.copy_numbers(picks, slot, &masked_rows(column)?, cells)
+                .map_err(|found| fault(column, found))?;
         }
         let mut text = Vec::new();
         for ((&column, labels), codes) in picks.labels.iter().zip(labels).zip(&mut out.labels) {
             let print = self.printer(column).map_err(|error| fault(column, (0, error.to_string())))?;
+            let masked = masked_rows(column)?;
+            // pandas turns the integers of a part that has a gap into floats.
+            let is_float = self.columns[column].as_ref().is_some_and(|array| array.data_type().is_floating());
+            let is_widened = is_float && layout.columns[column].is_integer;
             for row in 0..self.rows {
                 text.clear();
-                print(row, &mut text);
-                codes.push(labels, &text);
+                if masked.get(row) != Some(&true) {
+                    print(row, &mut text);
+                }
+                codes.push(labels, text.strip_suffix(b".0").filter(|_| is_widened).unwrap_or(&text));
             }
         }
         out.lines.extend(0..self.rows as u64);
@@ -67,20 +79,32 @@ impl Batch {
         Ok(())
     }
 
-    /// Leaves the cells of nulls as they are. An error holds the row.
+    /// An error holds the row.
+    fn masked_rows(&self, mask: usize) -> Result<Vec<bool>, (usize, String)> {
+        let (print, mut text) = (self.printer(mask).map_err(|error| (0, error.to_string()))?, Vec::new());
+        let is_masked = |row: usize| {
+            text.clear();
+            print(row, &mut text);
+            is_masked(&text).map_err(|problem| (row, problem))
+        };
+        (0..self.rows).map(is_masked).collect()
+    }
+
+    /// Leaves the cells of nulls and of `masked` rows as they are. An error holds the row.
     fn copy_numbers<'a>(
         &self,
         picks: &Picks,
         slot: usize,
+        masked: &[bool],
         cells: impl Iterator<Item = &'a mut f64>,
     ) -> Result<(), (usize, String)> {
         let column = picks.numbers[slot];
         let array = self.columns[column].as_ref().expect("a picked column is read");
-        let mut cells = cells.enumerate();
+        let (cells, is_kept) = (cells.enumerate(), |row: usize| masked.get(row) != Some(&true));
         macro_rules! copy {
             ($type:ty, $widen:expr) => {
                 cells.zip(array.as_primitive::<$type>()).try_for_each(|((row, cell), number)| {
-                    let number = number.map_or(f64::NAN, $widen);
+                    let number = number.filter(|_| is_kept(row)).map_or(f64::NAN, $widen);
                     *cell =
                         picks.convert(slot, number, Decimal::Point, b"").map_err(|problem| (row, problem))?;
                     Ok(())
@@ -97,7 +121,7 @@ impl Batch {
             other if (other.is_numeric() && is_plain) || matches!(other, DataType::Utf8 | DataType::Null) => {
                 let (print, mut text) =
                     (self.printer(column).map_err(|error| (0, error.to_string()))?, Vec::new());
-                cells.try_for_each(|(row, cell)| {
+                cells.filter(|(row, _)| is_kept(*row)).try_for_each(|(row, cell)| {
                     text.clear();
                     print(row, &mut text);
                     *cell = picks.parse(slot, Decimal::Point, &text).map_err(|problem| (row, problem))?;

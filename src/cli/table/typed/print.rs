@@ -7,9 +7,9 @@ use std::slice::Iter;
 use anyhow::{Result, bail};
 use arrow_array::Array;
 use arrow_array::cast::AsArray;
-use arrow_array::temporal_conversions::timestamp_s_to_datetime;
 use arrow_array::types::*;
 use arrow_schema::{DataType, TimeUnit};
+use chrono::{DateTime, NaiveDate, NaiveTime, TimeDelta};
 
 use crate::cli::table::text::number::Decimal;
 
@@ -212,8 +212,8 @@ fn infinity(is_negative: bool, out: &mut Vec<u8>) {
 }
 
 fn date(days: i64, out: &mut Vec<u8>) {
-    match days.checked_mul(86_400).and_then(timestamp_s_to_datetime) {
-        Some(midnight) => put(out, format_args!("{}", midnight.date())),
+    match i32::try_from(days).ok().and_then(NaiveDate::from_epoch_days) {
+        Some(date) => put(out, format_args!("{date}")),
         None if days.abs() == i64::from(i32::MAX) => infinity(days < 0, out),
         // The calendar ends near the year 262,000.
         None => put(out, format_args!("1970-01-01{days:+} days")),
@@ -222,29 +222,23 @@ fn date(days: i64, out: &mut Vec<u8>) {
 
 fn instant(nanoseconds: i128, is_utc: bool, out: &mut Vec<u8>) {
     date(nanoseconds.div_euclid(DAY) as i64, out);
-    out.push(b'T');
-    clock(nanoseconds.rem_euclid(DAY), out);
-    out.extend_from_slice(if is_utc { b"Z" } else { b"" });
+    put(out, format_args!("T{}{}", time_of_day(nanoseconds), if is_utc { "Z" } else { "" }));
 }
 
+fn time_of_day(nanoseconds: i128) -> NaiveTime {
+    DateTime::from_timestamp_nanos(nanoseconds.rem_euclid(DAY) as i64).time()
+}
+
+/// The hours may pass 24, as an interval's do.
 fn clock(nanoseconds: i128, out: &mut Vec<u8>) {
-    let seconds = (nanoseconds / SECOND) as i64;
-    put(out, format_args!("{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60));
-    fraction(nanoseconds, out);
+    let time = time_of_day(nanoseconds).to_string();
+    put(out, format_args!("{:02}{}", nanoseconds / (3600 * SECOND), &time["00".len()..]));
 }
 
 fn duration(nanoseconds: i128, out: &mut Vec<u8>) {
-    put(out, format_args!("{}PT{}", if nanoseconds < 0 { "-" } else { "" }, nanoseconds.abs() / SECOND));
-    fraction(nanoseconds, out);
-    out.push(b'S');
-}
-
-/// Of a second, in as many groups of three digits as it needs.
-fn fraction(nanoseconds: i128, out: &mut Vec<u8>) {
-    match (nanoseconds.abs() % SECOND) as u32 {
-        0 => {}
-        part if part.is_multiple_of(1_000_000) => put(out, format_args!(".{:03}", part / 1_000_000)),
-        part if part.is_multiple_of(1_000) => put(out, format_args!(".{:06}", part / 1_000)),
-        part => put(out, format_args!(".{part:09}")),
+    let (seconds, part) = (nanoseconds.div_euclid(SECOND) as i64, nanoseconds.rem_euclid(SECOND) as u32);
+    match TimeDelta::new(seconds, part) {
+        Some(duration) => put(out, format_args!("{duration}")),
+        None => put(out, format_args!("PT{seconds}S")),
     }
 }
