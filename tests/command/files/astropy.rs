@@ -22,7 +22,8 @@ fn masked_parquet(notes: &[(&str, &str)]) -> Vec<u8> {
         ("se.mask", Arc::new(BooleanArray::from(vec![false, false, true]))),
     ])
     .unwrap();
-    let notes: HashMap<_, _> = HashMap::from_iter(notes.iter().map(|&(key, note)| (key.to_owned(), note.to_owned())));
+    let notes: HashMap<_, _> =
+        HashMap::from_iter(notes.iter().map(|&(key, note)| (key.to_owned(), note.to_owned())));
     let schema = table.schema_ref().as_ref().clone().with_metadata(notes);
     parquet(&table.with_schema(schema.into()).unwrap(), Compression::SNAPPY)
 }
