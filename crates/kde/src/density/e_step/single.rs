@@ -186,7 +186,11 @@ fn exp_of_difference<S: Simd>(simd: S, mut x: Tile<S>, highest: Tile<S>) -> Tile
     let (mut powers, mut sums) = (x, [simd.splat_f32s(EXP2_SERIES[0]); VECTORS]);
     for v in 0..VECTORS {
         let twos = simd.mul_f32s(simd.sub_f32s(x[v], highest[v]), simd.splat_f32s(LOG2_E));
-        let twos = simd.max_f32s(twos, simd.splat_f32s(LEAST_EXPONENT));
+        let least = simd.splat_f32s(LEAST_EXPONENT);
+        let twos = match S::MAX_IS_A_COMPARISON {
+            true => simd.max_f32s(twos, least),
+            false => simd.select_f32s(simd.greater_than_f32s(twos, least), twos, least),
+        };
         powers[v] = simd.add_f32s(twos, simd.splat_f32s(ROUNDER));
         x[v] = simd.sub_f32s(twos, simd.sub_f32s(powers[v], simd.splat_f32s(ROUNDER)));
     }

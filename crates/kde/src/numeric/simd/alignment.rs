@@ -6,6 +6,8 @@ use std::fmt::Debug;
 /// An instruction set, and the alignment of its vectors.
 pub trait Simd: pulp::Simd {
     type Alignment: Copy + Debug;
+    /// Whether its maximum is `if a > b { a } else { b }`, also for NaN, and likewise its minimum. NEON's pass a NaN on.
+    const MAX_IS_A_COMPARISON: bool = false;
 }
 
 /// A field of no size that aligns its struct as a vector.
@@ -29,10 +31,12 @@ mod x86 {
 
     impl super::Simd for pulp::x86::V3 {
         type Alignment = __m256d;
+        const MAX_IS_A_COMPARISON: bool = true;
     }
 
     impl super::Simd for pulp::x86::V4 {
         type Alignment = __m512d;
+        const MAX_IS_A_COMPARISON: bool = true;
     }
 }
 
@@ -47,6 +51,30 @@ mod tests {
 
         fn run<S: Simd, const D: usize>(self, _: S) -> [usize; 3] {
             [align_of::<Lanes<S>>(), size_of::<Lanes<S>>(), Lanes::<S>::COUNT * size_of::<f64>()]
+        }
+    }
+
+    struct Extremes(f64, f64);
+
+    impl Vectorised for Extremes {
+        type Output = [f64; 2];
+
+        fn run<S: Simd, const D: usize>(self, simd: S) -> [f64; 2] {
+            let first = Lanes::splat(simd, self.0);
+            [first.max(self.1), first.min(self.1)].map(|lanes| lanes.sum() / Lanes::<S>::COUNT as f64)
+        }
+    }
+
+    #[test]
+    fn max_and_min_give_their_second_operand_where_either_is_nan() {
+        for level in Level::available() {
+            assert_eq!(level.run_as::<0, _>(Extremes(1.0, 2.0)), [2.0, 1.0], "{}", level.name());
+            assert_eq!(level.run_as::<0, _>(Extremes(f64::NAN, 2.0)), [2.0; 2], "{}", level.name());
+            assert!(
+                level.run_as::<0, _>(Extremes(1.0, f64::NAN)).iter().all(|x| x.is_nan()),
+                "{}",
+                level.name()
+            );
         }
     }
 

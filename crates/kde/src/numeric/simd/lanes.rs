@@ -99,14 +99,24 @@ impl<S: Simd> Lanes<S> {
         self.with(self.simd.negate_mul_add_e_f64s(a.vector, b.vector(self.simd), self.vector))
     }
 
+    /// `other` where either is NaN, on every processor.
     #[inline(always)]
     pub fn max(self, other: impl Operand<S>) -> Self {
-        self.with(self.simd.max_f64s(self.vector, other.vector(self.simd)))
+        let other = self.with(other.vector(self.simd));
+        match S::MAX_IS_A_COMPARISON {
+            true => self.with(self.simd.max_f64s(self.vector, other.vector)),
+            false => self.above(other).select(self, other),
+        }
     }
 
+    /// Likewise.
     #[inline(always)]
     pub fn min(self, other: impl Operand<S>) -> Self {
-        self.with(self.simd.min_f64s(self.vector, other.vector(self.simd)))
+        let other = self.with(other.vector(self.simd));
+        match S::MAX_IS_A_COMPARISON {
+            true => self.with(self.simd.min_f64s(self.vector, other.vector)),
+            false => self.below(other).select(self, other),
+        }
     }
 
     #[inline(always)]
