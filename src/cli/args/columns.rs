@@ -13,10 +13,10 @@ pub struct ColumnFlags {
     /// Columns that together form one observation, such as x,y or 'y_*'; optional if only one is numeric
     #[arg(long, value_name = "A[,B…]", value_delimiter = ',')]
     pub value: Vec<String>,
-    /// Noise sd for all rows: one, or one for each value column
+    /// Noise sd for all rows: one, or one for each value column; auto learns one for all cells of a wide table
     #[arg(long, value_name = "S[,S…]", value_delimiter = ',')]
     #[arg(value_parser = noise_sd, allow_negative_numbers = true)]
-    pub sigma: Vec<f64>,
+    pub sigma: Vec<Sd>,
     /// Columns of standard errors, one for each value column
     #[arg(long, value_name = "A[,B…]", value_delimiter = ',')]
     pub se: Vec<String>,
@@ -26,6 +26,10 @@ pub struct ColumnFlags {
     /// With --se or --variance: columns of noise correlations, the upper triangle by rows
     #[arg(long, value_name = "A[,B…]", value_delimiter = ',')]
     pub corr: Vec<String>,
+    /// With --sigma, --se or --variance: one noise correlation matrix for all rows, as text, JSON or .npy; auto
+    /// learns one where the rows show it, and none takes the noise for independent [default: auto]
+    #[arg(long, value_name = "auto|none|FILE")]
+    pub noise_corr: Option<PathBuf>,
     /// One noise covariance matrix for all rows, as text, JSON or .npy
     #[arg(long, value_name = "FILE")]
     pub noise_cov: Option<PathBuf>,
@@ -75,7 +79,9 @@ impl ColumnFlags {
     /// The flags that are subject to the rules on what goes together.
     pub fn offered(&self) -> Vec<Offered<'static>> {
         vec![
-            (Argument::Sigma, "--sigma", !self.sigma.is_empty()),
+            (Argument::Sigma, "--sigma", self.sigma.iter().any(|sd| *sd != Sd::Auto)),
+            (Argument::UnknownSigma, "--sigma auto", self.sigma.contains(&Sd::Auto)),
+            (Argument::SharedCorr, "--noise-corr", self.noise_corr.is_some()),
             (Argument::Se, "--se", !self.se.is_empty()),
             (Argument::Se, "--variance", !self.variance.is_empty()),
             (Argument::Corr, "--corr", !self.corr.is_empty()),
@@ -94,8 +100,18 @@ impl ColumnFlags {
     }
 }
 
-fn noise_sd(text: &str) -> Result<f64, String> {
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sd {
+    Auto,
+    Stated(f64),
+}
+
+fn noise_sd(text: &str) -> Result<Sd, String> {
+    if text == "auto" {
+        return Ok(Sd::Auto);
+    }
     positive(text)
+        .map(Sd::Stated)
         .map_err(|problem| problem + " (decimals take a point); for a column of standard errors, use --se")
 }
 

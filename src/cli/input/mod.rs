@@ -4,6 +4,7 @@ pub mod amount;
 pub mod cautions;
 pub mod covariates;
 pub mod model;
+pub mod noise_correlation;
 mod noise_file;
 pub mod noise_source;
 pub mod observations;

@@ -1,4 +1,4 @@
-//! `--noise-cov`: a small square matrix, as text, JSON or `.npy`.
+//! `--noise-cov` and `--noise-corr`: a small square matrix, as text, JSON or `.npy`.
 
 use std::fs::File;
 use std::io::Read;
@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use indicatif::ProgressBar;
-use tweedie::ndarray::Array2;
+use tweedie::ndarray::{Array2, ArrayView2};
 use tweedie::{Estimator, Noise, Rows};
 
 use crate::cli::messages::quoting::shown;
@@ -17,25 +17,28 @@ use crate::cli::table::{Passes, Picks, Table, TextHints, is_npy, parse_either};
 /// Many times the largest matrix as text.
 const MAX_BYTES: u64 = 16 << 20;
 
-/// The matrix, in the order of `values` if the file names its columns so.
-pub fn read(path: &Path, values: &[String]) -> Result<Vec<Vec<f64>>> {
+/// The matrix, in the order of `values` if the file names its columns so. It must make a sound noise.
+pub fn read(
+    path: &Path,
+    values: &[String],
+    as_noise: fn(ArrayView2<f64>) -> Noise<'static>,
+) -> Result<Vec<Vec<f64>>> {
     let (matrix, size) = (read_rows(path, values)?, values.len());
     ensure!(matrix.len() == size && matrix.iter().all(|row| row.len() == size), wrong_size(size));
     // The library checks noise when it is used, and by then the file's name would be lost.
     let (no_rows, square) =
         (Array2::zeros((0, size)), Array2::from_shape_vec((size, size), matrix.concat())?);
-    let outcome =
-        Estimator::default().summary().add(&Rows::new(no_rows.view(), Noise::covariance(square.view())));
+    let outcome = Estimator::default().summary().add(&Rows::new(no_rows.view(), as_noise(square.view())));
     outcome.map(|()| matrix).map_err(|error| anyhow!("{error}"))
 }
 
 fn wrong_size(size: usize) -> String {
-    format!("the covariance of these value columns must have {size} rows of {size} numbers")
+    format!("the matrix for these value columns must have {size} rows of {size} numbers")
 }
 
 fn read_rows(path: &Path, values: &[String]) -> Result<Vec<Vec<f64>>> {
     let file = File::open(path)?;
-    ensure!(file.metadata()?.len() <= MAX_BYTES, "the file is too large to be a covariance matrix");
+    ensure!(file.metadata()?.len() <= MAX_BYTES, "the file is too large to be such a matrix");
     if is_npy(path) {
         return read_array(path);
     }

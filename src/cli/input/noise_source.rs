@@ -3,11 +3,11 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use tweedie::ndarray::Array2;
-use tweedie::wording::counted;
+use tweedie::wording::{counted, rounded};
 use tweedie::{Method, Model, Noise};
 
 use super::amount::Amount;
-use crate::cli::args::columns::{ColumnFlags, rejoined};
+use crate::cli::args::columns::{ColumnFlags, Sd, rejoined};
 use crate::cli::messages::quoting::{ABRIDGED, abridged, shown};
 use crate::cli::messages::usage::usage;
 use crate::cli::table::names::Finder;
@@ -23,14 +23,29 @@ const TWO_ENDS: &str = "--ci takes two columns: LO,HI";
 #[serde(rename_all = "snake_case")]
 pub enum NoiseSource {
     Sigma(Vec<f64>),
+    /// One sd for all cells, once a fit has learned it.
+    UnknownSigma(Option<f64>),
     NoiseCov(Vec<Vec<f64>>),
-    Se { columns: Vec<String>, corr: Vec<String> },
-    Variance { columns: Vec<String>, corr: Vec<String> },
+    Se {
+        columns: Vec<String>,
+        corr: Vec<String>,
+    },
+    Variance {
+        columns: Vec<String>,
+        corr: Vec<String>,
+    },
     Z(String),
     P(String),
     Log10P(String),
-    Ci { lower: String, upper: String, level: f64 },
-    Margin { column: String, level: f64 },
+    Ci {
+        lower: String,
+        upper: String,
+        level: f64,
+    },
+    Margin {
+        column: String,
+        level: f64,
+    },
     Exposure(Amount),
     Trials(Amount),
 }
@@ -59,9 +74,12 @@ impl NoiseSource {
             _ => return Err(usage(TWO_ENDS)),
         };
         let listed = |names: &[String]| (!names.is_empty()).then(|| rejoined(names));
+        let stated = |sd: &Sd| if let Sd::Stated(sd) = sd { Some(*sd) } else { None };
+        let sds: Vec<f64> = flags.sigma.iter().filter_map(stated).collect();
         // More than one of these is refused later.
         let sources = [
-            (!flags.sigma.is_empty()).then(|| Self::Sigma(flags.sigma.clone())),
+            (!sds.is_empty()).then_some(Self::Sigma(sds)),
+            flags.sigma.contains(&Sd::Auto).then_some(Self::UnknownSigma(None)),
             flags.noise_cov.as_ref().map(|_| Self::NoiseCov(Vec::new())),
             listed(&flags.se).map(|columns| Self::Se { columns, corr: corr.clone() }),
             listed(&flags.variance).map(|columns| Self::Variance { columns, corr }),
@@ -80,10 +98,21 @@ impl NoiseSource {
         Ok(sources.into_iter().flatten().next())
     }
 
+    /// Takes the sd that a model learned, if this asks for it.
+    pub fn complete(&mut self, model: &Model) -> Result<()> {
+        if let Self::UnknownSigma(sd) = self {
+            let refusal =
+                || usage("--sigma auto is for a fit, or a model that was fitted with it; state the noise sd");
+            *sd = Some(model.info().inferred_noise.sd.ok_or_else(refusal)?);
+        }
+        Ok(())
+    }
+
     /// The flag that states it.
     pub fn flag(&self) -> &'static str {
         match self {
             Self::Sigma(_) => "--sigma",
+            Self::UnknownSigma(_) => "--sigma auto",
             Self::NoiseCov(_) => "--noise-cov",
             Self::Se { .. } => "--se",
             Self::Variance { .. } => "--variance",
@@ -134,7 +163,7 @@ impl NoiseSource {
     /// In the order in which they follow the values in a chunk.
     pub fn columns(&self) -> Vec<&String> {
         match self {
-            Self::Sigma(_) | Self::NoiseCov(_) => Vec::new(),
+            Self::Sigma(_) | Self::UnknownSigma(_) | Self::NoiseCov(_) => Vec::new(),
             Self::Se { columns, corr } | Self::Variance { columns, corr } => {
                 columns.iter().chain(corr).collect()
             }
@@ -151,6 +180,7 @@ impl NoiseSource {
         match self {
             Self::Sigma(sds) if sds.len() == 1 => Some(Noise::sigma(sds[0])),
             Self::Sigma(sds) => Some(Noise::sigmas(sds)),
+            Self::UnknownSigma(learned) => Some(learned.map_or_else(Noise::unknown, Noise::sigma)),
             Self::NoiseCov(rows) => Some(Noise::covariance(
                 Array2::from_shape_fn((rows.len(), rows.len()), |(i, j)| rows[i][j]).view(),
             )),
@@ -220,6 +250,8 @@ impl NoiseSource {
             Self::Margin { column, level } => {
                 format!("standard errors from the margins of error in {}, of level {level}", shown(column))
             }
+            Self::UnknownSigma(None) => Noise::unknown().to_string(),
+            Self::UnknownSigma(Some(sd)) => format!("sd {}, as learned from the table", rounded(*sd)),
             Self::Sigma(sds) if sds.len() > ABRIDGED => {
                 let (least, most) =
                     sds.iter().fold((f64::INFINITY, 0.0), |(a, b), &sd| (sd.min(a), sd.max(b)));

@@ -66,6 +66,7 @@ impl<'a> Observations<'a> {
             (Some(se), ..) => Noise::se(se.view()),
             (None, ..) => self.shared_noise.clone().expect("the noise is by row or shared"),
         };
+        let noise = self.selection.correlation.given_to(noise, self.values.ncols());
         let (Self { chunk, selection, .. }, mut label_slots) = (self, 0..);
         let mut rows = Rows::new(self.values.view(), noise).starting_at(self.first_row);
         for (_, slot) in selection.by.iter().zip(&mut label_slots) {
@@ -103,7 +104,7 @@ fn standard_errors<'a>(
     };
     let se = match selection.noise {
         NoiseSource::Exposure(_) | NoiseSource::Trials(_) => return Ok(None),
-        NoiseSource::Sigma(_) | NoiseSource::NoiseCov(_) => return Ok(None),
+        NoiseSource::Sigma(_) | NoiseSource::UnknownSigma(_) | NoiseSource::NoiseCov(_) => return Ok(None),
         NoiseSource::Se { .. } => return Ok(Some(chunk.numbers().slice_move(s![.., stated]).into())),
         NoiseSource::Variance { .. } => converted(chunk, stated, |_, variance| {
             if variance < 0.0 {

@@ -4,10 +4,11 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use tweedie::front_end::{Argument, check_arguments};
 use tweedie::wording::counted;
-use tweedie::{MAX_DIMENSIONS, Model};
+use tweedie::{MAX_DIMENSIONS, Model, Noise};
 
 use super::amount::Amount;
 use super::covariates::Covariates;
+use super::noise_correlation::NoiseCorrelation;
 use super::noise_file;
 use super::noise_source::{NO_NOISE, NoiseSource};
 use crate::cli::args::columns::{ColumnFlags, rejoined};
@@ -25,6 +26,8 @@ pub struct Selection {
     /// As the user typed them, until `bind` expands the patterns, or finds the columns if none were typed.
     pub value: Vec<String>,
     pub noise: NoiseSource,
+    #[serde(default)]
+    pub correlation: NoiseCorrelation,
     pub by: Option<String>,
     /// Whether the values are ratios, whose logarithms are denoised.
     #[serde(default)]
@@ -56,6 +59,7 @@ impl Selection {
         let selection = Self {
             value: rejoined(&flags.value),
             noise,
+            correlation: NoiseCorrelation::Auto,
             by: flags.by.clone(),
             log: flags.log,
             no_header: false,
@@ -81,11 +85,15 @@ impl Selection {
         let no_header = saved.as_ref().is_some_and(|saved| saved.no_header) && flags.value.is_empty();
         let own_z = flags.z.clone().filter(|_| saved.as_ref().is_some_and(|saved| saved.is_z_alone));
         let missing = saved.as_ref().map(|saved| saved.missing.clone()).unwrap_or_default();
-        let (value, noise, by, log, df) = match saved {
-            Some(Self { value, noise, by, log, df, .. }) => (value, Some(noise), by, log, df),
-            None => (Vec::new(), NoiseSource::fitted_to(model), None, false, None),
+        let (value, noise, correlation, by, log, df) = match saved {
+            Some(Self { value, noise, correlation, by, log, df, .. }) => {
+                (value, Some(noise), correlation, by, log, df)
+            }
+            None => (Vec::new(), NoiseSource::fitted_to(model), NoiseCorrelation::Auto, None, false, None),
         };
-        let noise = NoiseSource::from_flags(flags)?.or(noise).ok_or_else(|| usage(NO_NOISE))?;
+        let mut noise = NoiseSource::from_flags(flags)?.or(noise).ok_or_else(|| usage(NO_NOISE))?;
+        noise.complete(model)?;
+        let states_correlations = flags.noise_cov.is_some() || !flags.corr.is_empty();
         let selection = Self {
             value: if flags.value.is_empty() {
                 own_z.map_or(value, |z| vec![z])
@@ -94,6 +102,7 @@ impl Selection {
             },
             df: flags.df.as_deref().map(Amount::new).or(df.filter(|_| noise.has_standard_errors())),
             noise,
+            correlation: if states_correlations { NoiseCorrelation::Auto } else { correlation },
             by: flags.by.clone().or(by),
             log: flags.log || log,
             no_header,
@@ -147,7 +156,7 @@ impl Selection {
             return "sd 1, since the values are z statistics".into();
         }
         let df = self.df.as_ref().map(|df| format!(", with degrees of freedom {df}"));
-        self.noise.in_words() + &df.unwrap_or_default()
+        self.noise.in_words() + self.correlation.in_words() + &df.unwrap_or_default()
     }
 
     /// In the order in which they follow the values in a chunk.
@@ -243,11 +252,15 @@ impl Selection {
             return Err(usage(format!("--value names {} twice", shown(&self.value[twice]))));
         }
         if let Some(path) = &flags.noise_cov {
-            let matrix = noise_file::read(path, &self.value).with_context(|| path.display().to_string())?;
+            let matrix = noise_file::read(path, &self.value, |matrix| Noise::covariance(matrix))
+                .with_context(|| path.display().to_string())?;
             self.noise = NoiseSource::NoiseCov(matrix);
         }
         self.check_flags(flags, Some(values.len()))?;
         self.noise.ensure_suits(values.len())?;
+        if let Some(word) = &flags.noise_corr {
+            self.correlation = NoiseCorrelation::read(word, &self.value)?;
+        }
         // A prior that is told the value takes its noise for real.
         let derived =
             if self.noise.is_derived_from_value() { &noise[..self.noise.columns().len()] } else { &[] };

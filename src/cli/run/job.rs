@@ -17,6 +17,7 @@ use crate::cli::args::results::{Outcome, Results, USUAL_LEVEL};
 use crate::cli::args::{Apply, Denoise, Fit};
 use crate::cli::files::destination::{Destination, file_path};
 use crate::cli::files::overwrite::Paths;
+use crate::cli::input::noise_correlation::{MOST_COLUMNS, NoiseCorrelation};
 use crate::cli::input::selection::Selection;
 use crate::cli::input::{model, prior};
 use crate::cli::messages::usage::usage;
@@ -32,7 +33,7 @@ pub fn denoise(args: &Denoise, console: Console) -> Result<()> {
     let mut data = open(&args.input, selection, passes, progress(console, &args.results))?;
     let output = Output::create(&args.results, &args.outcome, &mut data)?;
     let mut ending = Ending::create(&args.outcome, &data, args.results.level)?;
-    let model = model_of(&args.fitting, &mut data)?;
+    let model = model_of(&args.fitting, &args.input, &mut data)?;
     // The fit has judged these rows already, unless it was skipped, or has only their pooled figures.
     let assess = model.info().assessment.is_none() || model.is_grouped();
     let (tally, written) = output.write(&mut data, &model, assess, ending.report())?;
@@ -51,7 +52,7 @@ pub fn fit(args: &Fit, console: Console) -> Result<()> {
     let mut data = open(&args.input, selection, passes, console.progress())?;
     let mut saved = Destination::create(Some(&args.output))?;
     let mut ending = Ending::create(&args.outcome, &data, USUAL_LEVEL)?;
-    let model = model_of(&args.fitting, &mut data)?;
+    let model = model_of(&args.fitting, &args.input, &mut data)?;
     let model = data.selection.saved_in(model)?;
     // A known prior has not seen the rows, which are still to be checked and counted.
     let tally = (is_known || has_report)
@@ -85,6 +86,8 @@ pub fn apply(args: &Apply, console: Console) -> Result<()> {
 /// The files that all three commands name.
 fn paths<'a>(input: &'a Input, outcome: &'a Outcome, results: Option<&'a Results>) -> Paths<'a> {
     let paths = Paths::with_table(&input.paths).reads(input.columns.noise_cov.as_ref());
+    let paths =
+        paths.reads(input.columns.noise_corr.as_ref().filter(|word| NoiseCorrelation::file(word).is_some()));
     let others = [&outcome.summary, &outcome.report].into_iter().flatten();
     let paths = others.fold(paths, |paths, path| paths.writes(path));
     match results.map(|results| results.output.as_deref().unwrap_or("-".as_ref())) {
@@ -112,7 +115,23 @@ fn progress(console: Console, results: &Results) -> ProgressBar {
     if is_on_screen { ProgressBar::hidden() } else { console.progress() }
 }
 
-fn model_of(fitting: &Fitting, data: &mut Data) -> Result<Model> {
+fn model_of(fitting: &Fitting, input: &Input, data: &mut Data) -> Result<Model> {
+    let can_learn = fitting.method == Method::Deconv
+        && fitting.prior.is_none()
+        && data.selection.value.len() <= MOST_COLUMNS;
+    if input.columns.noise_corr.is_some()
+        && data.selection.correlation == NoiseCorrelation::Auto
+        && !can_learn
+    {
+        return Err(usage(format!(
+            "--noise-corr auto is for a fit by the deconv method, in at most {MOST_COLUMNS} columns"
+        )));
+    }
+    let model = known_or_fitted(fitting, data)?;
+    data.selection.noise.complete(&model).map(|()| model)
+}
+
+fn known_or_fitted(fitting: &Fitting, data: &mut Data) -> Result<Model> {
     if let Some(text) = &fitting.prior {
         let model = Model::from_prior(&prior::read(text, data.selection.value.len())?);
         return ensure_suits(&model, data, "prior").map(|()| model);
