@@ -4,6 +4,7 @@ use numpy::{PyArray2, PyArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use serde_json::json;
+use tweedie::front_end::{column_names, with_column_names};
 
 use crate::count_prior::CountPrior;
 use crate::error::{in_words, to_python};
@@ -43,6 +44,19 @@ impl Model {
         self.0.dimensions()
     }
 
+    fn columns(&self) -> Option<Vec<String>> {
+        column_names(&self.0)
+    }
+
+    fn with_columns(&self, names: Vec<String>) -> Self {
+        Self(with_column_names(self.0.clone(), &names))
+    }
+
+    /// Each one's name, and whether it is labels.
+    fn covariates(&self) -> Vec<(&str, bool)> {
+        self.0.info().covariates.iter().map(|one| (one.name.as_str(), one.is_label)).collect()
+    }
+
     /// The facts of the fit, as JSON.
     fn info(&self) -> String {
         json!(self.0.info()).to_string()
@@ -65,7 +79,9 @@ impl Model {
     }
 
     fn groups(&self) -> Vec<(&str, Self)> {
-        self.0.groups().map(|(label, model)| (label, Self(model.clone()))).collect()
+        let columns = self.columns();
+        let named = |model| columns.iter().fold(model, |model, names| with_column_names(model, names));
+        self.0.groups().map(|(label, model)| (label, Self(named(model.clone())))).collect()
     }
 
     /// An (n, width) array for each quantity, and the tally of the rows.

@@ -25,6 +25,11 @@ pub fn check_arguments(given: Vec<String>, columns: usize) -> PyResult<()> {
     front_end::check_arguments(&Vec::from_iter(offered), Some(columns)).map_err(to_python)
 }
 
+#[pyfunction]
+pub fn is_reordered(first: Vec<String>, second: Vec<String>) -> bool {
+    front_end::is_reordered(&first, &second)
+}
+
 /// An array's number of axes says whether it is for all rows or has an entry for each.
 #[derive(FromPyObject)]
 pub enum Noise<'py> {

@@ -171,3 +171,36 @@ def test_arrays_need_no_data_frames():
     """
     child = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert child.stdout == "(100,)\n", child.stderr
+
+
+@pytest.mark.parametrize("source", ["divided", "undivided", "parquet"])
+def test_draws_are_independent_across_selected_partitions(source, rng, tmp_path):
+    table = dd.from_pandas(pd.DataFrame({"y": rng.normal(0, 0.1, 3_000), "other": 0.0}), npartitions=3)
+    table.to_parquet(tmp_path, write_index=False)
+    table = {"divided": table, "undivided": table.clear_divisions(), "parquet": dd.read_parquet(tmp_path)}[
+        source
+    ]
+    draws = twd.denoise(tw.Model.from_prior(tw.Prior.normal(0, 1)), table["y"], sigma=1).draw(1)
+    parts = [draws.partitions[at].compute().to_numpy() for at in range(3)]
+    assert np.abs(np.corrcoef(parts) - np.eye(3)).max() < 0.15
+    if source == "divided":
+        assert_array_equal(np.concatenate(parts), draws.compute())
+
+
+def test_partitions_that_are_copies_get_their_own_draws():
+    part = dd.from_dict({"y": np.zeros(1_000)}, npartitions=1).clear_divisions()
+    lazy = twd.denoise(tw.Model.from_prior(tw.Prior.normal(0, 1)), dd.concat([part, part])["y"], sigma=1)
+    assert abs(np.corrcoef(lazy.draw(1).compute().to_numpy().reshape(2, -1))[0, 1]) < 0.15
+
+
+@pytest.mark.parametrize("partitions", [1, 4])
+@pytest.mark.parametrize("value", ["a", ["a", "b"]])
+def test_results_keep_the_divisions_and_loc(value, partitions, noisy):
+    frame = pd.DataFrame(noisy(200, 2)[1], columns=["a", "b"], index=range(1_000, 1_200)).assign(se=1.0)
+    table, model = dd.from_pandas(frame, partitions), tw.fit(frame[value], sigma=1, method="gaussian")
+    lazy = twd.denoise(model, table[value], sigma=table["se"])
+    for result in [lazy.mean, lazy.svalue, lazy.interval()[1], lazy.draw(1)]:
+        assert result.divisions == table.divisions
+        whole = result.compute()
+        for rows in [slice(1_040, 1_120), slice(1_060, 1_070), [1_003, 1_160]]:
+            assert_array_equal(result.loc[rows].compute(), whole.loc[rows])

@@ -2,9 +2,8 @@
 
 import reprlib
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
-from itertools import combinations
 from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
@@ -21,6 +20,36 @@ def is_of(library: str, given: object) -> bool:
     return module is not None and isinstance(given, module.Series | module.DataFrame)
 
 
+def column_keys(given: Any) -> list[Any] | None:
+    """What the columns of a table are called, or None if `given` is no table."""
+    if isinstance(given, Mapping):
+        return list(given)
+    if is_frame_or_series(given):
+        return list(given.columns) if len(given.shape) == 2 else None
+    # Those of PyArrow, Astropy and a record array.
+    for holder, attribute in [
+        (given, "column_names"),
+        (given, "colnames"),
+        (getattr(given, "dtype", 0), "names"),
+    ]:
+        if keys := getattr(holder, attribute, None):
+            return list(keys)
+    return None
+
+
+def is_frame_or_series(given: object) -> bool:
+    return any(is_of(library, given) for library in ("pandas", "polars", "dask.dataframe"))
+
+
+def check_holds_cells(name: str, given: object) -> None:
+    """Refuses what Polars has only planned to compute."""
+    polars = sys.modules.get("polars")
+    if polars and isinstance(given, polars.LazyFrame):
+        raise ValueError(f"{name} is a Polars LazyFrame, which holds no numbers yet: call collect() first")
+    if polars and isinstance(given, polars.Expr):
+        raise ValueError(f"{name} is a Polars expression: give the column itself, as in frame['name']")
+
+
 def as_numpy_mask(given: Any) -> Any:
     """Astropy's masked arrays and quantities as NumPy's, since `asarray` drops their mask."""
     astropy = sys.modules.get("astropy.utils.masked")
@@ -31,6 +60,7 @@ def as_numpy_mask(given: Any) -> Any:
 
 def numbers(name: str, given: ArrayLike) -> Floats:
     """`given` as float64 with NaN for each missing value; a view of it, where it is that already."""
+    check_holds_cells(name, given)
     given = as_numpy_mask(given)
     if isinstance(given, np.ma.MaskedArray) and given.mask.any():
         return np.where(given.mask, np.nan, numbers(name, given.filled(0)))
@@ -38,6 +68,8 @@ def numbers(name: str, given: ArrayLike) -> Floats:
         array = np.asarray(given)
     except ValueError as error:
         raise ValueError(f"{name} is not an array: its rows must all have one length") from error
+    if array.dtype.names:
+        raise ValueError(f"{name} holds records: give each of their fields as a column of numbers")
     if array.dtype.kind in "OSU":
         return _numbers_of_objects(name, np.asarray(given, dtype=object))
     if array.dtype.kind not in "fiu":
@@ -50,10 +82,13 @@ def _numbers_of_objects(name: str, cells: NDArray[np.object_]) -> Floats:
     def number(at: int, cell: Any) -> float:
         if isinstance(cell, float | Real | Decimal):
             return float(cell)
-        if is_missing(cell):
+        is_list = isinstance(cell, list | tuple | dict) or np.ndim(cell) > 0
+        if not is_list and is_missing(cell):
             return np.nan
         indices = zip(["row", "column"], np.unravel_index(at, cells.shape), strict=False)
         place = "".join(f", {axis} {index}" for axis, index in indices)
+        if is_list:
+            raise ValueError(f"{name}{place} holds a list, not a number: give each of its entries a column")
         raise ValueError(f"{name}{place}: {reprlib.repr(cell)} is not a number")
 
     try:
@@ -66,28 +101,7 @@ def is_missing(cell: object) -> bool:
     pandas = sys.modules.get("pandas")
     if cell is None or cell is np.ma.masked or (pandas and cell is pandas.NA):
         return True
-    return bool(cell != cell)
-
-
-def check_same_order(**given: Any) -> None:
-    """Refuses pandas arguments whose rows would pair one way by position and another way by index."""
-    indexes = [(name, cells.index) for name, cells in given.items() if is_of("pandas", cells)]
-    for (first, ours), (second, theirs) in combinations(indexes, 2):
-        if ours.equals(theirs) or len(ours) != len(theirs):
-            continue
-        if ours.isin(theirs).all() and theirs.isin(ours).all():
-            raise ValueError(
-                f"{second} has the index of {first} in another order: align them, or pass"
-                f" {second}.to_numpy() to pair the rows by position"
-            )
-
-
-def check_same_unit(y: Any, sigma: Any) -> None:
-    """Refuses Astropy quantities or columns in different units, since only their numbers are read."""
-    astropy = sys.modules.get("astropy.units")
-    units = [getattr(given, "unit", None) for given in (y, sigma)] if astropy else []
-    if astropy and all(isinstance(unit, astropy.UnitBase) for unit in units) and units[0] != units[1]:
-        raise ValueError(f"y is in '{units[0]}', but sigma is in '{units[1]}': convert one of them")
+    return not isinstance(cell, np.ndarray) and bool(cell != cell)
 
 
 class Groups(NamedTuple):
@@ -99,6 +113,7 @@ class Groups(NamedTuple):
 
 def groups(by: Any, rows: int, name: str = "by") -> Groups:
     """Numbers the distinct labels of `by`."""
+    check_holds_cells(name, by)
     if isinstance(by, str | bytes) or not isinstance(by, Iterable) or getattr(by, "shape", ())[1:]:
         raise ValueError(f"{name} must be one column, with a label for each row")
     by = as_numpy_mask(by)
@@ -110,7 +125,7 @@ def groups(by: Any, rows: int, name: str = "by") -> Groups:
     try:
         distinct = dict.fromkeys(cells)
     except TypeError as error:
-        raise ValueError(f"{name} must be one column of labels: {error}") from error
+        raise ValueError(f"{name} must be one column of labels, not of lists or records") from error
     labels: dict[str, int] = {}
     code_of = {cell: labels.setdefault(_label(cell), len(labels)) for cell in distinct}
     return Groups(list(labels), np.fromiter(map(code_of.__getitem__, cells), np.uint32, rows))

@@ -8,7 +8,17 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ._convert import Floats, Groups, as_numpy_mask, groups, is_missing, is_of, numbers
+from ._convert import (
+    Floats,
+    Groups,
+    as_numpy_mask,
+    check_holds_cells,
+    column_keys,
+    groups,
+    is_frame_or_series,
+    is_missing,
+    numbers,
+)
 
 # A table, a mapping from names to columns, an (n, k) array, or one column. Tables share no type.
 Covariates: TypeAlias = Any
@@ -31,35 +41,19 @@ def named_columns(given: Covariates) -> dict[str, Any]:
     """The columns as they are. Those of an array are numbered, as in the command."""
     if given is None:
         return {}
-    if (keys := _keys(given)) is None:
+    check_holds_cells("covariates", given)
+    if (keys := column_keys(given)) is None:
         return _unnamed_columns(given)
     if repeated := [name for name, count in Counter(map(str, keys)).items() if count > 1]:
         raise ValueError(f"covariates has more than one column named {repeated[0]!r}")
-    return {str(key): given[key] for key in keys}
-
-
-def _keys(given: Covariates) -> list[Any] | None:
-    if isinstance(given, Mapping):
-        return list(given)
-    if _is_frame_or_series(given):
-        return list(given.columns) if len(given.shape) == 2 else None
-    # Those of PyArrow, Astropy and a record array.
-    for holder, attribute in [
-        (given, "column_names"),
-        (given, "colnames"),
-        (getattr(given, "dtype", 0), "names"),
-    ]:
-        if keys := getattr(holder, attribute, None):
-            return list(keys)
-    return None
-
-
-def _is_frame_or_series(given: Covariates) -> bool:
-    return any(is_of(library, given) for library in ("pandas", "polars", "dask.dataframe"))
+    columns = {str(key): given[key] for key in keys}
+    for name, column in columns.items():
+        check_holds_cells(argument(name), column)
+    return columns
 
 
 def _unnamed_columns(given: Covariates) -> dict[str, Any]:
-    if _is_frame_or_series(given):
+    if is_frame_or_series(given):
         return {"0" if given.name in (None, "") else str(given.name): given}
     array = given if hasattr(given, "shape") else np.asarray(given, dtype=object)
     if len(array.shape) not in (1, 2):
@@ -83,11 +77,17 @@ def has_number_type(column: Any) -> bool:
     return getattr(getattr(column, "dtype", None), "kind", None) in ("f", "i", "u", "c")
 
 
+def _is_categorical(column: Any) -> bool:
+    """In pandas, or as an Arrow dictionary."""
+    types = (str(getattr(column, attribute, "")) for attribute in ("dtype", "type"))
+    return any(name.startswith(("category", "dictionary<")) for name in types)
+
+
 def holds_labels(column: Any) -> bool:
     """Text, categories, booleans and dates are labels. Among numbers, one word is an error, not a level."""
     if has_number_type(column):
         return False
-    if str(getattr(column, "dtype", None)) == "category":
+    if _is_categorical(column):
         return True
     cells = np.asarray(as_numpy_mask(column), dtype=object if isinstance(column, list | tuple) else None)
     if cells.dtype != object:

@@ -3,7 +3,7 @@
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._calls import Method, Settings, checked_threads, warn
+from ._calls import Method, Settings, checked_threads
 from ._convert import Labels
 from ._covariates import Covariates
 from ._model import Model
@@ -123,5 +123,4 @@ def denoise(
 def _fit(rows: Rows, settings: Settings, threads: int | None, progress: bool | None) -> Model:
     with rows.naming_errors(), watcher(progress, len(rows.y)) as watch:
         engine = _native.fit(settings, rows, checked_threads(threads), watch)
-    warn(engine.warnings())
-    return Model(engine)
+    return Model._fitted(engine, rows.names.columns)

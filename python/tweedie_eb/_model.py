@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import json
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
 from . import _files, _native
-from ._calls import Quantity, Request, check_real
+from ._calls import Quantity, Request, check_real, warn
 from ._compute import reported, shaped, tallied
 from ._convert import Floats
 from ._count_prior import CountPrior
-from ._covariates import Kinds
 from ._posterior import Posterior
 from ._prior import Prior
-from ._rows import RowArguments, Rows
+from ._rows import Expected, RowArguments, Rows
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -84,10 +84,16 @@ class Model:
         return reported(tally)
 
     def _rows(self, y: ArrayLike, given: RowArguments) -> Rows:
-        return Rows.of(y, None if given.get("covariates") is None else self._kinds(), **given)
+        return Rows.of(y, self._expected(), **given)
 
-    def _kinds(self) -> Kinds:
-        return {one["name"]: one["is_label"] for one in json.loads(self._engine.info()).get("covariates", ())}
+    def _expected(self) -> Expected:
+        return Expected(self.columns or (), dict(self._engine.covariates()))
+
+    @staticmethod
+    def _fitted(engine: _native.Model, columns: Sequence[str]) -> Model:
+        """Issues the fit's warnings, and keeps the names of several columns."""
+        warn(engine.warnings())
+        return Model(engine.with_columns(columns) if len(columns) > 1 else engine)
 
     def _one(
         self, quantity: Quantity, y: ArrayLike, threads: int | None, **given: Unpack[RowArguments]
@@ -103,6 +109,12 @@ class Model:
     def dimensions(self) -> int:
         """The number of columns of `y`."""
         return self._engine.dimensions()
+
+    @property
+    def columns(self) -> tuple[str, ...] | None:
+        """The names of several columns, if the fitted `y` had any. Later tables must keep their order."""
+        names = self._engine.columns()
+        return tuple(names) if names and len(names) > 1 else None
 
     @property
     def groups(self) -> dict[str, Model]:

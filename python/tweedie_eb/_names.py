@@ -7,6 +7,7 @@ from typing import Any
 
 from . import _native
 from ._convert import Floats, is_of
+from ._pairing import column_names
 
 _NOISE_WORDS = {
     "sigma": "standard errors",
@@ -30,11 +31,11 @@ class Names:
     by: str = "group"
 
     @staticmethod
-    def of(y: Any, given: Mapping[str, Any], by: Any) -> "Names":
-        named = [f"{_NOISE_WORDS[name]} in {_listed(x)}" for name, x in given.items() if _columns(x)]
+    def of(y: Any, columns: tuple[str, ...], given: Mapping[str, Any], by: Any) -> "Names":
+        named = [f"{_NOISE_WORDS[name]} in {_listed(x)}" for name, x in given.items() if names_of(x)]
         noise = ", ".join(named) if named and len(named) == len(given) else None
         index = y.index if is_of("pandas", y) else None
-        return Names(_columns(y), index, is_of("polars", y), noise, (*_columns(by), "group")[0])
+        return Names(columns, index, is_of("polars", y), noise, (*names_of(by), "group")[0])
 
     def values(self, shape: tuple[int, ...], contrast: tuple[float, ...] | None = None) -> list[str]:
         """A name for each column of a y of this shape. Those of an array are numbered, as in the command."""
@@ -58,13 +59,11 @@ class Names:
         return pandas.DataFrame(columns, index=self.index)
 
 
-def _columns(given: Any) -> tuple[str, ...]:
-    if not (is_of("pandas", given) or is_of("polars", given)):
-        return ()
-    if len(given.shape) == 2:
-        return tuple(map(str, given.columns))
-    return () if given.name is None or given.name == "" else (str(given.name),)
+def names_of(given: Any) -> tuple[str, ...]:
+    """Those of a table's columns, or that of a Series."""
+    is_series = (is_of("pandas", given) or is_of("polars", given)) and len(given.shape) == 1
+    return (str(given.name),) if is_series and given.name not in (None, "") else column_names(given)
 
 
 def _listed(given: Any) -> str:
-    return ", ".join(json.dumps(name, ensure_ascii=False) for name in _columns(given))
+    return ", ".join(json.dumps(name, ensure_ascii=False) for name in names_of(given))

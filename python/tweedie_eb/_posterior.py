@@ -4,7 +4,7 @@ import copy
 import os
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -15,7 +15,8 @@ from numpy.typing import ArrayLike
 from . import _native
 from ._calls import Quantity, Request, check_level
 from ._compute import packed, unpacked
-from ._convert import Floats, numbers
+from ._convert import Floats
+from ._pairing import contrast_weights
 from ._report import Report
 from ._rows import Rows
 
@@ -39,6 +40,10 @@ class Summaries(ABC, Generic[Array]):
 
     @abstractmethod
     def _compute(self, request: Request) -> list[Array]: ...
+
+    @abstractmethod
+    def _columns(self) -> tuple[str, ...]:
+        """The names of the value columns, if they have any."""
 
     def _ask(self, request: Request) -> list[Array]:
         return self._compute(replace(request, contrast=self._contrast))
@@ -121,9 +126,12 @@ class Summaries(ABC, Generic[Array]):
     def _draws_first(self, draws: Any) -> Any:
         return draws.swapaxes(0, 1) if draws.ndim > 1 else draws
 
-    def contrast(self: Same, weights: ArrayLike) -> Same:
-        """The posterior of a weighted sum of each row's columns: `[1, -1]` is the first less the second."""
-        vector = numbers("weights", weights)
+    def contrast(self: Same, weights: ArrayLike | Mapping[Any, float]) -> Same:
+        """The posterior of a weighted sum of each row's columns: `[1, -1]` is the first less the second.
+
+        A dict or a pandas Series gives the weights by name, and columns that it leaves out get 0.
+        """
+        vector = contrast_weights(weights, self._columns())
         if vector.ndim != 1 or not np.any(vector) or self._contrast:
             raise ValueError("a contrast needs a weight for each of two or more columns, and not all 0")
         contrast = copy.copy(self)
@@ -145,6 +153,9 @@ class InMemory(Summaries[Floats]):
 
     def _compute(self, request: Request) -> list[Floats]:
         return unpacked(self._packed(request), request, self._rows.shape)
+
+    def _columns(self) -> tuple[str, ...]:
+        return self._rows.names.columns
 
     def to_frame(
         self, emit: str | Sequence[str] = ("mean", "sd"), *, level: float = 0.95, threshold: float | str = 0.0
@@ -192,6 +203,9 @@ class Posterior(InMemory):
         request = Request(("mean", "sd"), assess=are_rows_fresh)
         self.mean, self.sd = unpacked(packed(model._engine, rows, request, threads), request, rows.shape)
         self._fingerprints = self._fingerprint()
+
+    def _columns(self) -> tuple[str, ...]:
+        return super()._columns() or self.model.columns or ()
 
     def _fingerprint(self) -> dict[str, int]:
         arrays = self._rows.arrays()

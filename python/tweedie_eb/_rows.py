@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, TypedDict
 
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._convert import Floats, Groups, Labels, check_same_order, check_same_unit, groups, numbers
+from ._convert import Floats, Groups, Labels, groups, numbers
 from ._covariates import Covariate, Covariates, Kinds, argument, converted, named_columns
-from ._names import Names
+from ._names import Names, names_of
 from ._noise import Noise, arrange_in_memory, stated
+from ._pairing import check_not_reordered, check_same_order, check_same_unit, column_names, matched_noise
 
 # Partitions of unknown length get row numbers this far apart: the engine needs only distinct ones.
 PARTITION_STRIDE = 2**40
@@ -30,6 +31,22 @@ class RowArguments(TypedDict, total=False):
     trials: ArrayLike | None
     by: Labels | None
     covariates: Covariates
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What a model knows of the rows that it was fitted to."""
+
+    columns: tuple[str, ...] = ()
+    covariates: Kinds = field(default_factory=dict)
+
+    def value_columns(self, y: Any) -> tuple[str, ...]:
+        """The names of the columns of `y`, which must be in the model's order; or else the model's own."""
+        check_not_reordered("y", column_names(y), "the model", self.columns)
+        return column_names(y) or self.columns
+
+
+NO_MODEL = Expected()
 
 
 def table_shape(shape: tuple[int, ...], name: str = "y") -> tuple[int, int]:
@@ -56,7 +73,7 @@ class Rows:
     @staticmethod
     def of(
         y: ArrayLike,
-        kinds: Kinds | None = None,
+        expected: Expected = NO_MODEL,
         /,
         *,
         by: Labels | None = None,
@@ -64,15 +81,18 @@ class Rows:
         **noise: Any,
     ) -> "Rows":
         given, columns = stated(**noise), named_columns(covariates)
-        check_same_order(y=y, **given, by=by)
+        values = numbers("y", y)
+        n, d = table_shape(values.shape)
+        matched = matched_noise(y, expected.value_columns(y), given)
+        check_same_order(y=y, **matched, by=by)
         for name, column in columns.items():
             check_same_order(y=y, **{argument(name): column})
-        check_same_unit(y, given.get("sigma"))
-        values = numbers("y", y)
-        rows = Rows.arranged(values, arrange_in_memory(*table_shape(values.shape), given), by)
-        return replace(
-            rows, names=Names.of(y, given, by), covariates=converted(columns, len(rows.y), kinds or {})
-        )
+        check_same_unit("y", y, "sigma", given.get("sigma"))
+        check_same_unit("y", y, "cov", given.get("cov"), power=2)
+        # A Polars Series of arrays has one name for all its columns.
+        names = Names.of(y, names_of(y) if len(names_of(y)) == d else (), given, by)
+        rows = Rows.arranged(values, arrange_in_memory(n, d, matched), by)
+        return replace(rows, names=names, covariates=converted(columns, n, expected.covariates))
 
     @staticmethod
     def arranged(

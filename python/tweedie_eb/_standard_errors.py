@@ -5,7 +5,8 @@ from numpy.typing import ArrayLike
 
 from . import _native
 from ._calls import check_level
-from ._convert import Floats, check_same_order, numbers
+from ._convert import Floats, numbers
+from ._pairing import check_same_order, check_same_unit, column_names, in_order_of
 
 
 def se_from_z(y: ArrayLike, z: ArrayLike) -> Floats:
@@ -43,6 +44,7 @@ def se_from_interval(
     array([1.])
     """
     check_level(level)
+    check_same_unit("lower", lower, "upper", upper)
     first, second = _pair(lower=lower, upper=upper)
     degrees = _degrees(df, lower=lower)
     errors = _native.se_from_interval(first.reshape(-1), second.reshape(-1), level, degrees)
@@ -60,7 +62,8 @@ def _degrees(df: ArrayLike | None, **like: ArrayLike) -> Floats | None:
 
 def _pair(**given: ArrayLike) -> tuple[Floats, Floats]:
     check_same_order(**given)
-    first, second = (numbers(name, array) for name, array in given.items())
+    (owner, ours), (name, theirs) = given.items()
+    first, second = numbers(owner, ours), numbers(name, in_order_of(column_names(ours), name, theirs, owner))
     if first.shape != second.shape:
         raise ValueError(f"{' and '.join(given)} differ in shape: {first.shape} and {second.shape}")
     return first, second

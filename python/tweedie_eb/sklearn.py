@@ -13,6 +13,7 @@ except ImportError as error:
 from ._calls import Method
 from ._convert import Floats, numbers
 from ._fit import fit
+from ._pairing import column_names, matched_noise
 
 __all__ = ["TweedieDenoiser"]
 
@@ -52,8 +53,8 @@ class TweedieDenoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  #
     def fit(self, X: ArrayLike, y: object = None) -> "TweedieDenoiser":
         """Estimates the density of the rows of `X`. `y` is ignored."""
         rows = self._validated(X, reset=True, ensure_min_samples=2)
-        sigma = numbers("sigma", self.sigma)
-        if sigma.shape not in ((), rows.shape[1:]):
+        sigma = numbers("sigma", matched_noise(X, column_names(X), {"sigma": self.sigma})["sigma"])
+        if sigma.shape not in ((), rows.shape[1:], (1, rows.shape[1])):
             raise ValueError(f"sigma must be one number, or one for each of the {rows.shape[1]} features")
         self.model_ = fit(
             rows,

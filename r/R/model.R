@@ -18,6 +18,7 @@ denoise <- function(y, se = NULL, cov = NULL, df = NULL, exposure = NULL, trials
 fit_rows <- function(rows, method, bandwidth, noise_trend, seed, threads) {
   if (!isTRUE(noise_trend) && !isFALSE(noise_trend)) refuse("`noise_trend` must be TRUE or FALSE")
   settings <- list(
+    columns = as_utf8(as.character(colnames(rows$y))),
     method = method,
     bandwidth = if (!is.null(bandwidth)) one_number(bandwidth, "bandwidth"),
     noise_trend = noise_trend,
@@ -91,6 +92,6 @@ read_model <- function(path) {
   if (identical(bytes[1:3], as.raw(c(0xef, 0xbb, 0xbf)))) bytes <- bytes[-(1:3)]
   if (any(bytes == as.raw(0L)) || !validUTF8(rawToChar(bytes))) refuse(path, ": this is not a model")
   model <- new_model(`Encoding<-`(rawToChar(bytes), "UTF-8"))
-  tryCatch(describe(model), tweedie_error = function(error) refuse(path, ": ", conditionMessage(error)))
-  model
+  facts <- tryCatch(describe(model), tweedie_error = function(e) refuse(path, ": ", conditionMessage(e)))
+  new_model(model$json, unlist(facts$columns))
 }

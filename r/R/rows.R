@@ -23,6 +23,9 @@ as_numbers <- function(x, name) {
     x[] <- lapply(x, as_numbers, name)
     x <- as.matrix(x)
   }
+  if (inherits(x, "integer64")) {
+    x <- `storage.mode<-`(integer64_text(x), "double")
+  }
   if (!holds_numbers(x)) {
     refuse("`", name, "` must be numeric, not ", if (is.object(x)) class(x)[1L] else typeof(x))
   }
@@ -35,6 +38,13 @@ as_numbers <- function(x, name) {
   }
 }
 
+# Without bit64's methods, R reads its integers as tiny doubles, and the negative ones as NaN.
+integer64_text <- function(x) {
+  text <- engine("integer64_text", list(x = unclass(x)))
+  text[text == ""] <- NA
+  `attributes<-`(text, attributes(x)[intersect(c("dim", "dimnames", "names"), names(attributes(x)))])
+}
+
 # A plain NA is logical.
 holds_numbers <- function(x) {
   is.numeric(x) || (is.logical(x) && all(is.na(x)))
@@ -45,18 +55,15 @@ row_names <- function(x) {
 }
 
 # Rows and columns pair by position, which is not what is meant if they have the same names in another order.
-is_reordered <- function(ours, theirs) {
-  !identical(ours, theirs) && setequal(ours, theirs)
-}
-
 check_order <- function(x, name, y) {
-  if (is_reordered(row_names(y), row_names(x))) {
+  if (!identical(row_names(y), row_names(x)) && setequal(row_names(y), row_names(x))) {
     refuse("`", name, "` has the row names of `y` in another order: align them, or remove them")
   }
 }
 
 check_columns <- function(names, name, expected, of) {
-  if (is_reordered(expected, names)) {
+  both <- lapply(list(first = expected, second = names), function(x) as_utf8(as.character(x)))
+  if (engine("is_reordered", both)) {
     refuse("`", name, "` has the columns of ", of, " in another order: align them, or remove their names")
   }
 }
@@ -85,6 +92,7 @@ cov_of_rows <- function(cov, y) {
   d <- NCOL(y)
   check_columns(colnames(cov), "cov", colnames(y), "`y`")
   if (identical(dim(cov), c(d, d))) {
+    check_columns(rownames(cov), "cov", colnames(y), "`y`")
     return(list(shared_cov = cov))
   }
   if (!identical(dim(cov), c(NROW(y), d, d))) {
@@ -133,6 +141,7 @@ covariate_of_rows <- function(x, name, y, is_label) {
 # Integer codes with their levels, in UTF-8. Rows with no label have the empty one.
 as_labels <- function(x, name, y) {
   if (is.data.frame(x) && length(x) == 1L) x <- x[[1L]]
+  if (inherits(x, "integer64")) x <- integer64_text(x)
   if (inherits(x, "POSIXlt")) x <- as.POSIXct(x)
   if (!is.atomic(x) || length(x) != NROW(y) || NCOL(x) != 1L) {
     refuse("`", name, "` must be a vector with a label for each of the ", NROW(y), " rows of `y`")
@@ -168,6 +177,7 @@ se_from_p <- function(y, p, df = NULL) {
   y <- as_numbers(y, "y")
   if (length(p) != length(y)) refuse("`y` and `p` must have one length")
   check_order(p, "p", y)
+  check_columns(colnames(p), "p", colnames(y), "`y`")
   if (!is.null(df)) {
     if (!length(df) %in% c(1L, length(y))) refuse("`df` must be one number, or have the length of `y`")
     check_order(df, "df", y)

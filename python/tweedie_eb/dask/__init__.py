@@ -22,15 +22,16 @@ except ImportError as error:
     raise ImportError("tweedie_eb.dask needs Dask: pip install 'tweedie-eb[dask]'") from error
 
 from .. import _native
-from .._calls import Method, Request, Settings, checked_threads, warn
+from .._calls import Method, Request, Settings, checked_threads
 from .._compute import reported
 from .._convert import is_of
-from .._covariates import Covariates, Kinds, has_number_type, holds_labels, named_columns
+from .._covariates import Covariates, has_number_type, holds_labels, named_columns
 from .._model import Model
 from .._noise import stated
+from .._pairing import column_names, matched_noise
 from .._posterior import Summaries
 from .._progress import watcher
-from .._rows import RowArguments
+from .._rows import NO_MODEL, Expected, RowArguments
 from ._arrays import ArrayPartitions
 from ._tasks import merge, merge_sign_rates, merge_tallies, sign_rates, summarise, svalues, tally
 
@@ -65,6 +66,9 @@ class LazyPosterior(Summaries[Any]):
         parts = [delayed(sign_rates, pure=True)(part) for part in self._partitions.parts(rates)]
         return [self._partitions.map(svalues, rates, _merged(merge_sign_rates, parts))]
 
+    def _columns(self) -> tuple[str, ...]:
+        return column_names(self.mean) or self.model.columns or ()
+
     def _draws_first(self, draws: Any) -> Any:
         # A table's draws are its columns.
         return super()._draws_first(draws) if isinstance(draws, dask.array.Array) else draws
@@ -91,17 +95,16 @@ def fit(
     """
     settings, threads = Settings(method, bandwidth, noise_trend, seed), checked_threads(threads)
     summary = _merged(
-        merge, _partitions(y, {}, **given).each(partial(summarise, settings=settings))
+        merge, _partitions(y, NO_MODEL, **given).each(partial(summarise, settings=settings))
     ).compute()
     with watcher(progress, rows=0) as watch:
         engine = _native.fit_summary(summary, threads, watch)
-    warn(engine.warnings())
-    return Model(engine)
+    return Model._fitted(engine, column_names(y))
 
 
 def denoise(model: Model, y: Any, **given: Unpack[RowArguments]) -> LazyPosterior:
     """`Model.denoise` for a Dask array, Series or DataFrame. Nothing is computed until asked for."""
-    return LazyPosterior(model, _partitions(y, _kinds(model), **given))
+    return LazyPosterior(model, _partitions(y, _expected(model), **given))
 
 
 def assess(model: Model, y: Any, **given: Unpack[RowArguments]) -> dict[str, Any]:
@@ -110,14 +113,14 @@ def assess(model: Model, y: Any, **given: Unpack[RowArguments]) -> dict[str, Any
     It warns in this process, of all the rows together, and so can tell whether the model harms them.
     One partition cannot: in a sorted table its rows are selected for their values.
     """
-    tallies = _partitions(y, _kinds(model), **given).each(tally, _shared(model))
+    tallies = _partitions(y, _expected(model), **given).each(tally, _shared(model))
     return reported(_merged(merge_tallies, tallies).compute())
 
 
-def _kinds(model: Model) -> Kinds:
+def _expected(model: Model) -> Expected:
     if not isinstance(model, Model):
         raise ValueError(f"model must be the Model that fit returns, not {type(model).__name__}")
-    return model._kinds()
+    return model._expected()
 
 
 def _shared(model: Model) -> Any:
@@ -133,9 +136,10 @@ def _merged(merge: Callable[..., bytes], parts: list[Delayed]) -> Delayed:
 
 
 def _partitions(
-    y: Any, kinds: Kinds, /, by: Any = None, covariates: Covariates = None, **given: Any
+    y: Any, expected: Expected, /, by: Any = None, covariates: Covariates = None, **given: Any
 ) -> ArrayPartitions | FramePartitions:
-    noise, columns = stated(**given), named_columns(covariates)
+    noise = matched_noise(y, expected.value_columns(y), stated(**given))
+    columns, kinds = named_columns(covariates), expected.covariates
     # Every partition must take a column in the same way, whatever cells it has.
     kinds = {
         name: kinds[name] if name in kinds else _holds_labels(column) for name, column in columns.items()

@@ -4,7 +4,10 @@ Its columns are not turned into arrays. Dask joins small partitions according to
 a query reads, so such arrays would not line up with the table that they came from.
 """
 
+import hashlib
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from itertools import combinations_with_replacement
 from math import nan
 from operator import methodcaller
@@ -21,7 +24,6 @@ from .._calls import MATRICES, SCALARS, Quantity, Request
 from .._compute import packed
 from .._convert import numbers
 from .._covariates import Kinds, argument
-from .._model import Model
 from .._noise import arrange
 from ._tasks import TASK_THREADS, Layout
 
@@ -67,14 +69,17 @@ class FramePartitions:
     def each(self, task: Callable[..., bytes], *shared: Delayed) -> list[Delayed]:
         """What `task` makes of each partition's rows and the `shared` arguments."""
         meta = pd.Series(dtype=object)
-        cells = dd.map_partitions(_cell, self._layout, task, *self._frames, *shared, meta=meta)
+        cells = dd.map_partitions(partial(_cell, self._layout, task), *self._frames, *shared, meta=meta)
         return [delayed(methodcaller("item"), pure=True)(cell) for cell in cells.to_delayed()]
 
     def results(self, model: Delayed, request: Request) -> list[dd.Series | dd.DataFrame]:
         names = [self._column_names(quantity, request) for quantity in request.quantities]
         width = sum(1 if columns is None else len(columns) for columns in names)
         meta = pd.DataFrame(np.empty((0, width)), index=self._frames[0]._meta.index)
-        together = dd.map_partitions(_results, self._layout, request, model, *self._frames, meta=meta)
+        # Dask takes the divisions, which .loc needs, from the first argument.
+        together = dd.map_partitions(
+            partial(_results, self._layout, request), *self._frames, model, meta=meta
+        )
         results, at = [], 0
         for quantity, columns in zip(request.quantities, names, strict=True):
             if columns is None:
@@ -112,9 +117,20 @@ def _cell(layout: Layout, task: Callable[..., bytes], *operands: Any, partition_
     return pd.Series([task(rows, *operands[count:])], dtype=object)
 
 
-def _results(
-    layout: Layout, request: Request, model: Model, *pieces: Any, partition_info: dict[str, int]
-) -> Any:
+def _results(layout: Layout, request: Request, *operands: Any, partition_info: dict[str, Any]) -> Any:
+    *pieces, model = operands
     rows = layout.rows(pieces, partition=partition_info["number"])
+    if "draw" in request.quantities:
+        # Dask numbers the partitions anew once some are selected, so their contents seed them. Partitions
+        # that the index divides always differ in those; others may be copies, and need their numbers too.
+        request = replace(request, seed=_seed(request.seed, pieces))
+        rows = rows if partition_info["division"] is None else replace(rows, first_row=0)
     arrays = packed(model._engine, rows, request, TASK_THREADS)
     return pd.DataFrame(np.hstack(arrays), index=pieces[0].index, copy=False)
+
+
+def _seed(seed: int, pieces: list[Any]) -> int:
+    digest = hashlib.blake2b(str(seed).encode(), digest_size=7)
+    for piece in pieces:
+        digest.update(pd.util.hash_pandas_object(piece).to_numpy().tobytes())
+    return int.from_bytes(digest.digest(), "little")

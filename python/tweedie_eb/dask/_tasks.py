@@ -12,6 +12,7 @@ from .._compute import tallied
 from .._convert import Floats, numbers
 from .._covariates import Kinds, argument, converted
 from .._model import Model
+from .._pairing import check_same_order
 from .._rows import Rows, table_shape
 
 # Dask already runs a task on each core.
@@ -31,6 +32,7 @@ class Layout:
         if len(set(map(len, pieces))) > 1:
             lengths = ", ".join(f"{name} has {len(piece)}" for name, piece in given.items())
             raise ValueError(f"the arguments differ in their rows in partition {partition}: {lengths}")
+        check_same_order(**given)
         by = given.pop("by", None)
         columns = {name: given.pop(argument(name)) for name in self.covariates}
         noise = {name: numbers(name, piece) for name, piece in given.items()}

@@ -37,6 +37,8 @@ test_that("columns in another order are refused", {
   refuses(denoise(data$y, se = c(b = 1, a = 2)))
   refuses(denoise(data$y, cov = cov(data$y[, 2:1])))
   refuses(predict(post$model, data$y[, 2:1], se = 1))
+  refuses(denoise(data$y, se = cbind(se_b = data$se[, "b"], se_a = data$se[, "a"])))
+  refuses(predict(read_model(write_model(post, tempfile())), data$y[, 2:1], se = 1))
   expect_equal(predict(post$model, unname(data$y), se = unname(data$se))$mean, unname(post$mean))
   expect_identical(colnames(quantile(population(post))), c("a", "b"))
   expect_error(population(contrast(post, c(1, -1))), "a contrast has no", class = "tweedie_error")
@@ -65,4 +67,18 @@ test_that("each kind of label makes groups", {
   for (labels in kinds) {
     expect_equal(denoise(y, se = 1, by = rep(labels, 100), method = "gaussian")$mean, expected)
   }
+})
+
+test_that("64-bit integers are labels or numbers, without bit64's methods too", {
+  integer64 <- function(low) {
+    words <- writeBin(as.vector(rbind(low, -(low < 0L))), raw(), endian = "little")
+    structure(readBin(words, "double", length(low), endian = "little"), class = "integer64")
+  }
+  ids <- rep(c(-1L, -2L, 3L), 100)
+  y <- rnorm(300, c(-20, 0, 20), 2)
+  post <- denoise(y, se = 1, by = integer64(ids), method = "gaussian")
+  expect_identical(post$mean, denoise(y, se = 1, by = ids, method = "gaussian")$mean)
+  expect_identical(predict(post$model, y, by = ids)$mean, post$mean)
+  expect_identical(predict(iq, integer64(c(-5L, 90L)), se = 5)$mean, predict(iq, c(-5, 90), se = 5)$mean)
+  expect_identical(predict(iq, structure(-0, class = "integer64"), se = 5)$mean, NA_real_)
 })

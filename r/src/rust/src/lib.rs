@@ -30,6 +30,10 @@ fn engine(job: &str, arguments: ListSexp) -> Result<Sexp> {
         "contrast_name" => {
             front_end::contrast_name(&arguments.numbers("weights")?, &arguments.texts("columns")?).try_into()
         }
+        "is_reordered" => {
+            front_end::is_reordered(&arguments.texts("first")?, &arguments.texts("second")?).try_into()
+        }
+        "integer64_text" => integer64_text(&arguments),
         "se_from_p" => se_from_p(&arguments),
         _ => Err(savvy_err!("there is no job named {job}")),
     }
@@ -39,7 +43,9 @@ fn engine(job: &str, arguments: ListSexp) -> Result<Sexp> {
 fn fit(arguments: &Arguments) -> Result<Sexp> {
     let (estimator, input) = (arguments.estimator()?, Input::new(arguments)?);
     let rows = input.rows(None)?;
-    threads::run(arguments, |progress| estimator.fit(&rows.watched(progress))?.to_json())?.try_into()
+    let columns = arguments.texts("columns")?;
+    let named = |model| if columns.len() > 1 { front_end::with_column_names(model, &columns) } else { model };
+    threads::run(arguments, |progress| named(estimator.fit(&rows.watched(progress))?).to_json())?.try_into()
 }
 
 fn describe(arguments: &Arguments) -> Result<Sexp> {
@@ -47,6 +53,7 @@ fn describe(arguments: &Arguments) -> Result<Sexp> {
     from_json(&json!({
         "method": model.method().to_string(),
         "dimensions": model.dimensions(),
+        "columns": front_end::column_names(&model),
         "info": model.info(),
         "warnings": in_words(&model.warnings()),
         "text": model.to_string(),
@@ -153,6 +160,15 @@ fn expand_emit(arguments: &Arguments) -> Result<Sexp> {
         "array": Vec::from_iter(columns.iter().map(|result| result.array + 1)),
         "column": Vec::from_iter(columns.iter().map(|result| result.column + 1)),
     }))
+}
+
+/// The digits of bit64's integers, which R holds in the bits of doubles. The least one means NA, and has none.
+fn integer64_text(arguments: &Arguments) -> Result<Sexp> {
+    let text = |bits: &f64| match bits.to_bits().cast_signed() {
+        i64::MIN => String::new(),
+        integer => integer.to_string(),
+    };
+    Vec::from_iter(arguments.numbers("x")?.iter().map(text)).try_into()
 }
 
 fn se_from_p(arguments: &Arguments) -> Result<Sexp> {
