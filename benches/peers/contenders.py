@@ -28,6 +28,9 @@ class Outcome:
     sd: Floats | None = None
     # The posterior's chance that a call on a value is wrong.
     doubt: Floats | None = None
+    # The ends of the 90% intervals.
+    lower: Floats | None = None
+    upper: Floats | None = None
     log_density: Callable[[Floats, Floats], Floats] | None = None
     kernels: int | None = None
     # From a contender that runs elsewhere and keeps its own time.
@@ -43,7 +46,7 @@ def tweedie(y: Floats, se: Floats, **settings: Any) -> Timed:
     def timed() -> Outcome:
         post = tw.denoise(y, sigma=se, **settings)
         kernels = post.model.summary()["kernels"]
-        return Outcome(post.mean, post.sd, None, lambda y, se: post.model.log_density(y, sigma=se), kernels)
+        return Outcome(post.mean, post.sd, log_density=lambda y, se: post.model.log_density(y, sigma=se), kernels=kernels)
 
     return timed
 
@@ -54,6 +57,16 @@ def tweedie_with_signs(y: Floats, se: Floats, **settings: Any) -> Timed:
     def timed() -> Outcome:
         post = tw.denoise(y, sigma=se, **settings)
         return Outcome(post.mean, post.sd, post.lfsr)
+
+    return timed
+
+
+def tweedie_with_intervals(y: Floats, se: Floats) -> Timed:
+    import tweedie_eb as tw
+
+    def timed() -> Outcome:
+        post = tw.denoise(y, sigma=se)
+        return Outcome(post.mean, post.sd, post.lfsr, *post.interval(0.9))
 
     return timed
 

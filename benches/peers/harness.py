@@ -65,6 +65,8 @@ class Result:
     mean: Floats | None = None
     sd: Floats | None = None
     doubt: Floats | None = None
+    lower: Floats | None = None
+    upper: Floats | None = None
     log_likelihood: float = nan
     kernels: int = 0
     failure: str = ""

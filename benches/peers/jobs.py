@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.metadata import version
-from itertools import pairwise
+from itertools import pairwise, product
 from math import ceil
 from pathlib import Path
 from types import SimpleNamespace
@@ -96,6 +96,41 @@ class Jobs:
         peers = [("mashr", "in_r", {"rscript": self.options.rscripts.get("mashr"), "method": "mashr"})]
         lines = self.judged("16-D", problem, ("Tweedie", "tweedie_with_signs", {}), peers)
         table(f"Effects across tissues, {len(problem.y):,} rows", HONEST, JUDGED, lines)
+
+    def correlated(self) -> None:
+        rows, rscript = self.rows(10_000), self.options.rscripts.get("mashr")
+        peers = [
+            (f"mashr, {how}", "in_r", {"rscript": rscript, "method": method})
+            for how, method in [("from null rows", "mashr_simple"), ("by EM", "mashr_em")]
+        ]
+
+        def lines() -> Rows:
+            for effects, correlation in product(["shared", "sparse"], [0.2, 0.5]):
+                problem, ours = problems.correlated(effects, rows, correlation), ("Tweedie", "tweedie_with_signs", {})
+                yield from self.judged(f"{effects}, {correlation}", problem, ours, peers)
+
+        target = "10 times faster, with no more false calls."
+        table(f"8 conditions whose noise correlation is learned, {rows:,} rows", target, JUDGED, lines())
+
+    def intervals(self) -> None:
+        ashr = {"rscript": self.options.rscripts.get("ashr")}
+
+        def lines() -> Rows:
+            # ashr finds each interval by an optimiser of its own, so on the long table it is asked for none.
+            for rows, label, method in [
+                (self.rows(10_000), "ashr", "ashr_intervals"),
+                (self.rows(10**6), "ashr, with no intervals", "ashr_signs"),
+            ]:
+                for prior in self.options.priors:
+                    problem = problems.by_row(prior, rows)
+                    ours = self.bench.measure("tweedie_with_intervals", problem.arrays())
+                    theirs = self.beside([(label, "in_r", ashr | {"method": method})], problem.arrays())
+                    for who, result in [("Tweedie", ours), *theirs]:
+                        verdicts = [*problem.verdicts(result), problem.coverage(result)]
+                        yield [f"{prior}, {rows:,} rows", who, *result.costs(ours), *verdicts]
+
+        title = "Means, sds, lfsr and 90% intervals, se by row"
+        table(title, "200 times faster.", [*JUDGED, "Covered"], lines())
 
     def estimated_se(self) -> None:
         rows, df = self.rows(20_000), 4

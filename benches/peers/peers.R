@@ -18,10 +18,30 @@ poisson_mass <- function(prior, y, exposure, limit) {
   drop(mapply(part, prior$a, prior$b) %*% prior$pi)
 }
 
+# As in mashr's vignettes: canonical covariances, and ones learned from the strong rows.
+mash_covariances <- function(data) {
+  strong <- mashr::get_significant_results(mashr::mash_1by1(data), 0.05)
+  c(mashr::cov_canonical(data), mashr::cov_ed(data, mashr::cov_pca(data, 5, subset = strong), subset = strong))
+}
+
+mash_results <- function(data, covariances = mash_covariances(data)) {
+  lapply(mashr::mash(data, covariances, verbose = FALSE)$result[c(moments, "lfsr")], t)
+}
+
+# False calls are compared, so this keeps the penalty towards zero.
+ash_with_signs <- function(y, se) {
+  ashr::ash(y, se, mixcompdist = "normal", outputlevel = c(moments, "lfsr", "fitted_g", "data"))
+}
+
 methods <- list(
   # Only the results that are compared, and no penalty towards zero, which serves testing and not estimation.
   ashr = function(y, se) {
     ashr::ash(y, se, mixcompdist = "normal", prior = "uniform", outputlevel = moments)$result[moments]
+  },
+  ashr_signs = function(y, se) ash_with_signs(y, se)$result[c(moments, "lfsr")],
+  ashr_intervals = function(y, se) {
+    fit <- ash_with_signs(y, se)
+    c(fit$result[c(moments, "lfsr")], list(ashr::ashci(fit, level = 0.9, trace = FALSE)))
   },
   # NUMBER is the degrees of freedom. It gives the moderated se, and their degrees of freedom.
   limma = function(y, se) {
@@ -37,12 +57,15 @@ methods <- list(
     fit <- ashr::ash_pois(y, scale = se, link = "identity")
     c(fit$result[moments], list(poisson_mass(fit$fitted_g, y, se, number) / poisson_mass(fit$fitted_g, y, se, Inf)))
   },
-  # As in its vignettes: canonical covariances, and ones learned from the strong rows.
-  mashr = function(y, se) {
+  mashr = function(y, se) mash_results(mashr::mash_set_data(y, se)),
+  # Its two estimates of the noise's correlation: that of the rows that look null, and one by EM.
+  mashr_simple = function(y, se) {
     data <- mashr::mash_set_data(y, se)
-    strong <- mashr::get_significant_results(mashr::mash_1by1(data), 0.05)
-    learned <- mashr::cov_ed(data, mashr::cov_pca(data, 5, subset = strong), subset = strong)
-    fit <- mashr::mash(data, c(mashr::cov_canonical(data), learned), verbose = FALSE)
+    mash_results(mashr::mash_update_data(data, V = mashr::estimate_null_correlation_simple(data)))
+  },
+  mashr_em = function(y, se) {
+    data <- mashr::mash_set_data(y, se)
+    fit <- mashr::mash_estimate_corr_em(data, mash_covariances(data), details = TRUE)$mash.model
     lapply(fit$result[c(moments, "lfsr")], t)
   }
 )

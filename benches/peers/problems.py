@@ -39,6 +39,19 @@ class Problem:
         wrong = np.sign(mean) != np.sign(truth) if self.threshold is None else truth <= self.threshold
         return [error, f"{called.sum():,}", f"{(called & wrong).sum():,}"]
 
+    def coverage(self, result: Result) -> str:
+        """The share of the intervals that hold their true value."""
+        if result.lower is None:
+            return ""
+        truth = self.truth[: len(result.lower)]
+        return f"{np.mean((result.lower <= truth) & (truth <= result.upper)):.1%}"
+
+
+def by_row(prior: str, rows: int) -> Problem:
+    rng = np.random.default_rng(0)
+    truth, se = PRIORS[prior].draw(rng, rows), rng.uniform(0.5, 2, (rows, 1))
+    return Problem(truth, rng.normal(truth, se), se)
+
 
 def patches(rows: int) -> Problem:
     """Grey 8 x 8 patches of scikit-learn's sample photograph, each with its own noise of 25 grey levels."""
@@ -58,6 +71,17 @@ def tissues(rows: int, columns: int = 16) -> Problem:
     effects = rng.standard_normal((rows, 1)) + 0.35 * rng.standard_normal((rows, columns))
     truth = active * effects * rng.lognormal(0.7, 0.6, (rows, 1))
     return Problem(truth, rng.normal(truth), np.ones_like(truth))
+
+
+def correlated(effects: str, rows: int, correlation: float, columns: int = 8) -> Problem:
+    """The noise of every pair of conditions has this correlation. Effects are "shared" by a row, or "sparse"."""
+    rng, shape = np.random.default_rng(0), (rows, columns)
+    if effects == "shared":
+        truth = (rng.random((rows, 1)) < 0.15) * (rng.normal(0, 3, (rows, 1)) + rng.normal(0, 1, shape))
+    else:
+        truth = (rng.random(shape) < 0.05) * rng.normal(0, 4, shape)
+    noise = np.sqrt(correlation) * rng.normal(size=(rows, 1)) + np.sqrt(1 - correlation) * rng.normal(size=shape)
+    return Problem(truth, truth + noise, np.ones(shape))
 
 
 def estimated_se(prior: str, rows: int, df: float) -> Problem:

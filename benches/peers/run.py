@@ -21,10 +21,12 @@ HOME = ROOT / "target" / "peers"
 JOBS = {
     "shared": "1-D, one noise sd, beside KDEpy",
     "by-row": "1-D, se by row, beside ashr and pygmmis",
+    "intervals": "1-D, se by row, with intervals and lfsr, beside ashr",
     "ring": "a 2-D ring, beside pygmmis",
     "apogee": "3-D, se by row, real data, beside pygmmis; only with --apogee",
     "patches": "64-D image patches, beside scikit-learn's GaussianMixture",
     "tissues": "effects across 16 tissues, beside mashr",
+    "correlated": "8 conditions whose noise is correlated, which nobody is told, beside mashr",
     "estimated-se": "standard errors on 4 degrees of freedom, beside limma followed by ashr",
     "counts": "Poisson counts, beside ashr",
     "exact-kde": "the direct KDE sum in 8-D and 64-D, beside blocked NumPy",
@@ -38,10 +40,12 @@ JOBS = {
 PRIORS = ["sparse", "bimodal", "heavy-tailed"]
 R_PACKAGES = {
     "by-row": ["ashr"],
+    "intervals": ["ashr"],
     "small": ["ashr"],
     "counts": ["ashr"],
     "estimated-se": ["ashr", "limma"],
     "tissues": ["mashr"],
+    "correlated": ["mashr"],
 }
 ON_CONDA_FORGE = ["ashr", "mashr"]
 PEERS = ["KDEpy", "pillow", "pygmmis", "polars", "scikit-learn", "scipy", "threadpoolctl"]

@@ -30,8 +30,9 @@ def main(contender: str, settings: dict[str, Any], most_runs: int, judged_rows: 
     facts = {"seconds": min(times), "kernels": outcome.kernels or 0}
     if outcome.mean is not None:
         facts |= {"mean": outcome.mean[:judged_rows], "sd": outcome.sd[:judged_rows]}
-    if outcome.doubt is not None:
-        facts["doubt"] = outcome.doubt[:judged_rows]
+    for name in ("doubt", "lower", "upper"):
+        if (result := getattr(outcome, name)) is not None:
+            facts[name] = result[:judged_rows]
     if Path("held-out.npy").exists():
         facts["log_likelihood"] = outcome.log_density(*np.load("held-out.npy")).mean()
     np.savez("outcome.npz", **facts)

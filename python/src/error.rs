@@ -39,6 +39,7 @@ fn argument_of(field: Field) -> Option<&'static str> {
         Field::Df => Some("df"),
         Field::Exposure => Some("exposure"),
         Field::Trials => Some("trials"),
+        Field::Weight => Some("weights"),
         Field::Covariate => Some("covariates"),
         _ => None,
     }

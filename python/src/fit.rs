@@ -14,13 +14,17 @@ pub struct Settings {
     method: String,
     bandwidth: Option<f64>,
     noise_trend: bool,
+    empirical_null: bool,
     seed: u64,
 }
 
 impl Settings {
     fn estimator(&self) -> PyResult<Estimator> {
         let method = self.method.parse().map_err(|error| PyValueError::new_err(format!("{error}")))?;
-        let estimator = Estimator::new(method).noise_trend(self.noise_trend).seed(self.seed);
+        let estimator = Estimator::new(method)
+            .noise_trend(self.noise_trend)
+            .empirical_null(self.empirical_null)
+            .seed(self.seed);
         Ok(match self.bandwidth {
             Some(bandwidth) => estimator.bandwidth(bandwidth),
             None => estimator,

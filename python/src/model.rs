@@ -4,13 +4,13 @@ use numpy::{PyArray2, PyArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use serde_json::json;
-use tweedie::front_end::{column_names, with_column_names};
+use tweedie::front_end::{COMMAND_KEY, column_names, with_column_names};
 
 use crate::count_prior::CountPrior;
 use crate::error::{in_words, to_python};
 use crate::prior::Prior;
 use crate::request::Request;
-use crate::rows::Rows;
+use crate::rows::{Assumptions, Rows};
 use crate::threads;
 
 #[pyclass(module = "tweedie_eb._native", frozen)]
@@ -48,8 +48,10 @@ impl Model {
         column_names(&self.0)
     }
 
-    fn with_columns(&self, names: Vec<String>) -> Self {
-        Self(with_column_names(self.0.clone(), &names))
+    /// With a record of what later rows need: the names of several columns, and a stated correlation.
+    fn remembering(&self, names: Vec<String>, assumptions: Assumptions<'_>) -> Self {
+        let model = assumptions.correlation().saved_in(self.0.clone());
+        Self(if names.len() > 1 { with_column_names(model, &names) } else { model })
     }
 
     /// Each one's name, and whether it is labels.
@@ -79,9 +81,13 @@ impl Model {
     }
 
     fn groups(&self) -> Vec<(&str, Self)> {
-        let columns = self.columns();
-        let named = |model| columns.iter().fold(model, |model, names| with_column_names(model, names));
-        self.0.groups().map(|(label, model)| (label, Self(named(model.clone())))).collect()
+        let records = self.0.metadata().iter().filter(|(key, _)| *key != COMMAND_KEY);
+        let inheriting = |group: &tweedie::Model| {
+            let group =
+                self.columns().iter().fold(group.clone(), |group, names| with_column_names(group, names));
+            records.clone().fold(group, |group, (key, record)| group.with_metadata(key, record))
+        };
+        self.0.groups().map(|(label, group)| (label, Self(inheriting(group)))).collect()
     }
 
     /// An (n, width) array for each quantity, and the tally of the rows.
@@ -112,7 +118,7 @@ impl Model {
         let mut borrowed: Vec<_> = arrays.iter().map(|array| array.readwrite()).collect();
         let mut outputs: Vec<_> = borrowed.iter_mut().map(|array| array.as_array_mut()).collect();
 
-        let rows = rows.view(self.0.shared_noise())?;
+        let rows = rows.view(Some(&self.0))?;
         let tally = threads::run(py, threads, |progress| {
             self.0.compute_into(&rows.watched(progress), &request, &mut outputs)
         })?;

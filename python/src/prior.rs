@@ -7,7 +7,7 @@ use numpy::{
 use pyo3::prelude::*;
 
 use crate::error::to_python;
-use crate::rows::Noise;
+use crate::rows::Rows;
 use crate::threads;
 
 type Vector<'py> = Bound<'py, PyArray1<f64>>;
@@ -73,15 +73,14 @@ impl Prior {
         Ok(threads::run(py, None, |_| self.0.quantile(levels))?.into_pyarray(py))
     }
 
-    /// The true values and the observed ones.
+    /// The true values and the observed ones, for rows with the number and noise of `like`.
     fn simulate<'py>(
         &self,
         py: Python<'py>,
-        rows: usize,
-        noise: Noise<'py>,
+        like: Rows<'py>,
         seed: u64,
     ) -> PyResult<(Matrix<'py>, Matrix<'py>)> {
-        let noise = noise.view();
+        let (rows, noise) = (like.len(), like.noise(None)?);
         let simulated = threads::run(py, None, |_| tweedie::simulate(&self.0, rows, &noise, seed))?;
         Ok((simulated.truth.into_pyarray(py), simulated.observed.into_pyarray(py)))
     }

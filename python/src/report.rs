@@ -36,7 +36,7 @@ pub fn report(
     if let Some(words) = &description.noise {
         report = report.noise_in_words(words);
     }
-    let rows = rows.view(model.0.shared_noise())?;
+    let rows = rows.view(Some(&model.0))?;
     let name = |row: usize| description.row_name.bind(py).call1((row,)).map(|name| name.to_string());
     report.add(&rows, &|row| name(row).unwrap_or_else(|_| format!("row {row}"))).map_err(to_python)?;
     threads::run(py, threads, |progress| report.of_whole_table(&model.0, &rows.watched(progress)))

@@ -15,6 +15,7 @@ pub struct Request {
     size: Option<usize>,
     contrast: Option<Vec<f64>>,
     assess: bool,
+    fill: bool,
 }
 
 impl Request {
@@ -25,6 +26,7 @@ impl Request {
             .threshold(self.threshold)
             .seed(self.seed)
             .draws(self.size.unwrap_or(1))
+            .fill(self.fill)
             .assess(self.assess);
         let request =
             self.threshold_probability.into_iter().fold(request, tweedie::Request::population_threshold);

@@ -4,17 +4,21 @@ use numpy::ndarray::{ArrayView2, ArrayViewD, Axis};
 use numpy::{PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray3, PyReadonlyArrayDyn};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use tweedie::front_end::{self, Argument};
+use tweedie::Model;
+use tweedie::front_end::{self, Argument, Correlation};
 
 use crate::error::to_python;
 
 const ARGUMENTS: &[(Argument, &str)] = &[
     (Argument::Se, "sigma"),
+    (Argument::UnknownSigma, "sigma='auto'"),
     (Argument::Corr, "corr"),
+    (Argument::SharedCorr, "corr as a matrix or 'none'"),
     (Argument::Cov, "cov"),
     (Argument::Df, "df"),
     (Argument::Exposure, "exposure"),
     (Argument::Trials, "trials"),
+    (Argument::Replicates, "replicates"),
     (Argument::Covariates, "covariates"),
 ];
 
@@ -32,7 +36,7 @@ pub fn is_reordered(first: Vec<String>, second: Vec<String>) -> bool {
 
 /// An array's number of axes says whether it is for all rows or has an entry for each.
 #[derive(FromPyObject)]
-pub enum Noise<'py> {
+enum Noise<'py> {
     Estimated { sigma: PyReadonlyArrayDyn<'py, f64>, df: PyReadonlyArrayDyn<'py, f64> },
     CorrelatedByRow { sigma: PyReadonlyArray2<'py, f64>, corr: PyReadonlyArray2<'py, f64> },
     SharedCorrelated { sigma: PyReadonlyArray1<'py, f64>, corr: PyReadonlyArray1<'py, f64> },
@@ -45,7 +49,11 @@ pub enum Noise<'py> {
 }
 
 impl Noise<'_> {
-    pub fn view(&self) -> tweedie::Noise<'_> {
+    /// `correlated` completes a noise that is given as sds.
+    fn view<'a>(
+        &'a self,
+        correlated: impl Fn(tweedie::Noise<'a>) -> tweedie::Noise<'a>,
+    ) -> tweedie::Noise<'a> {
         match self {
             Self::CorrelatedByRow { sigma, corr } => {
                 tweedie::Noise::se_with_correlations(sigma.as_array(), corr.as_array())
@@ -54,9 +62,9 @@ impl Noise<'_> {
                 &sigma.as_array().to_vec(),
                 &corr.as_array().to_vec(),
             ),
-            Self::SigmaByRow { sigma } => tweedie::Noise::se(sigma.as_array()),
-            Self::SharedSigma { sigma } if sigma.len() == 1 => tweedie::Noise::sigma(sigma[0]),
-            Self::SharedSigma { sigma } => tweedie::Noise::sigmas(sigma),
+            Self::SigmaByRow { sigma } => correlated(tweedie::Noise::se(sigma.as_array())),
+            Self::SharedSigma { sigma } if sigma.len() == 1 => correlated(tweedie::Noise::sigma(sigma[0])),
+            Self::SharedSigma { sigma } => correlated(tweedie::Noise::sigmas(sigma)),
             Self::CovByRow { cov } => tweedie::Noise::covariances(cov.as_array()),
             Self::SharedCov { cov } => tweedie::Noise::covariance(cov.as_array()),
             Self::Estimated { sigma, df } => tweedie::Noise::se_with_df(column(sigma), column(df)),
@@ -78,25 +86,54 @@ enum Covariate<'py> {
     Labels(Vec<String>, PyReadonlyArray1<'py, u32>),
 }
 
+/// What is said of the noise beside its arrays.
+#[derive(FromPyObject)]
+pub struct Assumptions<'py> {
+    is_sigma_unknown: bool,
+    is_uncorrelated: bool,
+    correlation: Option<PyReadonlyArray2<'py, f64>>,
+}
+
+impl Assumptions<'_> {
+    pub fn correlation(&self) -> Correlation {
+        match &self.correlation {
+            Some(matrix) => Correlation::Stated(matrix.as_array().to_owned()),
+            None if self.is_uncorrelated => Correlation::None,
+            None => Correlation::Auto,
+        }
+    }
+}
+
 #[derive(FromPyObject)]
 pub struct Rows<'py> {
     y: PyReadonlyArray2<'py, f64>,
     noise: Option<Noise<'py>>,
     groups: Option<(Vec<String>, PyReadonlyArray1<'py, u32>)>,
     covariates: Vec<(String, Covariate<'py>)>,
+    weights: Option<PyReadonlyArray1<'py, f64>>,
+    pub assumptions: Assumptions<'py>,
     first_row: u64,
 }
 
 impl Rows<'_> {
-    /// `fallback` serves rows that state no noise.
-    pub fn view(&self, fallback: Option<tweedie::Noise<'static>>) -> PyResult<tweedie::Rows<'_>> {
-        let noise = match &self.noise {
-            Some(noise) => noise.view(),
-            None => fallback.ok_or_else(|| {
-                PyValueError::new_err("give the noise as sigma or cov, or for counts as exposure or trials: it cannot be estimated from y")
-            })?,
+    /// The noise that is stated, or else that of the model that the rows are for.
+    pub fn noise(&self, model: Option<&Model>) -> PyResult<tweedie::Noise<'_>> {
+        let correlation = self.assumptions.correlation().or_that_of(model);
+        let noise = match (&self.noise, model) {
+            (Some(noise), _) => Some(noise.view(|sds| correlation.given_to(sds, self.values().ncols()))),
+            (None, Some(model)) => model.shared_noise(),
+            (None, None) => self.assumptions.is_sigma_unknown.then(tweedie::Noise::unknown),
         };
-        let mut rows = tweedie::Rows::new(self.y.as_array(), noise).starting_at(self.first_row);
+        noise.ok_or_else(|| {
+            PyValueError::new_err("give the noise as sigma or cov, or for counts as exposure or trials")
+        })
+    }
+
+    pub fn view(&self, model: Option<&Model>) -> PyResult<tweedie::Rows<'_>> {
+        let mut rows = tweedie::Rows::new(self.y.as_array(), self.noise(model)?).starting_at(self.first_row);
+        if let Some(weights) = &self.weights {
+            rows = rows.weighted(weights.as_array());
+        }
         for (name, covariate) in &self.covariates {
             rows = match covariate {
                 Covariate::Numbers(numbers) => rows.covariate(name, numbers.as_array()),

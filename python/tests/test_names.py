@@ -65,7 +65,7 @@ def test_noise_in_another_order_is_matched(library, post):
 
 
 def test_dask_scikit_learn_and_standard_errors_match_too(post):
-    table = lazy(Y.join(SE, rsuffix="_se"))
+    table = lazy(Y.join(SE.add_suffix("_se")))
     se = table[["c_se", "a_se", "b_se"]]
     matched = twd.denoise(post.model, table[list(Y)], sigma=se.rename(columns=lambda name: name[0]))
     assert_array_equal(matched.mean.compute(), post.mean)

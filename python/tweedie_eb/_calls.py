@@ -17,7 +17,7 @@ Method: TypeAlias = Literal["deconv", "kde", "npmle", "gaussian"]
 
 Quantity: TypeAlias = Literal[
     "mean", "sd", "cov", "mmse", "noise", "lower", "upper", "median", "mode", "lfsr", "exceedance", "draw",
-    "log_density", "score", "hessian", "predictive_quantile", "loss", "percentile", "svalue",
+    "log_density", "score", "hessian", "predictive_quantile", "loss", "percentile", "svalue", "lfdr",
 ]  # fmt: skip
 
 # Quantities with one number for a row, or one for each pair of columns. The rest have one for each column.
@@ -40,6 +40,7 @@ class Settings:
     method: Method
     bandwidth: float | None
     noise_trend: bool
+    empirical_null: bool
     seed: int
 
     def __post_init__(self) -> None:
@@ -48,8 +49,8 @@ class Settings:
             raise ValueError(f"method must be a name, such as 'deconv', not {self.method!r}")
         if self.bandwidth is not None:
             check_real("bandwidth", self.bandwidth)
-        if not isinstance(self.noise_trend, bool | np.bool_):
-            raise ValueError(f"noise_trend must be True or False, not {self.noise_trend!r}")
+        check_flag("noise_trend", self.noise_trend)
+        check_flag("empirical_null", self.empirical_null)
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,7 @@ class Request:
     threshold: float = 0.0
     seed: int = 0
     assess: bool = False
+    fill: bool = False
     # Instead of the threshold: the share of the population that lies below it.
     threshold_probability: float | None = None
     # The number of draws, if they are to have an axis.
@@ -79,6 +81,7 @@ class Request:
         if self.size is not None:
             check_whole("size", self.size, 1, MAX_DRAWS)
         check_whole("seed", self.seed)
+        check_flag("fill", self.fill)
         check_level(self.level)
         check_real("threshold", self.threshold)
 
@@ -86,6 +89,11 @@ class Request:
 def check_whole(name: str, number: object, least: int = 0, most: int = 2**63 - 1) -> None:
     if not (isinstance(number, Integral) and least <= int(number) <= most):
         raise ValueError(f"{name} must be a whole number from {least} to {most}, not {number!r}")
+
+
+def check_flag(name: str, flag: object) -> None:
+    if not isinstance(flag, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {reprlib.repr(flag)}")
 
 
 def check_real(name: str, number: object) -> None:

@@ -2,16 +2,15 @@
 
 import reprlib
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from decimal import Decimal
 from numbers import Real
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
-Labels: TypeAlias = ArrayLike | Iterable[object]
 
 
 def is_of(library: str, given: object) -> bool:
@@ -102,41 +101,3 @@ def is_missing(cell: object) -> bool:
     if cell is None or cell is np.ma.masked or (pandas and cell is pandas.NA):
         return True
     return not isinstance(cell, np.ndarray) and bool(cell != cell)
-
-
-class Groups(NamedTuple):
-    """Row i is in the group `labels[codes[i]]`."""
-
-    labels: list[str]
-    codes: NDArray[np.uint32]
-
-
-def groups(by: Any, rows: int, name: str = "by") -> Groups:
-    """Numbers the distinct labels of `by`."""
-    check_holds_cells(name, by)
-    if isinstance(by, str | bytes) or not isinstance(by, Iterable) or getattr(by, "shape", ())[1:]:
-        raise ValueError(f"{name} must be one column, with a label for each row")
-    by = as_numpy_mask(by)
-    # NumPy would turn integer ids with a gap into floats, and so merge the long ones.
-    as_list = getattr(by, "tolist", None) or getattr(by, "to_list", None) or getattr(by, "to_pylist", None)
-    cells = as_list() if as_list else list(by)
-    if len(cells) != rows:
-        raise ValueError(f"{name} has {len(cells)} labels, but y has {rows} rows")
-    try:
-        distinct = dict.fromkeys(cells)
-    except TypeError as error:
-        raise ValueError(f"{name} must be one column of labels, not of lists or records") from error
-    labels: dict[str, int] = {}
-    code_of = {cell: labels.setdefault(_label(cell), len(labels)) for cell in distinct}
-    return Groups(list(labels), np.fromiter(map(code_of.__getitem__, cells), np.uint32, rows))
-
-
-def _label(cell: object) -> str:
-    """The cell as text. A model knows the other spellings of a number, a boolean or a date."""
-    if is_missing(cell):
-        return ""
-    if isinstance(cell, bytes):
-        return cell.decode(errors="backslashreplace")
-    if isinstance(cell, float | np.floating) and cell.is_integer():
-        return str(int(cell))
-    return str(cell)

@@ -10,15 +10,14 @@ import numpy as np
 
 from ._convert import (
     Floats,
-    Groups,
     as_numpy_mask,
     check_holds_cells,
     column_keys,
-    groups,
     is_frame_or_series,
     is_missing,
     numbers,
 )
+from ._labels import Groups, groups
 
 # A table, a mapping from names to columns, an (n, k) array, or one column. Tables share no type.
 Covariates: TypeAlias = Any

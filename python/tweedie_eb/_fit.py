@@ -4,12 +4,12 @@ from numpy.typing import ArrayLike
 
 from . import _native
 from ._calls import Method, Settings, checked_threads
-from ._convert import Labels
 from ._covariates import Covariates
+from ._labels import Labels
 from ._model import Model
 from ._posterior import Posterior
 from ._progress import watcher
-from ._rows import Rows
+from ._rows import NO_MODEL, Rows
 
 
 def fit(
@@ -23,6 +23,8 @@ def fit(
     trials: ArrayLike | None = None,
     by: Labels | None = None,
     covariates: Covariates = None,
+    weights: ArrayLike | None = None,
+    empirical_null: bool = False,
     method: Method = "deconv",
     bandwidth: float | None = None,
     noise_trend: bool = True,
@@ -35,21 +37,27 @@ def fit(
     Args:
         y: The observations, (n,) or (n, d). NaN, None and masked entries are missing.
         sigma: The noise's standard deviation, which broadcasts against `y`: one number, (d,) for
-            each column, (n, 1) for each row, or the shape of `y`.
-        corr: With `sigma`, the noise's correlations as the upper triangle by rows:
-            (d(d-1)/2,) for all rows, or (n, d(d-1)/2).
+            each column, (n, 1) for each row, or the shape of `y`. For a wide table, "auto" learns one
+            number for all its cells.
+        corr: With `sigma`, the noise's correlations: a (d, d) matrix for all rows, or its upper triangle
+            by rows, as (d(d-1)/2,) or (n, d(d-1)/2). By default, or with "auto", one matrix is learned
+            if the data show it. "none" says that there is no correlation.
         cov: Instead of `sigma`, the noise's covariance: (d, d) for all rows, or (n, d, d).
         df: With `sigma`, the degrees of freedom on which it was estimated. This and the next two are
             for a `y` of one column, and are one number or one for each row.
         exposure: Instead of `sigma`: `y` holds Poisson counts, and results are rates for each unit of this.
         trials: Instead of `sigma`: `y` holds successes out of so many, and results are probabilities.
-        by: A label for each row. Each group gets a prior of its own.
+        by: A label for each row, or a table or list of such columns. Each group gets a prior of its own.
         covariates: For a `y` of one column, the columns on which the prior may depend: a table, a dict
             of columns, an (n, k) array or one column. Text, categories, booleans and dates are labels.
+        weights: The number of rows that each row stands for in the fit, which may be fractional or 0.
+        empirical_null: Whether to take most true values for 0, and learn the noise's bias and scale
+            from the central rows. The model then corrects every row that it is given.
         method: "deconv", which needs no tuning; "kde", which needs complete rows and one noise for
             all; "npmle"; or "gaussian", which is James-Stein shrinkage.
         bandwidth: For "kde", the kernels' standard deviation in the units of `y`. Default: automatic.
-        noise_trend: Whether a 1-D "deconv" prior may depend on `sigma`, if the data show that it does.
+        noise_trend: Whether a 1-D "deconv" prior may depend on `sigma`, `exposure` or `trials`,
+            if the data show that it does.
         seed: For the fit's sampling and starting points.
         threads: Default: all cores. The number changes no result.
         progress: Whether a long fit shows a progress bar. Default: in a terminal or a notebook.
@@ -66,6 +74,8 @@ def fit(
     """
     rows = Rows.of(
         y,
+        NO_MODEL,
+        weights,
         sigma=sigma,
         corr=corr,
         cov=cov,
@@ -75,7 +85,7 @@ def fit(
         by=by,
         covariates=covariates,
     )
-    return _fit(rows, Settings(method, bandwidth, noise_trend, seed), threads, progress)
+    return _fit(rows, Settings(method, bandwidth, noise_trend, empirical_null, seed), threads, progress)
 
 
 def denoise(
@@ -89,14 +99,19 @@ def denoise(
     trials: ArrayLike | None = None,
     by: Labels | None = None,
     covariates: Covariates = None,
+    weights: ArrayLike | None = None,
+    empirical_null: bool = False,
     method: Method = "deconv",
     bandwidth: float | None = None,
     noise_trend: bool = True,
     seed: int = 0,
     threads: int | None = None,
     progress: bool | None = None,
+    fill: bool = False,
 ) -> Posterior:
     """Fits a model to the rows and gives each row's posterior. The arguments are those of `fit`.
+
+    With `fill`, a row with no value gets its prior, given its covariates and group, in place of NaN.
 
     >>> import numpy as np, tweedie_eb as tw
     >>> y = np.random.default_rng(0).normal(0, 2, size=(5_000, 2))
@@ -107,6 +122,8 @@ def denoise(
     """
     rows = Rows.of(
         y,
+        NO_MODEL,
+        weights,
         sigma=sigma,
         corr=corr,
         cov=cov,
@@ -116,11 +133,11 @@ def denoise(
         by=by,
         covariates=covariates,
     )
-    model = _fit(rows, Settings(method, bandwidth, noise_trend, seed), threads, progress)
-    return Posterior(model, rows, threads, are_rows_fresh=False)
+    model = _fit(rows, Settings(method, bandwidth, noise_trend, empirical_null, seed), threads, progress)
+    return Posterior(model, rows, threads, fill, are_rows_fresh=False)
 
 
 def _fit(rows: Rows, settings: Settings, threads: int | None, progress: bool | None) -> Model:
     with rows.naming_errors(), watcher(progress, len(rows.y)) as watch:
         engine = _native.fit(settings, rows, checked_threads(threads), watch)
-    return Model._fitted(engine, rows.names.columns)
+    return Model._fitted(engine, rows.names.columns, rows.assumptions)

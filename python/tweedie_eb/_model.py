@@ -15,6 +15,7 @@ from ._calls import Quantity, Request, check_real, warn
 from ._compute import reported, shaped, tallied
 from ._convert import Floats
 from ._count_prior import CountPrior
+from ._noise import Assumptions
 from ._posterior import Posterior
 from ._prior import Prior
 from ._rows import Expected, RowArguments, Rows
@@ -48,10 +49,10 @@ class Model:
         return Model(_native.Model.from_prior(prior._engine))
 
     def denoise(
-        self, y: ArrayLike, *, threads: int | None = None, **given: Unpack[RowArguments]
+        self, y: ArrayLike, *, fill: bool = False, threads: int | None = None, **given: Unpack[RowArguments]
     ) -> Posterior:
-        """The posterior of each row's true value."""
-        return Posterior(self, self._rows(y, given), threads)
+        """The posterior of each row's true value. With `fill`, a row with no value gets its prior."""
+        return Posterior(self, self._rows(y, given), threads, fill)
 
     def log_density(
         self, y: ArrayLike, *, threads: int | None = None, **given: Unpack[RowArguments]
@@ -90,10 +91,10 @@ class Model:
         return Expected(self.columns or (), dict(self._engine.covariates()))
 
     @staticmethod
-    def _fitted(engine: _native.Model, columns: Sequence[str]) -> Model:
-        """Issues the fit's warnings, and keeps the names of several columns."""
+    def _fitted(engine: _native.Model, columns: Sequence[str], assumptions: Assumptions) -> Model:
+        """Issues the fit's warnings, and keeps what later rows need."""
         warn(engine.warnings())
-        return Model(engine.with_columns(columns) if len(columns) > 1 else engine)
+        return Model(engine.remembering(columns, assumptions))
 
     def _one(
         self, quantity: Quantity, y: ArrayLike, threads: int | None, **given: Unpack[RowArguments]
@@ -141,10 +142,12 @@ class Model:
         return CountPrior(self)
 
     def summary(self) -> dict[str, Any]:
-        """The facts of the fit: method, rows used and left out, kernels, estimated errors and warnings."""
+        """The facts of the fit: rows, kernels, estimated errors, inferred noise and warnings."""
         return {
             "method": self.method,
             "dimensions": self.dimensions,
+            "inferred_noise": {},
+            "share_of_zeros": [],
             **json.loads(self._engine.info()),
             "warnings": self._engine.warnings(),
         }

@@ -35,7 +35,7 @@ class Names:
         named = [f"{_NOISE_WORDS[name]} in {_listed(x)}" for name, x in given.items() if names_of(x)]
         noise = ", ".join(named) if named and len(named) == len(given) else None
         index = y.index if is_of("pandas", y) else None
-        return Names(columns, index, is_of("polars", y), noise, (*names_of(by), "group")[0])
+        return Names(columns, index, is_of("polars", y), noise, ", ".join(names_of(by)) or "group")
 
     def values(self, shape: tuple[int, ...], contrast: tuple[float, ...] | None = None) -> list[str]:
         """A name for each column of a y of this shape. Those of an array are numbered, as in the command."""

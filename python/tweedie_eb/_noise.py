@@ -42,6 +42,43 @@ class Noise(NamedTuple):
         )
 
 
+class Assumptions(NamedTuple):
+    """What is said of the noise of all rows beside those arguments, as the extension reads it."""
+
+    is_sigma_unknown: bool = False
+    is_uncorrelated: bool = False
+    correlation: Floats | None = None
+
+
+def assumed(given: Mapping[str, Any], rows: float, columns: int) -> tuple[Assumptions, dict[str, Any]]:
+    """Checks that the arguments go together, and parts the assumptions from the arrays that are left."""
+    arrays, names = dict(given), []
+    is_sigma_unknown = _take_word(arrays, "sigma", ["auto"]) == "auto"
+    is_uncorrelated = _take_word(arrays, "corr", ["auto", "none"]) == "none"
+    matrix = None
+    if "corr" in arrays and not hasattr(arrays["corr"], "dask"):
+        corr = arrays["corr"] = numbers("corr", arrays["corr"])
+        # Three rows of three pairs are square too, but no pair has the correlation 1.
+        is_by_row = rows == columns == 3 and corr.ndim == 2 and not np.allclose(corr.diagonal(), 1)
+        if corr.shape == (columns, columns) and not is_by_row:
+            matrix = arrays.pop("corr").copy()
+    if is_sigma_unknown:
+        names.append("sigma='auto'")
+    if is_uncorrelated or matrix is not None:
+        names.append("corr as a matrix or 'none'")
+    _native.check_arguments([*arrays, *names], columns)
+    return Assumptions(is_sigma_unknown, is_uncorrelated, matrix), arrays
+
+
+def _take_word(arguments: dict[str, Any], name: str, words: list[str]) -> str | None:
+    if not isinstance(arguments.get(name), str):
+        return None
+    word: str = arguments.pop(name)
+    if word not in words:
+        raise ValueError(f"{name} must be numbers or {' or '.join(map(repr, words))}, not {word!r}")
+    return word
+
+
 def stated(**arguments: Any) -> dict[str, Any]:
     """The arguments that were given, by name."""
     if unknown := sorted(arguments.keys() - AXES_BY_ROW.keys()):
@@ -50,7 +87,6 @@ def stated(**arguments: Any) -> dict[str, Any]:
 
 
 def arrange_in_memory(rows: int, columns: int, given: Mapping[str, ArrayLike]) -> dict[str, Floats]:
-    _native.check_arguments(list(given), columns)
     return {name: arrange(name, numbers(name, array), rows, columns) for name, array in given.items()}
 
 
@@ -85,7 +121,8 @@ def arrange(name: str, array: Any, rows: float, columns: int) -> Any:
         if array.shape[0] == 1:
             return array[0]
     shapes = f"({n},)" if width == 1 else f"({width},) for all rows, or ({n}, 1) or ({n}, {width}) by row"
-    raise ValueError(f"{name} has shape {array.shape}, but y needs one number, or shape {shapes}")
+    matrix = f"; or a matrix of shape {(columns, columns)}" if name == "corr" else ""
+    raise ValueError(f"{name} has shape {array.shape}, but y needs one number, or shape {shapes}{matrix}")
 
 
 def _pairs(columns: int) -> int:

@@ -33,17 +33,19 @@ def check_same_order(**given: Any) -> None:
 def check_same_unit(name: str, given: Any, other_name: str, other: Any, power: int = 1) -> None:
     """Refuses Astropy quantities or columns in different units, since only their numbers are read."""
     astropy = sys.modules.get("astropy.units")
-    ours, theirs = (getattr(one, "unit", None) if astropy else None for one in (given, other))
-    if astropy and isinstance(ours, astropy.UnitBase) and isinstance(theirs, astropy.UnitBase):
-        if ours**power != theirs:
-            raise ValueError(f"{name} is in '{ours}', but {other_name} is in '{theirs}': convert one of them")
+    if not astropy:
+        return
+    ours, theirs = (getattr(one, "unit", None) for one in (given, other))
+    if isinstance(ours, astropy.UnitBase) and isinstance(theirs, astropy.UnitBase) and ours**power != theirs:
+        raise ValueError(f"{name} is in '{ours}', but {other_name} is in '{theirs}': convert one of them")
 
 
 def check_not_reordered(name: str, names: Sequence[str], owner: str, columns: Sequence[str]) -> None:
     if _native.is_reordered(columns, names):
         raise ValueError(
             f"{name} has the columns {reprlib.repr(list(names))}, which are in another order than those"
-            f" of {owner}, {reprlib.repr(list(columns))}: reorder them, or pass an array to pair them by position"
+            f" of {owner}, {reprlib.repr(list(columns))}: reorder them, or pass an array to pair them"
+            " by position"
         )
 
 

@@ -85,6 +85,11 @@ class Summaries(ABC, Generic[Array]):
         return self._one("lfsr")
 
     @cached_property
+    def lfdr(self) -> Array:
+        """The local false discovery rate of each coordinate: P(X = 0). It is never above `lfsr`."""
+        return self._one("lfdr")
+
+    @cached_property
     def svalue(self) -> Array:
         """The mean `lfsr` of the rows at least as sure as this one, in each column.
 
@@ -192,15 +197,18 @@ class Posterior(InMemory):
 
     model: "Model"
     """The model that gave these results."""
-    # A default, for the pickles of the first release.
+    # Defaults, for the pickles of earlier releases.
     _are_rows_fresh = True
+    _fill = False
 
-    def __init__(self, model: "Model", rows: Rows, threads: int | None, are_rows_fresh: bool = True) -> None:
+    def __init__(
+        self, model: "Model", rows: Rows, threads: int | None, fill: bool, are_rows_fresh: bool = True
+    ) -> None:
         """Not for users: call `denoise`."""
-        self._are_rows_fresh = are_rows_fresh
+        self._fill, self._are_rows_fresh = fill, are_rows_fresh
         self.model, self._rows, self._threads = model, rows, threads
         # Assessing fresh rows is what warns that the model harms them. A fit has judged its own.
-        request = Request(("mean", "sd"), assess=are_rows_fresh)
+        request = Request(("mean", "sd"), assess=are_rows_fresh, fill=fill)
         self.mean, self.sd = unpacked(packed(model._engine, rows, request, threads), request, rows.shape)
         self._fingerprints = self._fingerprint()
 
@@ -251,7 +259,7 @@ class Posterior(InMemory):
 
     def _packed(self, request: Request) -> list[Floats]:
         self._check_unchanged()
-        return packed(self.model._engine, self._rows, request, self._threads)
+        return packed(self.model._engine, self._rows, replace(request, fill=self._fill), self._threads)
 
     def __repr__(self) -> str:
         return f"<tweedie_eb.Posterior of shape {self.mean.shape}, by {self.model.method}>"

@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 from . import _native
 from ._calls import check_real, check_whole
 from ._convert import Floats, numbers
-from ._noise import arrange_in_memory, stated
 from ._rows import Rows, table_shape
 
 
@@ -111,12 +110,11 @@ class Prior:
         check_whole("rows", rows)
         check_whole("seed", seed)
         shape = (rows,) if self.dimensions == 1 else (rows, self.dimensions)
-        noise = arrange_in_memory(rows, self.dimensions, stated(sigma=sigma, corr=corr, cov=cov))
-        layout = Rows.arranged(np.empty(shape), noise, by=None)
+        layout = Rows.of(np.empty(shape), sigma=sigma, corr=corr, cov=cov)
         if layout.noise is None:
             raise ValueError("give the noise as sigma or cov")
         with layout.naming_errors():
-            truth, observed = self._engine.simulate(rows, layout.noise, seed)
+            truth, observed = self._engine.simulate(layout, seed)
         return truth.reshape(shape), observed.reshape(shape)
 
     def __reduce__(self) -> tuple[Callable[..., "Prior"], tuple[Floats, Floats, Floats]]:

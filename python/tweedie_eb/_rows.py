@@ -8,16 +8,18 @@ from typing import Any, TypedDict
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._convert import Floats, Groups, Labels, groups, numbers
+from ._convert import Floats, numbers
 from ._covariates import Covariate, Covariates, Kinds, argument, converted, named_columns
+from ._labels import Groups, Labels, by_columns, combined_groups
 from ._names import Names, names_of
-from ._noise import Noise, arrange_in_memory, stated
+from ._noise import Assumptions, Noise, arrange_in_memory, assumed, stated
 from ._pairing import check_not_reordered, check_same_order, check_same_unit, column_names, matched_noise
 
 # Partitions of unknown length get row numbers this far apart: the engine needs only distinct ones.
 PARTITION_STRIDE = 2**40
 
 NO_NAMES = Names()
+NO_ASSUMPTIONS = Assumptions()
 
 
 class RowArguments(TypedDict, total=False):
@@ -57,6 +59,15 @@ def table_shape(shape: tuple[int, ...], name: str = "y") -> tuple[int, int]:
     return rows, columns
 
 
+def row_weights(given: ArrayLike | None, rows: int) -> Floats | None:
+    if given is None:
+        return None
+    weights = numbers("weights", given)
+    if weights.shape not in ((rows,), (rows, 1)):
+        raise ValueError(f"weights has shape {weights.shape}, but y needs ({rows},)")
+    return weights.reshape(rows)
+
+
 @dataclass(frozen=True, eq=False)
 class Rows:
     y: Floats
@@ -69,11 +80,14 @@ class Rows:
     partition: int | None
     names: Names = NO_NAMES
     covariates: tuple[Covariate, ...] = ()
+    weights: Floats | None = None
+    assumptions: Assumptions = NO_ASSUMPTIONS
 
     @staticmethod
     def of(
         y: ArrayLike,
         expected: Expected = NO_MODEL,
+        weights: ArrayLike | None = None,
         /,
         *,
         by: Labels | None = None,
@@ -84,15 +98,23 @@ class Rows:
         values = numbers("y", y)
         n, d = table_shape(values.shape)
         matched = matched_noise(y, expected.value_columns(y), given)
-        check_same_order(y=y, **matched, by=by)
+        check_same_order(y=y, **matched, by=by, weights=weights)
+        for column in by_columns(by) or ():
+            check_same_order(y=y, by=column)
         for name, column in columns.items():
             check_same_order(y=y, **{argument(name): column})
         check_same_unit("y", y, "sigma", given.get("sigma"))
         check_same_unit("y", y, "cov", given.get("cov"), power=2)
         # A Polars Series of arrays has one name for all its columns.
         names = Names.of(y, names_of(y) if len(names_of(y)) == d else (), given, by)
-        rows = Rows.arranged(values, arrange_in_memory(n, d, matched), by)
-        return replace(rows, names=names, covariates=converted(columns, n, expected.covariates))
+        assumptions, arrays = assumed(matched, n, d)
+        return replace(
+            Rows.arranged(values, arrange_in_memory(n, d, arrays), by),
+            names=names,
+            covariates=converted(columns, n, expected.covariates),
+            weights=row_weights(weights, n),
+            assumptions=assumptions,
+        )
 
     @staticmethod
     def arranged(
@@ -106,7 +128,7 @@ class Rows:
         return Rows(
             y=y.reshape(rows, columns),
             noise=Noise.of(rows, columns, noise) if noise else None,
-            groups=None if by is None else groups(by, rows),
+            groups=None if by is None else combined_groups(by, rows),
             shape=y.shape,
             first_row=first_row if partition is None else partition * PARTITION_STRIDE,
             partition=partition,
@@ -115,7 +137,8 @@ class Rows:
     def arrays(self) -> dict[str, Floats]:
         """By argument, the arrays that may be views of the caller's own."""
         covariates = {argument(name): x for name, x in self.covariates if not isinstance(x, Groups)}
-        return {"y": self.y} | (self.noise.arrays() if self.noise else {}) | covariates
+        weights = {} if self.weights is None else {"weights": self.weights[:, None]}
+        return {"y": self.y} | (self.noise.arrays() if self.noise else {}) | covariates | weights
 
     def copy(self) -> "Rows":
         """With arrays of their own."""
@@ -141,5 +164,6 @@ class Rows:
                 place += f", column {column}"
             raise ValueError(f"{name}, {place}: {value} {problem}") from None
         except _native.SharedNoiseError as error:
-            names = " and ".join(self.noise.arrays() if self.noise else ())
+            matrix = [] if self.assumptions.correlation is None else ["corr"]
+            names = " and ".join([*(self.noise.arrays() if self.noise else ["sigma"]), *matrix])
             raise ValueError(f"{names}: {error}") from None

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 try:
@@ -22,11 +23,14 @@ class TweedieDenoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  #
     """Replaces each row of noisy features by its posterior mean, and fills in its missing ones.
 
     Args:
-        sigma: The noise's standard deviation: one number, or one for each feature.
+        sigma: The noise's standard deviation: one number, or one for each feature. "auto" learns one
+            number, which takes many features that share a few directions; otherwise `fit` asks for it.
+        corr: The noise's correlation between features: "auto", "none" or a matrix.
         method, bandwidth, seed, threads: As for `tweedie_eb.fit`.
 
     Attributes:
         model_: The fitted `tweedie_eb.Model`.
+        sigma_: The noise's standard deviation in each feature, as it was given or learned.
 
     >>> import numpy as np
     >>> from tweedie_eb.sklearn import TweedieDenoiser
@@ -37,34 +41,53 @@ class TweedieDenoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  #
 
     def __init__(
         self,
-        sigma: ArrayLike = 1.0,
+        sigma: ArrayLike = "auto",
         *,
+        corr: ArrayLike = "auto",
         method: Method = "deconv",
         bandwidth: float | None = None,
         seed: int = 0,
         threads: int | None = None,
     ) -> None:
         self.sigma = sigma
+        self.corr = corr
         self.method = method
         self.bandwidth = bandwidth
         self.seed = seed
         self.threads = threads
 
-    def fit(self, X: ArrayLike, y: object = None) -> "TweedieDenoiser":
-        """Estimates the density of the rows of `X`. `y` is ignored."""
+    def fit(
+        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+    ) -> "TweedieDenoiser":
+        """Estimates the density of the rows of `X`, each of which stands for `sample_weight` rows."""
         rows = self._validated(X, reset=True, ensure_min_samples=2)
-        sigma = numbers("sigma", matched_noise(X, column_names(X), {"sigma": self.sigma})["sigma"])
-        if sigma.shape not in ((), rows.shape[1:], (1, rows.shape[1])):
-            raise ValueError(f"sigma must be one number, or one for each of the {rows.shape[1]} features")
-        self.model_ = fit(
-            rows,
-            sigma=sigma.reshape(1, -1),
-            method=self.method,
-            bandwidth=self.bandwidth,
-            seed=self.seed,
-            threads=self.threads,
-            progress=False,
-        )
+        features = rows.shape[1]
+        noise = matched_noise(X, column_names(X), {"sigma": self.sigma, "corr": self.corr})
+        if sample_weight is not None and not numbers("sample_weight", sample_weight).any():
+            raise ValueError("every sample_weight is zero")
+        is_learned = isinstance(self.sigma, str)
+        if not is_learned:
+            sigma = numbers("sigma", noise["sigma"])
+            if sigma.shape not in ((), (features,), (1, features)):
+                raise ValueError(f"sigma must be one number, or one for each of the {features} features")
+            noise["sigma"] = sigma.reshape(1, -1)
+        try:
+            self.model_ = fit(
+                rows,
+                **noise,
+                weights=sample_weight,
+                method=self.method,
+                bandwidth=self.bandwidth,
+                seed=self.seed,
+                threads=self.threads,
+                progress=False,
+            )
+        except ValueError as error:
+            if is_learned:
+                error.args = (f"{error}. TweedieDenoiser(sigma=...) states the noise.",)
+            raise
+        sds = self.model_.summary()["inferred_noise"]["sd"] if is_learned else noise["sigma"][0]
+        self.sigma_ = np.full(features, sds)
         return self
 
     def transform(self, X: ArrayLike) -> Floats:
@@ -76,6 +99,10 @@ class TweedieDenoiser(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  #
         """The log density of each row, as observed."""
         check_is_fitted(self)
         return self.model_.log_density(self._validated(X, reset=False), threads=self.threads)
+
+    def score(self, X: ArrayLike, y: object = None) -> float:
+        """The mean log density of the rows, by which `GridSearchCV` compares settings. `y` is ignored."""
+        return float(np.nanmean(self.score_samples(X)))
 
     def _validated(self, X: ArrayLike, **options: Any) -> Floats:
         finite = True if self.method == "kde" else "allow-nan"

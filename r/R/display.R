@@ -24,7 +24,7 @@ summary.tweedie_posterior <- function(object, ...) {
   signed <- tryCatch(svalue(object), tweedie_error = function(error) NULL)
   facts$discoveries <- if (!is.null(signed)) colSums(as.matrix(signed) <= 0.05, na.rm = TRUE)
   fit <- summary(object$model)
-  facts$covariates <- fit$covariates
+  for (fact in c("covariates", "share_of_zeros", "inferred_noise")) facts[[fact]] <- fit[[fact]]
   facts$warnings <- unique(c(fit$warnings, as.character(facts$warnings)))
   structure(c(list(method = fit$method), facts), class = "summary.tweedie_posterior")
 }
@@ -37,6 +37,7 @@ print.summary.tweedie_posterior <- function(x, digits = 3L, ...) {
     paste("Method:", x$method),
     if (!is.null(x$covariates)) paste("Covariates that matter:", covariates_that_matter(x$covariates)),
     sprintf("Mean squared error: %s raw, about %s denoised", error$error_before, error$posterior_variance),
+    if (length(x$share_of_zeros)) paste("Share of zeros:", toString(round(x$share_of_zeros, digits), 60L)),
     if (length(x$discoveries)) paste("Discoveries at a 5% false sign rate:", toString(x$discoveries, 60L)),
     sprintf("Warning: %s", x$warnings)
   ))
@@ -44,7 +45,7 @@ print.summary.tweedie_posterior <- function(x, digits = 3L, ...) {
 }
 
 covariates_that_matter <- function(effects) {
-  names <- effects$name[effects$shift + effects$stretch + effects$noise > 0]
+  names <- effects$name[effects$shift + effects$stretch + effects$noise + effects$zero > 0]
   if (length(names)) toString(names, 80L) else "none"
 }
 

@@ -23,6 +23,11 @@ one_number <- function(x, name) {
   as.double(x)
 }
 
+flag <- function(x, name) {
+  if (!isTRUE(x) && !isFALSE(x)) refuse("`", name, "` must be TRUE or FALSE")
+  isTRUE(x)
+}
+
 whole_number <- function(x, name, least, most) {
   x <- one_number(x, name)
   if (x != round(x) || x < least || x > most) {

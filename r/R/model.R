@@ -1,27 +1,32 @@
 # Fitting a model, applying it and keeping it. A model is its JSON text, so it survives saveRDS and forks.
 
+# The arguments that describe the rows, beside `y`.
+row_arguments <- c("se", "cov", "df", "exposure", "trials", "covariates", "by", "corr")
+
 fit_prior <- function(y, se = NULL, cov = NULL, df = NULL, exposure = NULL, trials = NULL, covariates = NULL,
                       by = NULL, method = c("deconv", "kde", "npmle", "gaussian"), bandwidth = NULL,
-                      noise_trend = TRUE, seed = 0, threads = getOption("tweedieeb.threads")) {
-  rows <- as_rows(y, se, cov, df, exposure, trials, covariates, by)
-  fit_rows(rows, match.arg(method), bandwidth, noise_trend, seed, threads)
+                      noise_trend = TRUE, seed = 0, threads = getOption("tweedieeb.threads"), corr = "auto",
+                      weights = NULL, empirical_null = FALSE) {
+  rows <- as_rows(y, mget(c(row_arguments, "weights")))
+  fit_rows(rows, match.arg(method), bandwidth, noise_trend, empirical_null, seed, threads)
 }
 
 denoise <- function(y, se = NULL, cov = NULL, df = NULL, exposure = NULL, trials = NULL, covariates = NULL,
                     by = NULL, method = c("deconv", "kde", "npmle", "gaussian"), bandwidth = NULL,
-                    noise_trend = TRUE, seed = 0, threads = getOption("tweedieeb.threads")) {
-  rows <- as_rows(y, se, cov, df, exposure, trials, covariates, by)
-  model <- fit_rows(rows, match.arg(method), bandwidth, noise_trend, seed, threads)
+                    noise_trend = TRUE, seed = 0, threads = getOption("tweedieeb.threads"), corr = "auto",
+                    weights = NULL, empirical_null = FALSE, fill = FALSE) {
+  rows <- c(as_rows(y, mget(c(row_arguments, "weights"))), fill = flag(fill, "fill"))
+  model <- fit_rows(rows, match.arg(method), bandwidth, noise_trend, empirical_null, seed, threads)
   new_posterior(model, rows, threads, fresh = FALSE)
 }
 
-fit_rows <- function(rows, method, bandwidth, noise_trend, seed, threads) {
-  if (!isTRUE(noise_trend) && !isFALSE(noise_trend)) refuse("`noise_trend` must be TRUE or FALSE")
+fit_rows <- function(rows, method, bandwidth, noise_trend, empirical_null, seed, threads) {
   settings <- list(
     columns = as_utf8(as.character(colnames(rows$y))),
     method = method,
     bandwidth = if (!is.null(bandwidth)) one_number(bandwidth, "bandwidth"),
-    noise_trend = noise_trend,
+    noise_trend = flag(noise_trend, "noise_trend"),
+    empirical_null = flag(empirical_null, "empirical_null"),
     seed = whole_number(seed, "seed", 0, 2^53),
     threads = thread_count(threads)
   )
@@ -52,20 +57,21 @@ describe <- function(model) {
 
 predict.tweedie_model <- function(object, newdata, se = NULL, cov = NULL, df = NULL, exposure = NULL,
                                   trials = NULL, covariates = NULL, by = NULL,
-                                  threads = getOption("tweedieeb.threads"), ...) {
+                                  threads = getOption("tweedieeb.threads"), corr = "auto", fill = FALSE,
+                                  ...) {
   no_other_arguments(...)
   if (missing(newdata)) refuse("`newdata` is missing: a model does not keep the rows that it was fitted to")
   newdata <- as_numbers(newdata, "y")
   check_columns(colnames(newdata), "newdata", object$columns, "the fit")
   fitted <- if (!is.null(covariates)) covariate_effects(describe(object)$info$covariates)
-  rows <- as_rows(newdata, se, cov, df, exposure, trials, covariates, by, fitted)
+  rows <- c(as_rows(newdata, mget(row_arguments), fitted), fill = flag(fill, "fill"))
   new_posterior(object, rows, threads, fresh = TRUE)
 }
 
 # A data frame with a row for each covariate, or NULL if there is none.
 covariate_effects <- function(effects) {
-  columns <- c("name", "is_label", "shift", "stretch", "noise")
-  do.call(rbind, lapply(effects, function(effect) list2DF(effect[columns])))
+  columns <- c("name", "is_label", "shift", "stretch", "noise", "zero")
+  do.call(rbind, lapply(effects, function(effect) list2DF(c(effect, zero = 0)[columns])))
 }
 
 print.tweedie_model <- function(x, ...) {
@@ -76,7 +82,20 @@ print.tweedie_model <- function(x, ...) {
 summary.tweedie_model <- function(object, ...) {
   facts <- describe(object)
   facts$info$covariates <- covariate_effects(facts$info$covariates)
+  facts$info$share_of_zeros <- unlist(facts$info$share_of_zeros)
+  facts$info$inferred_noise <- lapply(Filter(Negate(is.null), facts$info$inferred_noise), simplified)
   c(facts[c("method", "dimensions")], facts$info, list(warnings = as.character(facts$warnings)))
+}
+
+# JSON's list of numbers as a vector, and its list of rows as a matrix.
+simplified <- function(x) {
+  if (!is.list(x) || !is.null(names(x))) {
+    x
+  } else if (is.list(x[[1L]])) {
+    do.call(rbind, lapply(x, unlist))
+  } else {
+    unlist(x)
+  }
 }
 
 write_model <- function(model, path) {

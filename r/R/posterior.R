@@ -67,6 +67,10 @@ lfsr <- function(posterior) {
   result(posterior, "lfsr")
 }
 
+lfdr <- function(posterior) {
+  result(posterior, "lfdr")
+}
+
 svalue <- function(posterior) {
   result(posterior, "svalue")
 }

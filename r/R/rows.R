@@ -1,20 +1,27 @@
 # The observations with their noise and groups, as the Rust crate reads them.
 
-# `fitted` holds the covariates of the model that the rows are for, if there is one.
-as_rows <- function(y, se, cov, df, exposure, trials, covariates, by, fitted = NULL) {
+# `given` holds the other arguments by name, and `fitted` the covariates of the model that the rows are for.
+as_rows <- function(y, given, fitted = NULL) {
   y <- as_numbers(y, "y")
   if (length(dim(y)) > 2L || NCOL(y) == 0L) refuse("`y` must be a vector, or a matrix with a column at least")
-  given <- list(se = se, cov = cov, df = df, exposure = exposure, trials = trials, covariates = covariates)
-  engine("check_arguments", list(given = names(Filter(Negate(is.null), given)), d = as.double(NCOL(y))))
-  amounts <- Filter(Negate(is.null), list(df = df, exposure = exposure, trials = trials))
-  c(
-    list(y = y, n = as.double(NROW(y)), d = as.double(NCOL(y))),
-    if (!is.null(se)) se_of_rows(as_numbers(se, "se"), y),
-    if (!is.null(cov)) cov_of_rows(as_numbers(cov, "cov"), y),
-    Map(function(x, name) amount_of_rows(x, name, y), amounts, names(amounts)),
-    if (!is.null(covariates)) list(covariates = covariates_of_rows(covariates, y, fitted)),
-    if (!is.null(by)) list(by = as_labels(by, "by", y))
-  )
+  given <- Filter(Negate(is.null), given)
+  if (identical(given[["corr"]], "auto")) given$corr <- NULL
+  if (identical(given[["se"]], "auto")) names(given)[names(given) == "se"] <- "se = \"auto\""
+  engine("check_arguments", list(given = as.character(names(given)), d = as.double(NCOL(y))))
+  convert <- function(x, name) {
+    switch(name,
+      "se = \"auto\"" = list(is_se_unknown = TRUE),
+      se = se_of_rows(as_numbers(x, name), y),
+      cov = cov_of_rows(as_numbers(x, name), y),
+      corr = corr_of_rows(x, y),
+      covariates = list(covariates = covariates_of_rows(x, y, fitted)),
+      by = list(by = groups_of_rows(x, y)),
+      weights = list(weights = rep_len(amount_of_rows(x, name, y), NROW(y))),
+      stats::setNames(list(amount_of_rows(x, name, y)), name)
+    )
+  }
+  converted <- do.call(c, unname(Map(convert, given, names(given))))
+  c(list(y = y, n = as.double(NROW(y)), d = as.double(NCOL(y))), converted)
 }
 
 # Doubles with the names and shape of x, which is not copied if it is that already.
@@ -102,10 +109,20 @@ cov_of_rows <- function(cov, y) {
   list(cov = cov)
 }
 
+corr_of_rows <- function(corr, y) {
+  if (identical(corr, "none")) {
+    return(list(is_uncorrelated = TRUE))
+  }
+  d <- NCOL(y)
+  if (!identical(dim(corr), c(d, d))) refuse("`corr` must be \"auto\", \"none\" or a ", d, " x ", d, " matrix")
+  for (names in dimnames(corr)) check_columns(names, "corr", colnames(y), "`y`")
+  list(corr = as_numbers(corr, "corr"))
+}
+
 amount_of_rows <- function(x, name, y) {
   x <- as_numbers(x, name)
-  if (!length(x) %in% c(1L, length(y))) {
-    refuse("`", name, "` must be one number, or one for each of the ", length(y), " rows of `y`")
+  if (!length(x) %in% c(1L, NROW(y))) {
+    refuse("`", name, "` must be one number, or one for each of the ", NROW(y), " rows of `y`")
   }
   check_order(x, name, y)
   x
@@ -136,6 +153,24 @@ covariate_of_rows <- function(x, name, y, is_label) {
   if (length(x) != NROW(y)) refuse("`", name, "` must have a number for each of the ", NROW(y), " rows")
   check_order(x, name, y)
   x
+}
+
+# A group for each combination of the columns of `by`, labelled as the command labels it.
+groups_of_rows <- function(by, y) {
+  if (is.matrix(by)) by <- lapply(seq_len(ncol(by)), function(j) by[, j])
+  if (!is.list(by) || inherits(by, "POSIXlt") || length(by) == 0L) by <- list(by)
+  if (is.data.frame(by) && .row_names_info(by) > 0L) check_order(by, "by", y)
+  columns <- lapply(unname(by), as_labels, "by", y)
+  if (length(columns) == 1L) {
+    return(columns[[1L]])
+  }
+  cells <- lapply(columns, function(codes) trimws(levels(codes))[codes])
+  labels <- do.call(paste, c(cells, sep = ", "))
+  distinct <- labels[!duplicated(do.call(paste, lapply(cells, function(x) match(x, x))))]
+  if (anyDuplicated(distinct)) {
+    refuse("two combinations of the columns of `by` would have one label: ", distinct[anyDuplicated(distinct)])
+  }
+  as_labels(labels, "by", y)
 }
 
 # Integer codes with their levels, in UTF-8. Rows with no label have the empty one.

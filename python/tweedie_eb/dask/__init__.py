@@ -11,6 +11,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -25,7 +26,8 @@ from .. import _native
 from .._calls import Method, Request, Settings, checked_threads
 from .._compute import reported
 from .._convert import is_of
-from .._covariates import Covariates, has_number_type, holds_labels, named_columns
+from .._covariates import Covariates, argument, has_number_type, holds_labels, named_columns
+from .._labels import by_columns
 from .._model import Model
 from .._noise import stated
 from .._pairing import column_names, matched_noise
@@ -33,7 +35,7 @@ from .._posterior import Summaries
 from .._progress import watcher
 from .._rows import NO_MODEL, Expected, RowArguments
 from ._arrays import ArrayPartitions
-from ._tasks import merge, merge_sign_rates, merge_tallies, sign_rates, summarise, svalues, tally
+from ._tasks import Column, merge, merge_sign_rates, merge_tallies, sign_rates, summarise, svalues, tally
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -52,15 +54,15 @@ class LazyPosterior(Summaries[Any]):
     model: Model
     """The model that gives these results."""
 
-    def __init__(self, model: Model, partitions: ArrayPartitions | FramePartitions) -> None:
+    def __init__(self, model: Model, partitions: ArrayPartitions | FramePartitions, fill: bool) -> None:
         """Not for users: call `denoise`."""
-        self.model, self._partitions = model, partitions
+        self.model, self._partitions, self._fill = model, partitions, fill
         self._shared_model = _shared(model)
         self.mean, self.sd = self._compute(Request(("mean", "sd")))
 
     def _compute(self, request: Request) -> list[Any]:
         if request.quantities != ("svalue",):
-            return self._partitions.results(self._shared_model, request)
+            return self._partitions.results(self._shared_model, replace(request, fill=self._fill))
         # A row's s-value depends on all the others, through a bounded summary of their rates.
         rates = self.lfsr
         parts = [delayed(sign_rates, pure=True)(part) for part in self._partitions.parts(rates)]
@@ -80,6 +82,8 @@ class LazyPosterior(Summaries[Any]):
 def fit(
     y: Any,
     *,
+    weights: Any = None,
+    empirical_null: bool = False,
     method: Method = "deconv",
     bandwidth: float | None = None,
     noise_trend: bool = True,
@@ -93,18 +97,20 @@ def fit(
     Workers summarise each partition and merge the summaries in a tree. The one summary that is
     left, whose size is bounded, is fitted in this process, on `threads` threads.
     """
-    settings, threads = Settings(method, bandwidth, noise_trend, seed), checked_threads(threads)
-    summary = _merged(
-        merge, _partitions(y, NO_MODEL, **given).each(partial(summarise, settings=settings))
-    ).compute()
+    settings, threads = (
+        Settings(method, bandwidth, noise_trend, empirical_null, seed),
+        checked_threads(threads),
+    )
+    partitions = _partitions(y, NO_MODEL, weights, **given)
+    summary = _merged(merge, partitions.each(partial(summarise, settings=settings))).compute()
     with watcher(progress, rows=0) as watch:
         engine = _native.fit_summary(summary, threads, watch)
-    return Model._fitted(engine, column_names(y))
+    return Model._fitted(engine, column_names(y), partitions.assumptions)
 
 
-def denoise(model: Model, y: Any, **given: Unpack[RowArguments]) -> LazyPosterior:
+def denoise(model: Model, y: Any, *, fill: bool = False, **given: Unpack[RowArguments]) -> LazyPosterior:
     """`Model.denoise` for a Dask array, Series or DataFrame. Nothing is computed until asked for."""
-    return LazyPosterior(model, _partitions(y, _expected(model), **given))
+    return LazyPosterior(model, _partitions(y, _expected(model), None, **given), fill)
 
 
 def assess(model: Model, y: Any, **given: Unpack[RowArguments]) -> dict[str, Any]:
@@ -113,7 +119,7 @@ def assess(model: Model, y: Any, **given: Unpack[RowArguments]) -> dict[str, Any
     It warns in this process, of all the rows together, and so can tell whether the model harms them.
     One partition cannot: in a sorted table its rows are selected for their values.
     """
-    tallies = _partitions(y, _expected(model), **given).each(tally, _shared(model))
+    tallies = _partitions(y, _expected(model), None, **given).each(tally, _shared(model))
     return reported(_merged(merge_tallies, tallies).compute())
 
 
@@ -136,7 +142,7 @@ def _merged(merge: Callable[..., bytes], parts: list[Delayed]) -> Delayed:
 
 
 def _partitions(
-    y: Any, expected: Expected, /, by: Any = None, covariates: Covariates = None, **given: Any
+    y: Any, expected: Expected, weights: Any, /, by: Any = None, covariates: Covariates = None, **given: Any
 ) -> ArrayPartitions | FramePartitions:
     noise = matched_noise(y, expected.value_columns(y), stated(**given))
     columns, kinds = named_columns(covariates), expected.covariates
@@ -144,13 +150,19 @@ def _partitions(
     kinds = {
         name: kinds[name] if name in kinds else _holds_labels(column) for name, column in columns.items()
     }
+    others = {argument(name): Column(cells, kinds[name]) for name, cells in columns.items()}
+    if by is not None:
+        labels = by_columns(by) or [by]
+        others |= {f"by[{at}]" if labels[1:] else "by": Column(x, True) for at, x in enumerate(labels)}
+    if weights is not None:
+        others["weights"] = Column(weights, False)
     if isinstance(y, dask.array.Array):
-        return ArrayPartitions(y, noise, by, columns, kinds)
+        return ArrayPartitions(y, noise, others, kinds)
     if is_of("dask.dataframe", y):
         # It needs pandas and PyArrow, which arrays do not.
         from ._frames import FramePartitions
 
-        return FramePartitions(y, noise, by, columns, kinds)
+        return FramePartitions(y, noise, others, kinds)
     raise ValueError(f"y must be a Dask array, Series or DataFrame, not {type(y).__name__}")
 
 

@@ -11,25 +11,22 @@ import numpy as np
 from dask.base import is_dask_collection
 from dask.delayed import Delayed
 
-from .. import _native
 from .._calls import Request
 from .._compute import result_shape, shaped
 from .._convert import Floats, numbers
-from .._covariates import Kinds, argument
+from .._covariates import Kinds
 from .._model import Model
-from .._noise import AXES_BY_ROW, arrange
+from .._noise import AXES_BY_ROW, arrange, assumed
 from .._rows import Rows, table_shape
-from ._tasks import TASK_THREADS, Layout
+from ._tasks import TASK_THREADS, Column, Layout
 
 
 class ArrayPartitions:
-    def __init__(
-        self, y: da.Array, noise: dict[str, Any], by: Any, covariates: dict[str, Any], kinds: Kinds
-    ) -> None:
+    def __init__(self, y: da.Array, noise: dict[str, Any], others: dict[str, Column], kinds: Kinds) -> None:
         if y.ndim == 0 or any(map(isnan, y.shape[1:])):
             raise ValueError(f"y has shape {y.shape}, but must be (n,) or (n, d) with d known")
         rows, columns = table_shape(y.shape)
-        _native.check_arguments(list(noise), columns)
+        self.assumptions, noise = assumed(noise, rows, columns)
         by_row: dict[str, Any] = {"y": y}
         shared = {}
         for name, given in noise.items():
@@ -39,13 +36,10 @@ class ArrayPartitions:
                 by_row[name] = array
             else:
                 shared[name] = np.array(array, np.float64)
-        if by is not None:
-            by_row["by"] = _column("by", by, is_label=True)
-        for name, given in covariates.items():
-            by_row[argument(name)] = _column(argument(name), given, kinds[name])
+        by_row |= {name: _column(name, *column) for name, column in others.items()}
         self._y = y
         self._arrays = [_in_chunks(name, array, y.chunks[0]) for name, array in by_row.items()]
-        self._layout = Layout(tuple(by_row), shared, kinds)
+        self._layout = Layout(tuple(by_row), shared, kinds, self.assumptions)
 
     def each(self, task: Callable[..., bytes], *shared: Delayed) -> list[Delayed]:
         """What `task` makes of each chunk's rows and the `shared` arguments."""

@@ -19,13 +19,12 @@ import pandas as pd
 from dask.base import is_dask_collection
 from dask.delayed import Delayed, delayed
 
-from .. import _native
 from .._calls import MATRICES, SCALARS, Quantity, Request
 from .._compute import packed
 from .._convert import numbers
-from .._covariates import Kinds, argument
-from .._noise import arrange
-from ._tasks import TASK_THREADS, Layout
+from .._covariates import Kinds
+from .._noise import arrange, assumed
+from ._tasks import TASK_THREADS, Column, Layout
 
 
 class FramePartitions:
@@ -33,13 +32,12 @@ class FramePartitions:
         self,
         y: dd.Series | dd.DataFrame,
         noise: dict[str, Any],
-        by: Any,
-        covariates: dict[str, Any],
+        others: dict[str, Column],
         kinds: Kinds,
     ) -> None:
         self._names = list(y.columns) if isinstance(y, dd.DataFrame) else None
         columns = 1 if self._names is None else len(self._names)
-        _native.check_arguments(list(noise), columns)
+        self.assumptions, noise = assumed(noise, nan, columns)
         by_row, shared = {"y": y}, {}
         for name, given in noise.items():
             if not is_dask_collection(given):
@@ -52,8 +50,7 @@ class FramePartitions:
                     f"{name} cannot be this Dask {type(given).__name__}: with y in a table, give noise"
                     " by row in columns of the same table, and as sigma and corr in place of cov"
                 )
-        others = {"by": by} if by is not None else {}
-        for name, given in (others | {argument(name): x for name, x in covariates.items()}).items():
+        for name, (given, _) in others.items():
             if not isinstance(given, dd.Series):
                 raise ValueError(f"{name} must be a column of the same Dask table as y")
             by_row[name] = given
@@ -64,7 +61,7 @@ class FramePartitions:
                     " they must be columns of one table"
                 )
         self._frames = list(by_row.values())
-        self._layout = Layout(tuple(by_row), shared, kinds)
+        self._layout = Layout(tuple(by_row), shared, kinds, self.assumptions)
 
     def each(self, task: Callable[..., bytes], *shared: Delayed) -> list[Delayed]:
         """What `task` makes of each partition's rows and the `shared` arguments."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,11 +12,19 @@ from .._compute import tallied
 from .._convert import Floats, numbers
 from .._covariates import Kinds, argument, converted
 from .._model import Model
+from .._noise import Assumptions
 from .._pairing import check_same_order
-from .._rows import Rows, table_shape
+from .._rows import Rows, row_weights, table_shape
 
 # Dask already runs a task on each core.
 TASK_THREADS = 1
+
+
+class Column(NamedTuple):
+    """One of `by`, `weights` or the covariates."""
+
+    cells: Any
+    is_label: bool
 
 
 @dataclass(frozen=True)
@@ -26,6 +34,7 @@ class Layout:
     partitioned: tuple[str, ...]
     shared: Mapping[str, Floats]
     covariates: Kinds
+    assumptions: Assumptions
 
     def rows(self, pieces: Sequence[Any], first_row: int = 0, partition: int | None = None) -> Rows:
         given = dict(zip(self.partitioned, pieces, strict=True))
@@ -33,12 +42,16 @@ class Layout:
             lengths = ", ".join(f"{name} has {len(piece)}" for name, piece in given.items())
             raise ValueError(f"the arguments differ in their rows in partition {partition}: {lengths}")
         check_same_order(**given)
-        by = given.pop("by", None)
+        by = [given.pop(name) for name in self.partitioned if name.startswith("by")] or None
+        weights = given.pop("weights", None)
         columns = {name: given.pop(argument(name)) for name in self.covariates}
         noise = {name: numbers(name, piece) for name, piece in given.items()}
         y = noise.pop("y")
         rows = Rows.arranged(y, {**noise, **self.shared}, by, first_row, partition)
-        return replace(rows, covariates=converted(columns, len(y), self.covariates))
+        covariates = converted(columns, len(y), self.covariates)
+        return replace(
+            rows, covariates=covariates, weights=row_weights(weights, len(y)), assumptions=self.assumptions
+        )
 
 
 def summarise(rows: Rows, settings: Settings) -> bytes:

@@ -1,6 +1,7 @@
 //! R's named list of arguments, borrowed as the engine's types.
 
 use savvy::{IntegerSexp, ListSexp, RealSexp, Result, Sexp, StringSexp, savvy_err};
+use tweedie::front_end::Correlation;
 use tweedie::ndarray::{ArrayView, ArrayView2, ArrayViewD, Dimension, ShapeBuilder, aview0, aview1};
 use tweedie::{Estimator, Model, Noise, Request, Rows};
 
@@ -46,13 +47,16 @@ impl Arguments {
     pub fn estimator(&self) -> Result<Estimator> {
         let estimator = Estimator::new(self.text("method")?.parse().map_err(in_r_terms)?)
             .noise_trend(self.flag("noise_trend")?)
+            .empirical_null(self.flag("empirical_null")?)
             .seed(self.required::<f64>("seed")? as u64);
         Ok(self.number("bandwidth")?.into_iter().fold(estimator, Estimator::bandwidth))
     }
 
     pub fn request(&self) -> Result<Request> {
         let quantities = self.texts("quantities")?.into_iter().map(|name| name.parse().map_err(in_r_terms));
-        let request = Request::new(&quantities.collect::<Result<Vec<_>>>()?).assess(self.flag("assess")?);
+        let request = Request::new(&quantities.collect::<Result<Vec<_>>>()?)
+            .assess(self.flag("assess")?)
+            .fill(self.flag("fill")?);
         let request = self.number("level")?.into_iter().fold(request, Request::level);
         let request = self.number("threshold")?.into_iter().fold(request, Request::threshold);
         let request =
@@ -76,6 +80,9 @@ pub struct Input {
     df: Option<RealSexp>,
     exposure: Option<RealSexp>,
     trials: Option<RealSexp>,
+    is_se_unknown: bool,
+    pub correlation: Correlation,
+    weights: Option<RealSexp>,
     groups: Option<Labelled>,
     covariates: Vec<(String, Covariate)>,
 }
@@ -113,8 +120,17 @@ impl Input {
     pub fn new(arguments: &Arguments) -> Result<Self> {
         let size = |name| arguments.required::<f64>(name).map(|size| size as usize);
         let covariates: Option<ListSexp> = arguments.optional("covariates")?;
+        let (n, d) = (size("n")?, size("d")?);
+        let correlation = match arguments.optional::<RealSexp>("corr")? {
+            Some(matrix) => Correlation::Stated(view((d, d), &matrix)?.to_owned()),
+            None if arguments.flag("is_uncorrelated")? => Correlation::None,
+            None => Correlation::Auto,
+        };
         Ok(Self {
-            shape: (size("n")?, size("d")?),
+            shape: (n, d),
+            is_se_unknown: arguments.flag("is_se_unknown")?,
+            correlation,
+            weights: arguments.optional("weights")?,
             y: arguments.required("y")?,
             shared_se: arguments.optional("shared_se")?,
             se: arguments.optional("se")?,
@@ -138,11 +154,14 @@ impl Input {
 
     /// Rows that state no noise have the one that `model` was fitted with.
     pub fn rows(&self, model: Option<&Model>) -> Result<Rows<'_>> {
-        let noise = self.noise()?.or_else(|| model?.shared_noise());
+        let noise = self.noise(model)?.or_else(|| model?.shared_noise());
         let noise = noise.ok_or_else(|| {
             savvy_err!("give the noise as `se` or `cov`, or for counts as `exposure` or `trials`")
         })?;
         let mut rows = Rows::new(view(self.shape, &self.y)?, noise);
+        if let Some(weights) = &self.weights {
+            rows = rows.weighted(aview1(weights.as_slice()));
+        }
         for (name, covariate) in &self.covariates {
             rows = match covariate {
                 Covariate::Numbers(numbers) => rows.covariate(name, aview1(numbers.as_slice())),
@@ -158,8 +177,8 @@ impl Input {
         }
     }
 
-    fn noise(&self) -> Result<Option<Noise<'_>>> {
-        let (n, d) = self.shape;
+    fn noise(&self, model: Option<&Model>) -> Result<Option<Noise<'_>>> {
+        let ((n, d), correlation) = (self.shape, self.correlation.clone().or_that_of(model));
         Ok(Some(if let Some((se, df)) = self.se.as_ref().or(self.shared_se.as_ref()).zip(self.df.as_ref()) {
             Noise::se_with_df(column(se), column(df))
         } else if let Some(exposure) = &self.exposure {
@@ -167,14 +186,18 @@ impl Input {
         } else if let Some(trials) = &self.trials {
             Noise::trials(column(trials))
         } else if let Some(sds) = &self.shared_se {
-            if let [sd] = sds.as_slice() { Noise::sigma(*sd) } else { Noise::sigmas(sds.as_slice()) }
+            let sds =
+                if let [sd] = sds.as_slice() { Noise::sigma(*sd) } else { Noise::sigmas(sds.as_slice()) };
+            correlation.given_to(sds, d)
         } else if let Some(se) = &self.se {
             let se: ArrayView2<f64> = view((n, if se.len() == n { 1 } else { d }), se)?;
-            Noise::se(se)
+            correlation.given_to(Noise::se(se), d)
         } else if let Some(cov) = &self.shared_cov {
             Noise::covariance(view((d, d), cov)?)
         } else if let Some(cov) = &self.cov {
             Noise::covariances(view((n, d, d), cov)?)
+        } else if self.is_se_unknown && model.is_none() {
+            Noise::unknown()
         } else {
             return Ok(None);
         }))

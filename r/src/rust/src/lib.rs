@@ -41,11 +41,14 @@ fn engine(job: &str, arguments: ListSexp) -> Result<Sexp> {
 
 /// The model, as JSON.
 fn fit(arguments: &Arguments) -> Result<Sexp> {
-    let (estimator, input) = (arguments.estimator()?, Input::new(arguments)?);
-    let rows = input.rows(None)?;
-    let columns = arguments.texts("columns")?;
-    let named = |model| if columns.len() > 1 { front_end::with_column_names(model, &columns) } else { model };
-    threads::run(arguments, |progress| named(estimator.fit(&rows.watched(progress))?).to_json())?.try_into()
+    let (input, columns) = (Input::new(arguments)?, arguments.texts("columns")?);
+    let (rows, correlation) = (input.rows(None)?, &input.correlation);
+    let estimator = arguments.estimator()?;
+    let json = threads::run(arguments, |progress| {
+        let model = correlation.saved_in(estimator.fit(&rows.watched(progress))?);
+        if columns.len() > 1 { front_end::with_column_names(model, &columns) } else { model }.to_json()
+    });
+    json?.try_into()
 }
 
 fn describe(arguments: &Arguments) -> Result<Sexp> {
@@ -136,6 +139,9 @@ fn population(arguments: &Arguments) -> Result<Sexp> {
 fn check_arguments(arguments: &Arguments) -> Result<Sexp> {
     const ARGUMENTS: &[(Argument, &str)] = &[
         (Argument::Se, "`se`"),
+        (Argument::UnknownSigma, "`se = \"auto\"`"),
+        (Argument::SharedCorr, "`corr`"),
+        (Argument::Replicates, "`replicates`"),
         (Argument::Cov, "`cov`"),
         (Argument::Df, "`df`"),
         (Argument::Exposure, "`exposure`"),

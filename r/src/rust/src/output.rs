@@ -64,6 +64,7 @@ pub fn in_r_terms(error: Error) -> savvy::Error {
     let argument = match field {
         Field::Value => "y",
         Field::Se => "se",
+        Field::Weight => "weights",
         Field::Df => "df",
         Field::Exposure => "exposure",
         Field::Trials => "trials",
