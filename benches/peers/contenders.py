@@ -46,7 +46,9 @@ def tweedie(y: Floats, se: Floats, **settings: Any) -> Timed:
     def timed() -> Outcome:
         post = tw.denoise(y, sigma=se, **settings)
         kernels = post.model.summary()["kernels"]
-        return Outcome(post.mean, post.sd, log_density=lambda y, se: post.model.log_density(y, sigma=se), kernels=kernels)
+        return Outcome(
+            post.mean, post.sd, log_density=lambda y, se: post.model.log_density(y, sigma=se), kernels=kernels
+        )
 
     return timed
 

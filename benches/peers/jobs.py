@@ -106,7 +106,10 @@ class Jobs:
 
         def lines() -> Rows:
             for effects, correlation in product(["shared", "sparse"], [0.2, 0.5]):
-                problem, ours = problems.correlated(effects, rows, correlation), ("Tweedie", "tweedie_with_signs", {})
+                problem, ours = (
+                    problems.correlated(effects, rows, correlation),
+                    ("Tweedie", "tweedie_with_signs", {}),
+                )
                 yield from self.judged(f"{effects}, {correlation}", problem, ours, peers)
 
         target = "10 times faster, with no more false calls."

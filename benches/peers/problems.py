@@ -74,13 +74,15 @@ def tissues(rows: int, columns: int = 16) -> Problem:
 
 
 def correlated(effects: str, rows: int, correlation: float, columns: int = 8) -> Problem:
-    """The noise of every pair of conditions has this correlation. Effects are "shared" by a row, or "sparse"."""
+    """Every pair of conditions has this noise correlation. Effects are "shared" by a row, or "sparse"."""
     rng, shape = np.random.default_rng(0), (rows, columns)
     if effects == "shared":
         truth = (rng.random((rows, 1)) < 0.15) * (rng.normal(0, 3, (rows, 1)) + rng.normal(0, 1, shape))
     else:
         truth = (rng.random(shape) < 0.05) * rng.normal(0, 4, shape)
-    noise = np.sqrt(correlation) * rng.normal(size=(rows, 1)) + np.sqrt(1 - correlation) * rng.normal(size=shape)
+    noise = np.sqrt(correlation) * rng.normal(size=(rows, 1)) + np.sqrt(1 - correlation) * rng.normal(
+        size=shape
+    )
     return Problem(truth, truth + noise, np.ones(shape))
 
 

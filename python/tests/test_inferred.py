@@ -1,4 +1,4 @@
-"""Weights, filled rows, combined groups and inferred noise give the command's results, in memory and in Dask."""
+"""Weights, filled rows, combined groups and inferred noise give the command's results, also in Dask."""
 
 import json
 from pathlib import Path
@@ -51,11 +51,21 @@ CASES = {
     "two kinds of group": ("a", "--sigma 1 --by site,year", {"sigma": 1, "by": columns(["site", "year"])}),
     "a trend in counts": ("events", "--exposure size", {"exposure": columns("size")}),
     "no trend in counts": (
-        "events", "--exposure size --noise-trend off", {"exposure": columns("size"), "noise_trend": False}
+        "events",
+        "--exposure size --noise-trend off",
+        {"exposure": columns("size"), "noise_trend": False},
     ),
     "a learned correlation": (ARMS, "--se sa,sb,sc", {"sigma": columns(ARM_ERRORS), "corr": "auto"}),
-    "no correlation": (ARMS, "--se sa,sb,sc --noise-corr none", {"sigma": columns(ARM_ERRORS), "corr": "none"}),
-    "a matrix": (ARMS, "--se sa,sb,sc --noise-corr matrix.txt", {"sigma": columns(ARM_ERRORS), "corr": MATRIX}),
+    "no correlation": (
+        ARMS,
+        "--se sa,sb,sc --noise-corr none",
+        {"sigma": columns(ARM_ERRORS), "corr": "none"},
+    ),
+    "a matrix": (
+        ARMS,
+        "--se sa,sb,sc --noise-corr matrix.txt",
+        {"sigma": columns(ARM_ERRORS), "corr": MATRIX},
+    ),
     "a matrix and one sd": (ARMS, "--sigma 1 --noise-corr matrix.txt", {"sigma": 1, "corr": MATRIX}),
     "a learned sd": (WIDE, "--sigma auto", {"sigma": "auto"}),
 }

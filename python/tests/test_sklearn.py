@@ -49,7 +49,9 @@ def test_sigma_is_learned_where_it_can_be_and_otherwise_asked_for(rng):
 @pytest.mark.filterwarnings("ignore::tweedie_eb.TweedieWarning")
 def test_a_grid_search_needs_no_scorer(rng):
     X = rng.normal(rng.choice([-3.0, 3.0], (600, 1)), 0.5, (600, 2))
-    search = GridSearchCV(TweedieDenoiser(), {"sigma": [2, 0.5], "method": ["gaussian", "deconv"]}, cv=2).fit(X)
+    search = GridSearchCV(TweedieDenoiser(), {"sigma": [2, 0.5], "method": ["gaussian", "deconv"]}, cv=2).fit(
+        X
+    )
     assert search.best_params_ == {"sigma": 0.5, "method": "deconv"}
     assert search.score(X) == pytest.approx(-np.log(2) - np.log(2 * np.pi * np.e * 0.25), abs=0.1)
 

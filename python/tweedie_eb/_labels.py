@@ -65,11 +65,13 @@ def combined_groups(by: Any, rows: int) -> Groups:
     for column in columns:
         labels, own = groups(column, rows)
         pairs, codes = np.unique(codes * len(labels) + own, return_inverse=True)
-        combinations = [(*combinations[pair // len(labels)], labels[pair % len(labels)].strip()) for pair in pairs]
+        combinations = [
+            (*combinations[pair // len(labels)], labels[pair % len(labels)].strip()) for pair in pairs
+        ]
     joined: dict[str, tuple[str, ...]] = {}
     for cells in combinations:
         if joined.setdefault(", ".join(cells), cells) != cells:
-            raise ValueError(f"two combinations of the columns of by would have one label, {', '.join(cells)!r}")
+            raise ValueError(f"two combinations in by would have one label, {', '.join(cells)!r}")
     return Groups([", ".join(cells) for cells in combinations], codes.astype(np.uint32))
 
 

@@ -168,7 +168,7 @@ groups_of_rows <- function(by, y) {
   labels <- do.call(paste, c(cells, sep = ", "))
   distinct <- labels[!duplicated(do.call(paste, lapply(cells, function(x) match(x, x))))]
   if (anyDuplicated(distinct)) {
-    refuse("two combinations of the columns of `by` would have one label: ", distinct[anyDuplicated(distinct)])
+    refuse("two combinations in `by` would have one label: ", distinct[anyDuplicated(distinct)])
   }
   as_labels(labels, "by", y)
 }

@@ -1,6 +1,7 @@
 \name{decisions}
 \alias{decisions}
 \alias{lfsr}
+\alias{lfdr}
 \alias{svalue}
 \alias{percentile}
 \alias{exceedance}
@@ -11,6 +12,7 @@
 \description{What the posterior says of each true value X: its sign, its rank, and the risk of acting on it.}
 \usage{
 lfsr(posterior)
+lfdr(posterior)
 svalue(posterior)
 percentile(posterior)
 exceedance(posterior, threshold = 0)
@@ -25,8 +27,9 @@ draw(posterior, size = 1)
   \item{size}{The number of draws for each row.}
 }
 \value{
-The first five have the shape and names of \code{y}. Counts have no sign, so no \code{lfsr} or \code{svalue}.
+The first six have the shape and names of \code{y}. Counts have no sign, so no \code{lfsr}, \code{lfdr} or \code{svalue}.
 \item{lfsr}{The local false sign rate: the lesser of P(X <= 0) and P(X >= 0).}
+\item{lfdr}{The local false discovery rate, P(X = 0). It is never above \code{lfsr}.}
 \item{svalue}{The mean \code{lfsr} of the column's rows that are at least as sure as this one. Among the rows whose
   s-value is at most 0.05, 5\% of the signs are expected to be wrong.}
 \item{percentile}{The expected percentile of X in the population, from 0 to 100.}

@@ -1,0 +1,62 @@
+quietly <- function(call) suppressWarnings(call, classes = "tweedie_warning")
+refuses <- function(call, message) expect_error(call, message, class = "tweedie_error")
+
+test_that("a weight stands for repeated rows", {
+  y <- rnorm(400, sd = 2)
+  weights <- sample(0:3, 400, replace = TRUE)
+  weighted <- denoise(y, se = 1, weights = weights, method = "gaussian")
+  repeated <- fit_prior(rep(y, weights), se = 1, method = "gaussian")
+  expect_equal(weighted$mean, predict(repeated, y)$mean, tolerance = 1e-3)
+  refuses(denoise(y, se = 1, weights = c(1, -1, weights[-(1:2)])), "`weights`, row 2")
+  refuses(denoise(y, se = 1, weights = 1:2), "one for each of the 400 rows")
+})
+
+test_that("a row with no value can be filled with its prior", {
+  filled <- predict(iq, c(150, NA), se = 5, fill = TRUE)
+  expect_equal(c(filled$mean, filled$sd[2], exceedance(filled, 100)[2]), c(145, 100, 15, 0.5))
+  refuses(predict(iq, 1, se = 1, fill = NA), "`fill` must be TRUE or FALSE")
+})
+
+test_that("the summary says what was inferred, and lfdr finds the zeros", {
+  truth <- ifelse(runif(4000) < 0.1, rnorm(4000, sd = 8), 0)
+  biased <- rnorm(4000, truth + 0.4, 1.3)
+  expect_warning(post <- denoise(biased, se = 1, empirical_null = TRUE), class = "tweedie_warning")
+  facts <- summary(post)
+  expect_equal(facts$inferred_noise$empirical_null, list(bias = 0.4, scale = 1.3), tolerance = 0.2)
+  expect_equal(facts$share_of_zeros, 0.9, tolerance = 0.1)
+  expect_true(all(lfdr(post) <= lfsr(post) + 1e-9) && mean(lfdr(post)[truth == 0]) > 0.8)
+})
+
+test_that("the noise's correlation is learned, denied or stated", {
+  corr <- matrix(c(1, 0.6, 0.6, 1), 2)
+  y <- matrix(rnorm(4000), ncol = 2) %*% chol(corr) + rnorm(4000, sd = 5) * (runif(4000) < 0.05)
+  expect_warning(model <- fit_prior(y, se = 1), "correlat", class = "tweedie_warning")
+  expect_equal(summary(model)$inferred_noise$correlation, corr, tolerance = 0.1)
+  expect_null(summary(quietly(fit_prior(y, se = 1, corr = "none")))$inferred_noise$correlation)
+
+  se <- array(1, dim(y))
+  expect_equal(quietly(predict(pair, y, se = se, corr = corr)$mean), quietly(predict(pair, y, cov = corr)$mean))
+  stated <- denoise(y, se = se, corr = corr, method = "gaussian")
+  expect_identical(predict(stated$model, y, se = se)$mean, stated$mean)
+  refuses(denoise(y, se = 1, corr = 2 * corr), "is it a covariance")
+  refuses(denoise(y, se = 1, corr = 0.6), "2 x 2 matrix")
+  refuses(denoise(y, cov = corr, corr = "none"), "`corr` needs `se`")
+})
+
+test_that("a wide table shows its noise", {
+  y <- matrix(rnorm(500 * 20, rnorm(500, sd = 2), 0.3), 500)
+  post <- quietly(denoise(y, se = "auto"))
+  expect_equal(summary(post)$inferred_noise$sd, 0.3, tolerance = 0.05)
+  expect_identical(predict(post$model, y)$mean, post$mean)
+  refuses(denoise(y[, 1], se = "auto"), "cannot be told from the signal")
+})
+
+test_that("several columns of labels make a group of each combination", {
+  by <- data.frame(site = rep(c("a", "b"), 100), year = rep(1:2, each = 100))
+  y <- rnorm(200, 10 * by$year + 5 * (by$site == "a"), 2)
+  expected <- denoise(y, se = 1, by = paste(by$site, by$year, sep = ", "), method = "gaussian")$mean
+  for (columns in list(by, as.list(by), as.matrix(by))) {
+    expect_identical(denoise(y, se = 1, by = columns, method = "gaussian")$mean, expected)
+  }
+  refuses(denoise(1:2, se = 1, by = list(c("x, y", "x"), c("z", "y, z"))), "one label: x, y, z")
+})
