@@ -133,3 +133,10 @@ mod tests {
         assert_eq!([0.5, 0.051, 0.996].map(percent), ["50%", "5.1%", "99.6%"]);
     }
 }
+
+/// What a fit's shares of zeros say, unless they are negligible.
+pub fn zeros(shares: &[f64]) -> Option<String> {
+    let share = shares.iter().sum::<f64>() / shares.len() as f64;
+    (share >= 0.005)
+        .then(|| format!("about {} of the true values are 0, or too small to tell from it", percent(share)))
+}

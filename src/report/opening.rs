@@ -3,7 +3,7 @@
 use tweedie_kde::Method;
 
 use super::evidence::{Evidence, NAME_LENGTH};
-use crate::wording::{counted, discoveries, left_out, percent, rounded, shortened, stein_estimate};
+use crate::wording::{counted, discoveries, left_out, percent, rounded, shortened, stein_estimate, zeros};
 
 /// Columns past these are counted and not named.
 const NAMED_COLUMNS: usize = 6;
@@ -66,7 +66,8 @@ fn method(evidence: &Evidence) -> String {
     };
     let trend = info.noise_trend.is_some() && !model.is_grouped();
     let trend = if trend { ", and found to depend on the standard error" } else { "" };
-    format!("{how} (method {}){trend}.", model.method())
+    let zeros = zeros(&info.share_of_zeros).map(|text| format!(" By that estimate, {text}."));
+    format!("{how} (method {}){trend}.{}", model.method(), zeros.unwrap_or_default())
 }
 
 fn special_rows(evidence: &Evidence) -> String {

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use tweedie::wording::{
-    count, counted, discoveries, left_out, percent, printable, rounded, stein_estimate, with_unit,
+    count, counted, discoveries, left_out, percent, printable, rounded, stein_estimate, with_unit, zeros,
 };
 use tweedie::{CountFamily, CovariateEffect, Method, NoiseTrend, Progress};
 
@@ -93,6 +93,7 @@ fn lines(summary: &RunSummary) -> Vec<(&'static str, String)> {
         lines.push(("Prior", format!("{whose}the true values have mean {mean} and sd {sd}")));
         lines.extend(summary.noise_trend.map(|found| ("Trend", trend(found))));
     }
+    lines.extend(summary.share_of_zeros.as_deref().and_then(zeros).map(|text| ("Zeros", text)));
     lines.extend(["Effects"].into_iter().chain(std::iter::repeat("")).zip(effects(&summary.covariates)));
     if let Some(error) = &summary.squared_error {
         let (before, after) = (rounded(error.before), rounded(error.posterior_variance));

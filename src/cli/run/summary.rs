@@ -30,6 +30,8 @@ pub struct RunSummary {
     pub optimality_gap: Option<f64>,
     pub noise_trend: Option<NoiseTrend>,
     pub covariates: Vec<CovariateEffect>,
+    /// For each value column.
+    pub share_of_zeros: Option<Vec<f64>>,
     /// The mean over the rows used.
     pub log_likelihood: Option<f64>,
     pub squared_error: Option<SquaredError>,
@@ -152,6 +154,7 @@ impl RunSummary {
             optimality_gap: info.optimality_gap,
             noise_trend: info.noise_trend,
             covariates: info.covariates.clone(),
+            share_of_zeros: Some(info.share_of_zeros.clone()).filter(|shares| !shares.is_empty()),
             log_likelihood: assessment.map(|found| found.log_likelihood),
             squared_error: assessment.map(Into::into),
             discoveries: data.discoveries.clone(),
