@@ -25,5 +25,6 @@ mod release_1;
 mod release_2;
 mod saved;
 mod support;
+mod tables;
 mod twins;
 mod warnings;

@@ -1,7 +1,7 @@
 //! Each fast path, held to a plain one at every instruction set that this processor has.
 
 use tweedie::ndarray::Array2;
-use tweedie::{Estimator, Method, Model, Noise, Quantity, Request, Rows};
+use tweedie::{Estimator, Method, Quantity, Request};
 use tweedie_formula::output::block::Source;
 use tweedie_kde::data::points::{NoiseForm, Points};
 use tweedie_kde::density::mixture::{Kernel, Mixture};
@@ -78,51 +78,4 @@ fn a_binned_kde_of_a_named_bandwidth_is_within_a_thousandth_of_the_direct_sum() 
         assert_close(logs[[row, 0]], twin.evaluate(&[y]), 1e-3);
         assert_close(means[[row, 0]], y + twin.score[0], 1e-3);
     }
-}
-
-#[test]
-fn the_look_up_table_equals_the_exact_loop_within_it_and_beyond() {
-    let values = with_unit_noise(&sparse(1), 60_000, 5).observed;
-    let places = Array2::from_shape_fn((20_001, 1), |(i, _)| (i as f64 / 2000.0 - 5.0).sinh());
-    let ones = Array2::ones(places.dim());
-    for method in [Method::Deconv, Method::Npmle, Method::Gaussian] {
-        let model = Estimator::new(method).fit(&unit_rows(&values)).unwrap();
-        // Noise by row is never tabulated.
-        let (tabulated, exact) = (unit_rows(&places), Rows::new(places.view(), Noise::se(ones.view())));
-        for quantity in [Quantity::Mean, Quantity::Sd, Quantity::LogDensity] {
-            assert_all_close(&one(&model, &tabulated, quantity), &one(&model, &exact, quantity), 5e-7);
-        }
-        let by_slices = model.denoise(&tabulated).unwrap();
-        assert_eq!(
-            (by_slices.mean, by_slices.sd),
-            (one(&model, &tabulated, Quantity::Mean), one(&model, &tabulated, Quantity::Sd))
-        );
-    }
-}
-
-/// A cubic's small error is how a table shows from outside. A model of few rows has no table.
-#[test]
-fn the_look_up_table_is_what_serves_a_model_of_many_rows() {
-    let places = Array2::from_shape_fn((4000, 1), |(i, _)| i as f64 * 0.001_999 - 4.0);
-    let ones = Array2::ones(places.dim());
-    for (rows, expected) in [(60_000, 0.8..=1.0), (6000, 0.0..=0.0)] {
-        let model =
-            Estimator::default().fit(&unit_rows(&with_unit_noise(&sparse(1), rows, 5).observed)).unwrap();
-        let exact = one(&model, &Rows::new(places.view(), Noise::se(ones.view())), Quantity::Mean);
-        for means in [
-            model.denoise(&unit_rows(&places)).unwrap().mean,
-            one(&model, &unit_rows(&places), Quantity::Mean),
-        ] {
-            let interpolated = (means - &exact).mapv(|error| f64::from(error.abs() > 1e-13)).mean().unwrap();
-            assert!(expected.contains(&interpolated), "{interpolated} of the rows, in a model of {rows}");
-        }
-    }
-}
-
-#[test]
-fn a_narrow_kernel_cannot_hide_between_the_nodes_of_a_table() {
-    let model =
-        Model::from_prior(&round(&[(2.0, vec![400.0], 0.0), (1.0, vec![0.0], 1e7), (1.0, vec![0.0], 1e7)]));
-    let posterior = model.denoise(&unit_rows(&Array2::from_elem((1, 1), 401.0))).unwrap();
-    assert_close(posterior.mean[[0, 0]], 400.0, 1e-5);
 }

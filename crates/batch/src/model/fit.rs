@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use tweedie_formula::output::assessment::Totals;
 use tweedie_formula::output::block::Source;
 use tweedie_formula::output::request::Request;
-use tweedie_formula::output::table::Table;
+use tweedie_formula::output::table::{ResultTable, Tabulated};
 use tweedie_formula::posterior::products::prepared::Prepared;
 use tweedie_kde::data::MAX_DENSE_DIMENSIONS;
 use tweedie_kde::data::covariates::Covariate;
@@ -42,7 +42,7 @@ pub struct Fit {
     /// Of each coordinate of the fitted rows; empty for a known prior, and in a model of format 1.
     pub ranges: Vec<Range>,
     /// For the noise that was last asked for.
-    table: Mutex<Option<Arc<Table>>>,
+    table: Mutex<Option<Arc<ResultTable>>>,
     prepared: Mutex<Option<Arc<Prepared>>>,
 }
 
@@ -116,13 +116,13 @@ impl Fit {
         cache.clone()
     }
 
-    pub fn table(&self, noise_variance: f64) -> Arc<Table> {
-        let cache = || self.table.lock().unwrap_or_else(PoisonError::into_inner);
-        let cached = cache().clone().filter(|table| table.noise == noise_variance);
-        cached.unwrap_or_else(|| {
-            let table = Arc::new(Table::new(&self.estimate, noise_variance));
-            cache().insert(table).clone()
-        })
+    /// Its table, which is likewise kept. `rows` is how many the table is to serve, and is the same at every call.
+    pub fn tabulated(&self, form: &NoiseForm, rows: u64, request: &Request) -> Tabulated<'_> {
+        let mut cache = self.table.lock().unwrap_or_else(PoisonError::into_inner);
+        cache.take_if(|table| table.form() != form);
+        let table =
+            cache.get_or_insert_with(|| Arc::new(ResultTable::new(&self.estimate, form, rows as f64)));
+        table.clone().serving(&self.estimate, request)
     }
 }
 

@@ -6,16 +6,17 @@ use std::sync::Arc;
 use ndarray::{Array2, ArrayViewMut2, Dimension};
 use tweedie_formula::output::block::Source;
 use tweedie_formula::output::request::{Quantity, Request};
-use tweedie_formula::output::table::Table;
+use tweedie_formula::output::table::Tabulated;
 use tweedie_formula::posterior::products::prepared::Prepared;
 use tweedie_kde::Density;
 use tweedie_kde::data::covariates::Covariate;
-use tweedie_kde::data::points::Points;
+use tweedie_kde::data::points::{NoiseForm, Points};
 use tweedie_kde::data::range;
 use tweedie_kde::data::summary::RowKind;
 use tweedie_kde::density::estimate::Estimate;
 use tweedie_kde::error::{Error, Result};
 use tweedie_kde::numeric::columns::Columns;
+use tweedie_kde::numeric::covariance::Covariance;
 use tweedie_kde::settings::Method;
 
 use crate::input::covariates::Encoder;
@@ -36,6 +37,10 @@ const GROUPED_BLOCK: [usize; 2] = [8, 1 << 17];
 /// A model of fewer rows is likely to denoise too few to repay a table. The batch's own size must
 /// not decide, or a row's result would depend on its neighbours.
 const FEWEST_ROWS_FOR_TABLE: u64 = 50_000;
+/// A known prior has no rows to go by. Under one noise, where a table is cheap, it is taken to serve this many.
+const ROWS_OF_KNOWN_PRIOR: u64 = 1_000_000;
+/// A group has a table only if it holds this share of the rows, which bounds their memory.
+const LEAST_SHARE_FOR_TABLE: f64 = 1.0 / 32.0;
 
 /// Runs your own estimate of p through Tweedie's formulas and the batch loop.
 ///
@@ -92,18 +97,26 @@ fn require_zeros(method: Method, request: &Request) -> Result<()> {
 struct Denoiser<'a> {
     source: Source<'a>,
     ceilings: Vec<f64>,
-    table: Option<Arc<Table>>,
+    table: Option<Tabulated<'a>>,
     prepared: Option<Arc<Prepared>>,
 }
 
 impl<'a> Denoiser<'a> {
-    fn exact(fit: &'a Fit) -> Self {
-        Self {
-            source: Source::from(&fit.estimate),
-            ceilings: fit::ceilings(&fit.estimate),
-            table: None,
-            prepared: None,
-        }
+    /// `fit` is the model's own, or that of one of its groups.
+    fn new(model: &Model, fit: &'a Fit, form: &NoiseForm, request: &Request) -> Self {
+        let rows = match model.method {
+            Method::Known if form.shared().is_some() && fit.info.kernels > 2 => ROWS_OF_KNOWN_PRIOR,
+            _ => fit.info.rows_used,
+        };
+        let ceilings = fit::ceilings(&fit.estimate);
+        let is_noisy = |noise: &Covariance| noise[(0, 0)] > 0.0 && noise[(0, 0)] <= ceilings[0];
+        let repays_table = model.dimensions == 1
+            && rows >= FEWEST_ROWS_FOR_TABLE
+            && rows as f64 >= LEAST_SHARE_FOR_TABLE * model.info().rows_used as f64
+            && form.shared().is_none_or(is_noisy)
+            && !fit.estimate.has_covariates();
+        let table = repays_table.then(|| fit.tabulated(form, rows, request));
+        Self { source: Source::from(&fit.estimate), ceilings, table, prepared: None }
     }
 }
 
@@ -136,34 +149,20 @@ impl<'a> DenoisePass<'a> {
                 )));
             }
         }
+        let prepared =
+            request.prepared(model.dimensions)?.with_populations(|contrast| model.populations(contrast))?;
+        let denoiser = |fit: &'a Fit| Denoiser::new(model, fit, &reader.form, &prepared);
         let labels = reader.groups.map_or(&[][..], |groups| groups.labels).iter();
-        let own_fits = labels.map(|label| model.group(label).map(|group| Denoiser::exact(&group.fit)));
+        let own_fits = labels.map(|label| model.group(label).map(|group| denoiser(&group.fit)));
         let by_group = model.is_grouped().then(|| own_fits.collect());
-
-        let repays_table = match model.method {
-            Method::Known => model.info().kernels > 2,
-            _ => {
-                has_own_noise
-                    && !model.is_grouped()
-                    && model.covariates.is_empty()
-                    && model.info().rows_used >= FEWEST_ROWS_FOR_TABLE
-            }
-        };
-        let tabulated = reader.form.shared().filter(|noise| noise.size() == 1 && repays_table);
-        let usual = Denoiser {
-            table: tabulated.map(|noise| model.fit.table(noise[(0, 0)])),
-            prepared: model.fit.prepared(&reader.form),
-            ..Denoiser::exact(&model.fit)
-        };
+        let usual = Denoiser { prepared: model.fit.prepared(&reader.form), ..denoiser(&model.fit) };
         let block_rows = fit::block_rows(&model.fit.estimate, model.dimensions, &reader.form);
         Ok(Self {
             encoder: Encoder::for_model(reader.covariates, &model.covariates)?,
             covariates: &model.covariates,
             reader,
             asked: request,
-            request: request
-                .prepared(model.dimensions)?
-                .with_populations(|contrast| model.populations(contrast))?,
+            request: prepared,
             usual,
             by_group,
             ranges: &model.fit.ranges,
@@ -262,11 +261,15 @@ impl<'a> DenoisePass<'a> {
 
     /// Where the table can go straight from slice to slice, it does, and this returns the rows it left.
     fn look_up(&self, rows: Range<usize>, outputs: &mut [ArrayViewMut2<'_, f64>]) -> Option<Vec<usize>> {
-        let ([Quantity::Mean, Quantity::Sd], [means, sds]) = (self.request.quantities(), outputs) else {
-            return None;
-        };
         let (table, values) = (self.usual.table.as_ref()?, self.reader.slices(rows.clone())?.0);
-        let mut missed = table.look_up(values, means.as_slice_mut()?, sds.as_slice_mut()?);
+        // Rows that are new to the model must be counted.
+        let noise = self.reader.form.shared()?[(0, 0)];
+        if !self.covariates.is_empty() || self.ranges.iter().any(|range| range.excludes_noise(noise)) {
+            return None;
+        }
+        let mut slices =
+            outputs.iter_mut().map(|output| output.as_slice_mut()).collect::<Option<Vec<_>>>()?;
+        let mut missed = table.look_up(values, &mut slices)?;
         missed.iter_mut().for_each(|row| *row += rows.start);
         Some(missed)
     }
@@ -301,7 +304,7 @@ impl<'a> DenoisePass<'a> {
         tally.new_covariates += self.add_covariates(rows, &mut points);
         let number = |point: usize| self.reader.number(rows[point]);
         let block = match &denoiser.table {
-            Some(table) => table.evaluate(denoiser.source, &points, &self.request, &number),
+            Some(table) => table.evaluate(&points, &self.request, &number),
             None => {
                 denoiser.source.with(denoiser.prepared.as_deref()).evaluate(&points, &self.request, &number)
             }

@@ -38,12 +38,17 @@ impl Range {
     fn excludes(&self, value: f64, variance: f64, ceiling: f64) -> [bool; 2] {
         let [low, high] = self.values;
         let beyond = (low - value).max(value - high) - (high - low) / 2.0;
-        let (least, most) = (self.noise[0] / NOISE_FACTOR, self.noise[1] * NOISE_FACTOR);
         let is_noisy = variance > 0.0 && !value.is_nan();
         [
             is_noisy & (beyond > 0.0) & (beyond * beyond > TELLING_DISTANCE * TELLING_DISTANCE * variance),
-            is_noisy & (variance <= ceiling) & ((variance < least * least) | (variance > most * most)),
+            is_noisy & (variance <= ceiling) & self.excludes_noise(variance),
         ]
+    }
+
+    #[inline]
+    pub fn excludes_noise(&self, variance: f64) -> bool {
+        let (least, most) = (self.noise[0] / NOISE_FACTOR, self.noise[1] * NOISE_FACTOR);
+        (variance < least * least) | (variance > most * most)
     }
 }
 

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use crate::data::counts::CountFamily;
-use crate::data::points::weighted_quantile;
 use crate::density::counts::CountMixture;
 use crate::density::kde::Kde;
 use crate::density::mixture::Mixture;
@@ -85,6 +84,12 @@ impl Estimate {
         ]
     }
 
+    /// Whether a row's covariates change its prior, or the law of its noise.
+    pub fn has_covariates(&self) -> bool {
+        let of_noise = self.noise_law().and_then(|law| law.precisions.trend.as_ref());
+        self.trend().into_iter().chain(of_noise).any(Trend::has_covariates)
+    }
+
     pub fn count_family(&self) -> Option<CountFamily> {
         if let Self::Counts(mixture) = self { Some(mixture.family) } else { None }
     }
@@ -103,25 +108,5 @@ impl Estimate {
                 require(dimensions == 1, "counts have one dimension").and_then(|()| mixture.validate())
             }
         }
-    }
-
-    /// In 1-D, an interval that leaves out roughly `tail` of the observations that have this noise sd.
-    pub fn span(&self, noise: f64, tail: f64) -> [f64; 2] {
-        let reach = (-2.0 * tail.ln()).sqrt();
-        let kernels: Vec<[f64; 3]> = match self {
-            Self::Normal(prior) | Self::EstimatedErrors(prior, _) => (prior.at_noise(noise).bulk())
-                .map(|kernel| [kernel.weight, kernel.mean[0], kernel.covariance[(0, 0)].sqrt().hypot(noise)])
-                .collect(),
-            Self::Counts(_) | Self::Product(_) => unreachable!("it has no one noise sd"),
-            Self::Kde(kde) => {
-                let sd = kde.covariance[(0, 0)].sqrt();
-                kde.weights.iter().zip(&kde.centres).map(|(&weight, &centre)| [weight, centre, sd]).collect()
-            }
-        };
-        [(-reach, tail), (reach, 1.0 - tail)].map(|(reach, share)| {
-            let mut ends: Vec<_> =
-                kernels.iter().map(|[weight, mean, sd]| (mean + reach * sd, *weight)).collect();
-            weighted_quantile(&mut ends, share)
-        })
     }
 }

@@ -92,6 +92,13 @@ impl Columns {
         rest.iter_mut().zip(lines.flat_map(|line| line.0)).for_each(|(place, value)| *place = value);
     }
 
+    pub fn set_column(&mut self, column: usize, values: &[f64]) {
+        let (whole, rest) = values.as_chunks::<WIDEST>();
+        let mut lines = self.lines.iter_mut().skip(column).step_by(self.width);
+        whole.iter().zip(&mut lines).for_each(|(values, line)| line.0 = *values);
+        lines.take(1).for_each(|line| line.0[..rest.len()].copy_from_slice(rest));
+    }
+
     /// The [`WIDEST`] rows from `row` on, which is a multiple of that.
     #[inline(always)]
     pub fn group(&self, row: usize) -> &[CacheLine] {

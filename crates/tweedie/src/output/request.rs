@@ -296,6 +296,22 @@ impl Request {
         })
     }
 
+    /// With the same settings.
+    pub(crate) fn only(&self, quantities: Vec<Quantity>) -> Self {
+        Self { quantities, ..self.clone() }
+    }
+
+    /// For one value column, whether both have the same quantities, and agree in the settings that those depend on.
+    pub(crate) fn asks_the_same_as(&self, other: &Self) -> bool {
+        let agrees = |quantity: &Quantity| match quantity {
+            Quantity::Lower | Quantity::Upper => self.level == other.level,
+            Quantity::Exceedance | Quantity::Loss => self.threshold_of(0) == other.threshold_of(0),
+            Quantity::Percentile => self.populations[0].normals() == other.populations[0].normals(),
+            _ => true,
+        };
+        self.quantities == other.quantities && self.quantities.iter().all(agrees)
+    }
+
     pub(crate) fn wants(&self, any_of: &[Quantity]) -> bool {
         self.quantities.iter().any(|quantity| any_of.contains(quantity))
     }

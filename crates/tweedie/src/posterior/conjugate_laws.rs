@@ -78,6 +78,10 @@ impl Law for Gamma {
         -deviance(self.shape, scaled, scaled - self.shape) - remainder(self.shape) - x.ln()
     }
 
+    fn elasticity(&self, x: f64) -> f64 {
+        self.shape - 1.0 - self.rate * x
+    }
+
     fn mode(&self) -> f64 {
         (self.shape - 1.0).max(0.0) / self.rate
     }
@@ -142,6 +146,10 @@ impl Law for Beta {
     fn ln_density(&self, x: f64) -> f64 {
         let constant = remainder(self.alpha + self.beta) - remainder(self.alpha) - remainder(self.beta);
         constant - self.deviance(x).0 - (x * (1.0 - x)).ln()
+    }
+
+    fn elasticity(&self, x: f64) -> f64 {
+        self.alpha - 1.0 - (self.beta - 1.0) * x / (1.0 - x)
     }
 
     fn mode(&self) -> f64 {

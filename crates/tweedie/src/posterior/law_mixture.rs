@@ -9,8 +9,9 @@ use crate::posterior::population::{Population, STEPS};
 
 /// Components lighter than this are dropped; they could move only a tail that is itself as small.
 const NEGLIGIBLE: f64 = 1e-30;
-/// A quantile is left one Newton step after the logarithm of its tail is this near.
-const NEAR_ENOUGH: f64 = 1e-7;
+/// A quantile is left after a step of Halley's method that is this share of the narrowest component's sd, and changes the
+/// tail as little.
+const SHORT_ENOUGH: f64 = 1e-3;
 /// Enough for the 64 bisections that reach any number, with Newton steps between them.
 const MOST_STEPS: usize = 200;
 /// Each step of the golden-section search keeps 62% of its interval, so these leave 10⁻¹⁰.
@@ -26,6 +27,8 @@ pub trait Law {
     fn tails(&self, x: f64) -> (f64, f64);
     /// For x inside the support.
     fn ln_density(&self, x: f64) -> f64;
+    /// The derivative of that in ln x.
+    fn elasticity(&self, x: f64) -> f64;
     /// It is an end of the support if the density is highest, or unbounded, there.
     fn mode(&self) -> f64;
     fn support(&self) -> (f64, f64);
@@ -129,13 +132,16 @@ impl<L: Law> Row<'_, L> {
         }
     }
 
-    /// Newton's method on ln P against ln x, in which a tail near 0 is a line; kept in a bracket.
+    /// Halley's method on ln P against ln x, in which a tail near 0 is a line; kept in a bracket.
     fn quantile(&self, tail: Tail, upper: bool) -> f64 {
         let (mean, sd, (start, end)) = (self.average(L::mean), self.variance().sqrt(), self.support());
         let (sign, (far, near)) = (if upper { -1.0 } else { 1.0 }, tail.bracket());
         let (down, up) = if upper { (near, far) } else { (far, near) };
         let (mut low, mut high) = ((mean - down * sd).max(start), (mean + up * sd).min(end));
-        let guess = mean - sign * tail.sds * sd;
+        // Wilson and Hilferty's cube, for a gamma law of this mean and sd.
+        let third = sd / mean / 3.0;
+        let guess = mean * (1.0 - third * (third + sign * tail.sds)).powi(3);
+        let sharpest = self.0.iter().map(|(_, law)| law.mean() / law.variance().sqrt()).fold(0.0, f64::max);
         let (mut x, mut last_step) = (if low < guess && guess < high { guess } else { mean }, f64::INFINITY);
         for _ in 0..MOST_STEPS {
             let (below, above) = self.tails(x);
@@ -146,11 +152,17 @@ impl<L: Law> Row<'_, L> {
                 high = x
             }
             let excess = (probability / tail.probability).ln();
-            let step = sign * excess * probability / (x * self.density(x));
-            let newton = x * (-step).exp();
-            if (low..=high).contains(&newton) && step.abs() < last_step {
-                (x, last_step) = (newton, 0.75 * step.abs());
-                if excess.abs() < NEAR_ENOUGH {
+            let (density, slope) = self.0.iter().fold((0.0, 0.0), |(density, slope), (weight, law)| {
+                let own = weight * law.ln_density(x).exp();
+                (density + own, slope + own * law.elasticity(x))
+            });
+            let newton = sign * excess * probability / (x * density);
+            let divisor = 1.0 - (newton * (1.0 + slope / density) - excess) / 2.0;
+            let step = if (0.25..4.0).contains(&divisor) { newton / divisor } else { newton };
+            let next = x * (-step).exp();
+            if (low..=high).contains(&next) && step.abs() < last_step {
+                (x, last_step) = (next, 0.75 * step.abs());
+                if excess.abs().max(step.abs() * sharpest) < SHORT_ENOUGH {
                     break;
                 }
             } else {
@@ -236,6 +248,10 @@ mod tests {
 
         fn ln_density(&self, x: f64) -> f64 {
             self.ln_pdf(x)
+        }
+
+        fn elasticity(&self, x: f64) -> f64 {
+            self.shape() - 1.0 - self.rate() * x
         }
 
         fn mode(&self) -> f64 {

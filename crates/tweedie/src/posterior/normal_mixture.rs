@@ -11,6 +11,8 @@ use crate::posterior::mode;
 
 /// A quantile is left one Newton step after the logarithm of its tail is this near.
 const NEAR_ENOUGH: f64 = 1e-7;
+/// Or after a step of the fourth order that is this share of the narrowest component's sd, and changes the tail as little.
+const SHORT_ENOUGH: f64 = 4e-3;
 /// Bisection stops at this share of the posterior sd.
 const NARROW_ENOUGH: f64 = 1e-13;
 /// Enough to bisect any bracket down to that, with a Newton step between each two halvings.
@@ -236,23 +238,26 @@ impl<S: Simd> Laws<S> {
         sum.min(1.0) * 100.0
     }
 
-    /// P(X < x), P(X ≤ x), and the density at x.
+    /// P(X < x), P(X ≤ x), and the density at x with its first two derivatives.
     #[inline(always)]
-    fn distribution(&self, x: Lanes<S>) -> (Lanes<S>, Lanes<S>, Lanes<S>) {
-        let (mut open, mut closed, mut density) = (self.zero, self.zero, self.zero);
+    fn distribution(&self, x: Lanes<S>) -> (Lanes<S>, Lanes<S>, [Lanes<S>; 3]) {
+        let [mut open, mut closed, mut density, mut slope, mut curvature] = [self.zero; 5];
         for component in &self.components {
             let (mut before, mut up_to) =
                 (x.above(component.mean).select(1.0, 0.0), x.below(component.mean).select(0.0, 1.0));
             let continuous = component.is_continuous();
             if (continuous & component.weight.above(0.0)).any() {
-                let (below, _, bell) = ((x - component.mean) * component.inverse_sd).normal_law();
+                let (scale, z) = (component.inverse_sd, (x - component.mean) * component.inverse_sd);
+                let (below, _, bell) = z.normal_law();
                 (before, up_to) = (continuous.select(below, before), continuous.select(below, up_to));
-                density = (component.weight * component.inverse_sd).mul_add(bell, density);
+                let own = component.weight * scale * bell;
+                (density, slope) = (density + own, slope.sub_product(own * scale, z));
+                curvature = (own * scale * scale).mul_add(z.mul_add(z, -1.0), curvature);
             }
             (open, closed) =
                 (component.weight.mul_add(before, open), component.weight.mul_add(up_to, closed));
         }
-        (open, closed, density)
+        (open, closed, [density, slope, curvature])
     }
 
     /// The atom strictly between the ends that is nearest to their middle, and the lanes that have one.
@@ -271,12 +276,15 @@ impl<S: Simd> Laws<S> {
     }
 
     /// The least x for which P(X ≤ x) reaches the tail. It bisects among the atoms, and then, unless one of
-    /// them is the answer, uses Newton's method on ln P within the bracket that is left.
+    /// them is the answer, uses Householder's method on ln P within the bracket that is left.
     #[inline(always)]
     fn quantile(&mut self, tail: Tail) -> Lanes<S> {
         let (p, (mean, variance), (down, up)) = (tail.probability, self.moments(), tail.bracket());
+        let mut sharpest = self.zero;
         for component in &mut self.components {
-            component.weight = component.weight.below(p * NEGLIGIBLE).select(0.0, component.weight);
+            let is_negligible = component.weight.below(p * NEGLIGIBLE);
+            component.weight = is_negligible.select(0.0, component.weight);
+            sharpest = sharpest.max(is_negligible.select(0.0, component.inverse_sd));
         }
         let sd = variance.sqrt();
         let narrow = (sd * NARROW_ENOUGH).max(mean.abs() * f64::EPSILON);
@@ -300,19 +308,34 @@ impl<S: Simd> Laws<S> {
             if !searching.any() {
                 break;
             }
-            let (_, probability, density) = self.distribution(x);
+            let (_, probability, densities) = self.distribution(x);
             let short = probability.below(p);
             (low, high) = ((searching & short).select(x, low), (searching & !short).select(x, high));
             let excess = (probability.max(f64::MIN_POSITIVE) / p).ln();
-            let step = excess * probability / density;
+            let step = householder_step(excess, probability, densities);
             let newton = x - step;
             let sound = step.abs().below(last_step)
                 & !(newton.below(low) | newton.above(high))
                 & probability.above(0.0);
             let next = sound.select(newton, (low + high) * 0.5);
             (x, last_step) = (searching.select(next, x), sound.select(step.abs() * 0.75, high - low));
-            searching = searching & !(sound & excess.abs().below(NEAR_ENOUGH)) & (high - low).above(narrow);
+            let is_short = (step.abs() * sharpest).max(excess.abs()).below(SHORT_ENOUGH);
+            let is_done = sound & (is_short | excess.abs().below(NEAR_ENOUGH));
+            searching = searching & !is_done & (high - low).above(narrow);
         }
         x
     }
+}
+
+/// The step back to the root of g = ln P − ln p, from g, P, and the first three derivatives of P. It is Newton's, g/g′,
+/// times a factor that makes its error of the fourth order. Far from the root, that factor is not trusted.
+#[inline(always)]
+fn householder_step<S: Simd>(excess: Lanes<S>, probability: Lanes<S>, densities: [Lanes<S>; 3]) -> Lanes<S> {
+    let inverse = densities[0].recip();
+    let newton = excess * probability * inverse;
+    let (slope, curvature) = (newton * densities[1] * inverse, newton * newton * densities[2] * inverse);
+    // newton·g″/g′ and newton²·g‴/g′
+    let (second, third) = (slope - excess, curvature + excess * (excess * 2.0 - slope * 3.0));
+    let factor = second.mul_add(-0.5, 1.0) / third.mul_add(1.0 / 6.0, -second + 1.0);
+    (factor.above(0.25) & factor.below(4.0)).select(newton * factor, newton)
 }
