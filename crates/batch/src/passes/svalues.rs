@@ -1,5 +1,7 @@
 //! S-values (Stephens 2017): the mean false sign rate of the rows that are at least as sure as a given one.
 
+use std::hint::select_unpredictable;
+
 use ndarray::{ArrayView2, ArrayViewMut2, Axis};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -11,7 +13,7 @@ const MOST_LISTED: usize = 1 << 20;
 /// of 2^−12, which is half of the promised 5·10⁻⁴.
 const FINEST_BITS: u32 = 22;
 const COARSEST_BITS: u32 = 12;
-/// Rows that one thread converts at a time.
+/// Rows that one thread counts, or converts, at a time.
 const BLOCK: usize = 1 << 14;
 
 /// The local false sign rates of any number of rows, in bounded memory, from which their s-values follow.
@@ -61,14 +63,13 @@ impl Bins {
     }
 
     fn up_to_half(self, rate: f64) -> usize {
-        match rate < self.edge {
-            true => (rate.abs().to_bits() >> self.shift) as usize,
-            false => self.narrow() + ((rate - self.edge) * self.density) as usize,
-        }
+        let wide = self.narrow() + ((rate - self.edge) * self.density) as u32 as usize;
+        select_unpredictable(rate < self.edge, (rate.abs().to_bits() >> self.shift) as usize, wide)
     }
 
     fn of(self, rate: f64) -> usize {
-        if rate <= 0.5 { self.up_to_half(rate) } else { self.len() - 1 - self.up_to_half(1.0 - rate) }
+        let from_end = self.up_to_half(rate.min(1.0 - rate));
+        select_unpredictable(rate <= 0.5, from_end, self.len() - 1 - from_end)
     }
 
     fn middle(self, bin: usize) -> f64 {
@@ -82,11 +83,15 @@ impl Bins {
 
 impl Rates {
     fn add(&mut self, rates: impl Iterator<Item = f64>, bins: Bins, most_listed: usize) {
-        for rate in rates.filter(|rate| !rate.is_nan()) {
-            match self {
-                Self::Listed(list) if list.len() < most_listed => list.push(rate),
-                _ => self.counts(bins)[bins.of(rate)] += 1,
-            }
+        let mut rates = rates.filter(|rate| !rate.is_nan()).peekable();
+        if let Self::Listed(list) = self {
+            list.extend(rates.by_ref().take(most_listed.saturating_sub(list.len())));
+        }
+        // The bins are found first, so that the waits for their counts in memory overlap.
+        while rates.peek().is_some() {
+            let found: Vec<usize> = rates.by_ref().take(BLOCK).map(|rate| bins.of(rate)).collect();
+            let counts = self.counts(bins);
+            found.into_iter().for_each(|bin| counts[bin] += 1);
         }
     }
 
@@ -208,7 +213,7 @@ impl SignRates {
                 rates.iter_mut().for_each(|rates| rates.push(rate));
                 means.push(mean);
             });
-            Table { rates, means }
+            RunningMeans { rates, means }
         };
         Svalues { bins: self.bins, tables: self.columns.iter().map(table).collect() }
     }
@@ -218,11 +223,11 @@ impl SignRates {
 #[derive(Clone, Debug)]
 pub struct Svalues {
     bins: Bins,
-    tables: Vec<Table>,
+    tables: Vec<RunningMeans>,
 }
 
 #[derive(Clone, Debug)]
-struct Table {
+struct RunningMeans {
     /// Without them, there is a mean for each bin.
     rates: Option<Vec<f64>>,
     means: Vec<f64>,

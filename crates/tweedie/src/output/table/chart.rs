@@ -50,8 +50,10 @@ impl Chart {
         };
         let terms =
             estimate.predictors().into_iter().flatten().filter_map(|predictor| predictor.term(Input::LogSe));
-        // Under estimated errors a trend follows the true noise, which no axis shows.
-        let terms = terms.filter(|_| *form != NoiseForm::Estimated);
+        // Under estimated errors, a trend of format 2 follows the true noise, which no axis shows.
+        let is_on_axis =
+            *form != NoiseForm::Estimated || estimate.trend().is_some_and(|trend| trend.follows_stated_se);
+        let terms = terms.filter(|_| is_on_axis);
         let mut knots: Vec<f64> = terms.flat_map(|term| term.knots.iter().copied()).collect();
         knots.sort_by(f64::total_cmp);
         Self {

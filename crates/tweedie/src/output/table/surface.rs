@@ -27,11 +27,24 @@ const ROWS_PER_NODE: f64 = 2.0;
 const NARROWEST: f64 = 1.0 / 4096.0;
 /// For that estimate, the rows are taken to spread over this range of ln se, and of ln df.
 const SPREAD: f64 = 2.0;
+/// Rows that go down through the cells together.
+const RUN: usize = 256;
 
-enum Cell {
-    Tabulated(Patch),
-    Halved { axis: usize, at: f64, halves: Box<[OnceLock<Cell>; 2]> },
-    Exact,
+/// One with neither halves nor a patch leaves its rows to the exact posterior.
+#[derive(Default)]
+struct Cell {
+    /// None, or those below and from `at` on this axis.
+    halves: Box<[OnceLock<Cell>]>,
+    axis: usize,
+    at: f64,
+    patch: Option<Patch>,
+}
+
+impl Cell {
+    #[inline(always)]
+    fn side(&self, position: &Position) -> usize {
+        usize::from(position[self.axis] >= self.at)
+    }
 }
 
 /// The first cells of one band, in the order of z.
@@ -42,6 +55,8 @@ pub struct Surface {
     pub request: Request,
     scale: Scale,
     strips: Vec<OnceLock<Strip>>,
+    /// Stands for all that is beyond them, and for NaN.
+    outside: OnceLock<Cell>,
 }
 
 /// What cells are made from.
@@ -64,7 +79,12 @@ pub enum Queries<'a> {
 impl Surface {
     pub fn new(request: Request, scale: Scale, chart: &Chart) -> Self {
         let bands = [1, SE_BANDS, SE_BANDS * DF_BANDS][chart.axes() - 1];
-        Self { request, scale, strips: (0..bands).map(|_| OnceLock::new()).collect() }
+        Self {
+            request,
+            scale,
+            outside: Cell::default().into(),
+            strips: (0..bands).map(|_| OnceLock::new()).collect(),
+        }
     }
 
     /// Fills `into`, and returns the rows that need the exact posterior.
@@ -77,41 +97,35 @@ impl Surface {
         }
     }
 
-    /// Makes the cells that lead to a position, from the first one.
+    #[inline(always)]
+    fn first_cell<const D: usize>(&self, [z, se, df]: [usize; 3]) -> &OnceLock<Cell> {
+        &self.strips[df * SE_BANDS + se].get_or_init(FirstCells::<D>::strip)[z]
+    }
+
+    /// Makes the cells that lead to a position.
     #[cold]
     #[inline(never)]
-    fn grow<'a>(
-        &self,
-        oracle: Oracle<'_>,
-        mut slot: &'a OnceLock<Cell>,
-        mut region: Region,
-        position: Position,
-    ) -> Option<&'a Patch> {
+    fn grow<const D: usize>(&self, oracle: Oracle<'_>, position: Position) {
+        let indices = FirstCells::<D>::indices(position).expect("it is not outside");
+        let (mut slot, mut region) = (self.first_cell::<D>(indices), FirstCells::<D>::region(indices));
         loop {
             // Two threads may make the same cell. Neither waits, since the oracle may itself use the pool.
-            if slot.get().is_none() {
-                slot.set(self.make(oracle, region)).ok();
-            }
-            match slot.get()? {
-                Cell::Tabulated(patch) => return Some(patch),
-                Cell::Exact => return None,
-                &Cell::Halved { axis, at, ref halves } => {
-                    let side = usize::from(position[axis] >= at);
-                    (slot, region[axis][1 - side]) = (&halves[side], at);
-                }
-            }
+            let made = slot.get().is_none().then(|| self.make(oracle, region));
+            let cell = slot.get_or_init(|| made.expect("it was missing"));
+            let Some(half) = cell.halves.get(cell.side(&position)) else { return };
+            (slot, region[cell.axis][1 - cell.side(&position)]) = (half, cell.at);
         }
     }
 
     fn make(&self, oracle: Oracle<'_>, region: Region) -> Cell {
         let (grid, [z, log_se, _]) = (Grid::over(region), region);
-        let halved_at = |axis, at| Cell::Halved { axis, at, halves: Box::default() };
+        let halved_at = |axis, at| Cell { halves: Box::<[_; 2]>::default(), axis, at, patch: None };
         let halved = |axis: usize| halved_at(axis, region[axis][0].midpoint(region[axis][1]));
         let knots =
             Vec::from_iter(oracle.chart.knots.iter().filter(|&&knot| log_se[0] < knot && knot < log_se[1]));
         let pays = oracle.expected_rows(region) >= ROWS_PER_NODE * grid.len() as f64;
         if !pays || z[1] - z[0] < NARROWEST {
-            return Cell::Exact;
+            return Cell::default();
         } else if let Some(&&knot) = knots.get(knots.len() / 2) {
             return halved_at(1, knot);
         } else if z[1].max(-z[0]) * (log_se[1] - log_se[0]) > LONGEST_SWEEP {
@@ -128,7 +142,7 @@ impl Surface {
         }
         let (patch, errors) = grid.interpolate(values);
         if errors.iter().sum::<f64>() <= tolerance && exact.projected.is_empty() && exact.failed.is_empty() {
-            return Cell::Tabulated(patch);
+            return Cell { patch: Some(patch), ..Cell::default() };
         }
         halved((1..3).fold(0, |worst, axis| if errors[axis] > errors[worst] { axis } else { worst }))
     }
@@ -190,31 +204,61 @@ struct LookUp<'a> {
     into: &'a mut [f64],
 }
 
-impl<'a> LookUp<'a> {
+impl LookUp<'_> {
+    /// Rows go down one level at a time, without branches, so that one row's wait for memory overlaps the others'.
     #[inline(always)]
-    fn patch<const D: usize>(
+    fn fill<const D: usize>(
         &self,
-        only_strip: &'a [OnceLock<Cell>],
-        position: Position,
-    ) -> Option<&'a Patch> {
-        let indices = FirstCells::<D>::indices(position)?;
-        let strip = match D {
-            1 => only_strip,
-            _ => self.surface.strips[indices[2] * SE_BANDS + indices[1]].get_or_init(FirstCells::<D>::strip),
-        };
-        let (first, mut slot) = (&strip[indices[0]], &strip[indices[0]]);
-        loop {
-            match slot.get() {
-                Some(Cell::Tabulated(patch)) => return Some(patch),
-                Some(&Cell::Halved { axis, at, ref halves }) => {
-                    slot = &halves[usize::from(position[if D == 1 { 0 } else { axis }] >= at)]
-                }
-                Some(Cell::Exact) => return None,
-                None => {
-                    return self.surface.grow(self.oracle, first, FirstCells::<D>::region(indices), position);
-                }
+        positions: &[Position],
+        results: &mut [f64],
+        fused: bool,
+        mut miss: impl FnMut(usize),
+    ) {
+        let (surface, mut count) = (self.surface, positions.len());
+        let (mut rows, mut slots): ([usize; RUN], _) =
+            (std::array::from_fn(|row| row), [&surface.outside; RUN]);
+        for (slot, &position) in slots.iter_mut().zip(positions) {
+            if let Some(indices) = FirstCells::<D>::indices(position) {
+                *slot = surface.first_cell::<D>(indices);
             }
         }
+        while count > 0 {
+            for at in 0..std::mem::take(&mut count) {
+                let row = rows[at];
+                let Some(cell) = slots[row].get() else {
+                    surface.grow::<D>(self.oracle, positions[row]);
+                    (rows[count], count) = (row, count + 1);
+                    continue;
+                };
+                let half = cell.halves.get(cell.side(&positions[row]));
+                slots[row] = half.unwrap_or(slots[row]);
+                (rows[count], count) = (row, count + usize::from(half.is_some()));
+            }
+        }
+        for (row, (&position, result)) in positions.iter().zip(results).enumerate() {
+            match slots[row].get().and_then(|cell| cell.patch.as_ref()) {
+                Some(patch) => *result = patch.at::<D>(position, fused),
+                None => miss(row),
+            }
+        }
+    }
+
+    /// Under one noise, most first cells are not halved. This serves the rows in those, and lists the others.
+    #[inline(always)]
+    fn fill_from_first_cells(&self, values: &[f64], results: &mut [f64], fused: bool, left: &mut Vec<usize>) {
+        let [centre, factor] = self.oracle.chart.standardisation();
+        let strip: &[_] = self.surface.strips[0].get_or_init(FirstCells::<1>::strip);
+        let (mut rows, mut count) = ([0; RUN], 0);
+        for (row, (value, result)) in values.iter().zip(results).enumerate() {
+            let position = [(value - centre) * factor, 0.0, 0.0];
+            let cell = FirstCells::<1>::indices(position).and_then(|[z, ..]| strip.get(z)?.get());
+            match cell.and_then(|cell| cell.patch.as_ref()) {
+                Some(patch) => *result = patch.at::<1>(position, fused),
+                None => (rows[count % RUN], count) = (row, count + 1),
+            }
+        }
+        left.clear();
+        left.extend(&rows[..count]);
     }
 }
 
@@ -224,18 +268,26 @@ impl Vectorised for LookUp<'_> {
     #[inline(always)]
     fn run<S: Simd, const D: usize>(mut self, simd: S) -> Vec<usize> {
         let (into, scale, mut missed) = (std::mem::take(&mut self.into), self.surface.scale, Vec::new());
-        let [centre, factor] = self.oracle.chart.standardisation();
-        let only_strip = self.surface.strips[0].get_or_init(FirstCells::<D>::strip);
-        let (values, positions) = match self.queries {
-            Queries::Values(values) => (&values[..into.len()], &[][..]),
-            Queries::Positions(positions) => (&[][..], positions),
-        };
-        for (row, result) in into.iter_mut().enumerate() {
-            let position = if D == 1 { [(values[row] - centre) * factor, 0.0, 0.0] } else { positions[row] };
-            match self.patch::<D>(only_strip, position) {
-                // Every instruction set with vectors has a fused multiply-add.
-                Some(patch) => *result = patch.at::<D>(position, S::F64_LANES > 1),
-                None => missed.push(row),
+        // Every instruction set with vectors has a fused multiply-add.
+        let (fused, [centre, factor]) = (S::F64_LANES > 1, self.oracle.chart.standardisation());
+        let (mut left, mut found) = (Vec::new(), [0.0; RUN]);
+        for (first, results) in (0..).step_by(RUN).zip(into.chunks_mut(RUN)) {
+            match self.queries {
+                Queries::Positions(positions) => {
+                    self.fill::<D>(&positions[first..][..results.len()], results, fused, |row| {
+                        missed.push(first + row)
+                    })
+                }
+                Queries::Values(values) => {
+                    self.fill_from_first_cells(&values[first..], results, fused, &mut left);
+                    if !left.is_empty() {
+                        let positions = Vec::from_iter(
+                            left.iter().map(|row| [(values[first + row] - centre) * factor, 0.0, 0.0]),
+                        );
+                        self.fill::<1>(&positions, &mut found, fused, |at| missed.push(first + left[at]));
+                        left.iter().zip(&found).for_each(|(&row, &result)| results[row] = result);
+                    }
+                }
             }
         }
         if scale.is_logarithmic {
