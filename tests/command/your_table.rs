@@ -158,6 +158,19 @@ fn meta_analysis() {
 }
 
 #[test]
+fn census_estimates() {
+    let header =
+        "GEO_ID,B19013_001E,B19013_001M,\nGeography,Estimate!!Median income,Margin of Error!!Median income,";
+    let rows = draw(|rng| {
+        let truth = 70_000.0 + 8_000.0 * rng.sample::<f64, _>(StandardNormal);
+        Row::measuring(truth, rng.random_range(4_000.0..16_000.0), rng)
+    });
+    check("Census estimates", (&["acs.csv"], header), "B19013_001E", &rows, |id, row| {
+        format!("1400000US{id:011},{:.0},{:.0},", row.y, 1.645 * row.se)
+    });
+}
+
+#[test]
 fn counts_by_area() {
     // The measurement is the ratio of the count to the expected one, which `se` holds.
     let rows = draw(|rng| {

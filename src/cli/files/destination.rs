@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail};
 use tempfile::TempPath;
 
 use super::interrupt::unfinished;
+use super::syncer::Syncer;
 
 /// Each open destination holds a clone, which counts them.
 static OPEN: LazyLock<Arc<()>> = LazyLock::new(Arc::default);
@@ -40,6 +41,8 @@ pub struct Destination {
     /// `None` is standard output.
     file: Option<File>,
     rename: Option<(TempPath, PathBuf)>,
+    /// If a file is being replaced.
+    syncer: Option<Syncer>,
     open: Arc<()>,
 }
 
@@ -47,7 +50,13 @@ impl Destination {
     pub fn create(path: Option<&Path>) -> Result<Self> {
         match file_path(path) {
             Some(path) => Self::open(path).with_context(|| format!("cannot write {}", path.display())),
-            None => Ok(Self { name: "standard output".into(), file: None, rename: None, open: OPEN.clone() }),
+            None => Ok(Self {
+                name: "standard output".into(),
+                file: None,
+                rename: None,
+                syncer: None,
+                open: OPEN.clone(),
+            }),
         }
     }
 
@@ -59,7 +68,7 @@ impl Destination {
             ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|prefix| path.starts_with(prefix));
         if is_descriptor || existing.as_ref().is_some_and(|found| !found.is_file()) {
             let file = OpenOptions::new().write(true).append(is_descriptor).open(path)?;
-            return Ok(Self { name, file: Some(file), rename: None, open: OPEN.clone() });
+            return Ok(Self { name, file: Some(file), rename: None, syncer: None, open: OPEN.clone() });
         }
         if existing.as_ref().is_some_and(|found| found.permissions().readonly()) {
             bail!("the file is read-only");
@@ -75,6 +84,7 @@ impl Destination {
             .make_in(folder, |path| File::create_new(path))?
             .into_parts();
         paths.push(temporary.to_path_buf());
+        let syncer = existing.is_some().then(Syncer::default);
         if let Some(existing) = existing {
             // Only root may give a file away, but others may still keep its group.
             #[cfg(unix)]
@@ -85,18 +95,18 @@ impl Destination {
             }
             file.set_permissions(existing.permissions())?;
         }
-        Ok(Self { name, file: Some(file), rename: Some((temporary, target)), open: OPEN.clone() })
+        Ok(Self { name, file: Some(file), rename: Some((temporary, target)), syncer, open: OPEN.clone() })
     }
 
     pub fn commit(mut self) -> Result<()> {
         self.flush()?;
-        let Self { name, file: Some(file), rename: Some((temporary, target)), .. } = self else {
+        let Self { name, file: Some(file), rename: Some((temporary, target)), syncer, .. } = self else {
             return Ok(());
         };
         let finish = || {
             // Some file systems report a full disk only now, and the old file must outlive that.
-            if target.exists() {
-                file.sync_data()?;
+            if let Some(syncer) = syncer {
+                syncer.finish(&file)?;
             }
             drop(file);
             temporary.persist(&target).map_err(io::Error::from)
@@ -122,7 +132,9 @@ impl Destination {
 impl Write for Destination {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let outcome = match &mut self.file {
-            Some(file) => file.write(bytes),
+            Some(file) => file.write(bytes).and_then(|count| {
+                self.syncer.as_mut().map_or(Ok(()), |syncer| syncer.add(file, count)).map(|()| count)
+            }),
             None => io::stdout().write(bytes),
         };
         self.unless_dropped(outcome, bytes.len())

@@ -3,3 +3,4 @@
 pub mod destination;
 pub mod interrupt;
 pub mod overwrite;
+mod syncer;

@@ -37,8 +37,9 @@ pub fn to_parquet(mut file: File, out: &mut File) -> Result<()> {
     let properties = floats.fold(properties(true), |properties, field| {
         properties.set_column_dictionary_enabled(ColumnPath::from(field.name().as_str()), false)
     });
-    let mut writer = guarded(WHAT, || Ok(ArrowWriter::try_new(out, schema, Some(properties.build()))))?
-        .context("it has a column of a type that cannot be read")?;
+    // The writer panics on some types.
+    let writer = guarded(WHAT, || Ok(ArrowWriter::try_new(out, schema, Some(properties.build()))?));
+    let mut writer = writer.ok().context("it has a column of a type that cannot be read, such as a union")?;
     while let Some(batch) = guarded(WHAT, || Ok(batches.next().transpose()?))? {
         guarded(WHAT, || Ok(writer.write(&batch)))??;
         if writer.in_progress_size() >= GROUP_BYTES {

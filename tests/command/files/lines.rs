@@ -89,6 +89,29 @@ fn a_second_header_is_skipped_but_a_first_row_of_words_is_not() {
     assert_eq!(table.cells("id"), ["a", "b"]);
 }
 
+#[test]
+fn padded_rows_give_the_results_of_plain_ones() {
+    let cells =
+        ["1.5", "-0.30000000000000004", "12345678.25", "2e-3", "NA", "", "-999", "7", "-0", "3.", ".5", "+1"];
+    let rows = |pad: &str| {
+        let row = |at: usize| {
+            format!("{pad}{};#{};{}\r\n", cells[at % 12], at % 3, cells[at % 11].trim_matches('-'))
+        };
+        format!("y;g;se\r\n{}", String::from_iter((0..500).map(row)))
+    };
+    for mark in [".", ","] {
+        let results = |pad| {
+            let scratch = Scratch::with(rows(pad).replace('.', mark));
+            scratch.run(&format!("denoise in.csv {FLAGS} {HALVING} --missing -999 -o out.npy"));
+            (
+                scratch.bytes("out.npy"),
+                scratch.run(&format!("fit in.csv {FLAGS} --by g --method gaussian -o -")),
+            )
+        };
+        assert!(results("") == results(" "));
+    }
+}
+
 fn words() -> impl Strategy<Value = String> {
     let pieces =
         ["a", "7", "#", "---", "\"", "\\", ",", ";", "\t", " ", "|", "\n", "\r\n", "NA", "é", "[", "{"];

@@ -1,6 +1,6 @@
 //! Reading text in blocks of whole records, which can then be parsed side by side.
 
-use std::io::Read;
+use std::io::{self, Read};
 
 use anyhow::Result;
 use memchr::{memchr_iter, memchr2};
@@ -18,6 +18,20 @@ pub fn too_long() -> String {
         "the line is longer than the limit of {} MiB, or a quote on it is not closed",
         MAX_LINE_BYTES >> 20
     )
+}
+
+/// Reads until `buffer` is full or the bytes end, and returns how many there were.
+fn fill(bytes: &mut Bytes, buffer: &mut [u8]) -> io::Result<usize> {
+    let mut filled = 0;
+    while filled < buffer.len() {
+        match bytes.read(&mut buffer[filled..]) {
+            Ok(0) => break,
+            Ok(count) => filled += count,
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(filled)
 }
 
 pub struct BlockReader {
@@ -49,12 +63,16 @@ impl BlockReader {
     /// Replaces `block`, and returns about how many rows it holds; `None` at the end. A record past the limit is
     /// given out unfinished, for the parser to refuse, since only the parser knows line numbers.
     pub fn read(&mut self, block: &mut Vec<u8>) -> Result<Option<usize>> {
-        block.clear();
-        block.append(&mut self.carried);
+        // What the block held before is overwritten, which spares filling it with zeros.
+        let mut filled = self.carried.len();
+        block.resize(block.len().max(filled), 0);
+        block[..filled].copy_from_slice(&self.carried);
+        self.carried.clear();
         let mut step = self.step;
         while !self.is_finished {
-            block.reserve(step);
-            let count = self.bytes.by_ref().take(step as u64).read_to_end(block).map_err(read_failure)?;
+            block.resize(filled + step, 0);
+            let count = fill(&mut self.bytes, &mut block[filled..]).map_err(read_failure)?;
+            filled += count;
             if count < step {
                 self.is_finished = true;
                 break;
@@ -64,12 +82,13 @@ impl BlockReader {
             let length = if is_full { whole } else { self.without_blank_end(&block[..whole]) };
             if length > 0 {
                 self.carried.extend_from_slice(&block[length..]);
-                block.truncate(length);
+                filled = length;
                 break;
             }
             self.is_finished = is_full;
             step = block.len();
         }
+        block.truncate(filled);
         if block.is_empty() {
             return Ok(None);
         }

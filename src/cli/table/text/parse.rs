@@ -6,8 +6,9 @@ use std::ops::Range;
 use super::blocks::too_long;
 use super::dialect::Dialect;
 use super::faults::{self, is_second_header, swallowed_rows, wrong_width};
+use super::plain_row::PlainRows;
 use super::quotes::bare;
-use super::split::{self, is_blank, may_be_comment};
+use super::split::{self, after_line_end, is_blank, may_be_comment};
 use crate::cli::table::columns::is_masked;
 use crate::cli::table::labels::Labels;
 use crate::cli::table::layout::Layout;
@@ -36,8 +37,30 @@ impl TextBlock {
         let last_text = bytes.trim_ascii_end().len();
         let mut cells = Vec::with_capacity(dialect.width);
         let (mut next, mut next_line) = (0, 0);
+        let plain = PlainRows::new(dialect, layout);
+        let (mut plain_cells, width) = (vec![0..0; dialect.width], picks.numbers.len());
+        let add_row = |cells: &[Range<usize>], line: u64, out: &mut Parsed| {
+            for ((&column, labels), codes) in picks.labels.iter().zip(labels).zip(&mut out.labels) {
+                codes.push(labels, &dialect.text(&bytes[cells[column].clone()]));
+            }
+            out.lines.push(line);
+        };
         while next < bytes.len() {
             let (start, line) = (next, next_line);
+            let filled = self.rows.len() * width;
+            if out.numbers.len() == filled {
+                out.numbers.resize(2 * filled + width, 0.0);
+            }
+            let numbers = &mut out.numbers[filled..][..width];
+            if let Some(end) =
+                plain.as_ref().and_then(|plain| plain.read(bytes, start, &mut plain_cells, numbers))
+                && end - start < MAX_LINE_BYTES
+            {
+                self.rows.push(start..end);
+                add_row(&plain_cells, line, out);
+                (next, next_line) = (after_line_end(bytes, end), line + 1);
+                continue;
+            }
             let fault = |column, problem| Fault { line, column, problem };
             let record = split::record(bytes, start, dialect.syntax, &mut cells).map_err(|error| {
                 fault(None, if bytes.len() - start > MAX_LINE_BYTES { too_long() } else { error.to_string() })
@@ -83,17 +106,15 @@ impl TextBlock {
             }
             for (slot, &column) in picks.numbers.iter().enumerate() {
                 match picks.parse(slot, dialect.decimal, &bytes[cells[column].clone()]) {
-                    Ok(number) => out.numbers.push(number),
+                    Ok(number) => numbers[slot] = number,
                     Err(problem) => {
                         return Err(fault(Some(column), faults::no_number(problem, bytes, &cells)));
                     }
                 }
             }
-            for ((&column, labels), codes) in picks.labels.iter().zip(labels).zip(&mut out.labels) {
-                codes.push(labels, &dialect.text(&bytes[cells[column].clone()]));
-            }
-            out.lines.push(line);
+            add_row(&cells, line, out);
         }
+        out.numbers.truncate(self.rows.len() * width);
         out.line_count = next_line;
         Ok(())
     }

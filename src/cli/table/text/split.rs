@@ -203,7 +203,7 @@ fn line_breaks(bytes: &[u8], quoted: Range<usize>, syntax: Syntax) -> Result<u64
 
 /// Looks at eight bytes a step; cells are too short to repay a call to `memchr`.
 #[inline]
-fn cell_end(bytes: &[u8], mut at: usize, separator: Separator) -> usize {
+pub fn cell_end(bytes: &[u8], mut at: usize, separator: Separator) -> usize {
     const ONES: u64 = u64::MAX / 0xff;
     // The lowest bit set marks the first byte under `limit`.
     let under = |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit)) & !word & (ONES << 7);
