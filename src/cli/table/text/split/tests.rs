@@ -26,8 +26,8 @@ fn text(alphabet: &'static [u8], longest: usize) -> impl Strategy<Value = Vec<u8
     prop::collection::vec(select(alphabet), 0..longest)
 }
 
-fn table(alphabet: &'static [u8]) -> impl Strategy<Value = Vec<Cells>> {
-    let cell = prop_oneof![text(b"ab1.\x0b\x80\xff", 20), text(alphabet, 8)];
+fn table(awkward: impl Strategy<Value = Vec<u8>>) -> impl Strategy<Value = Vec<Cells>> {
+    let cell = prop_oneof![text(b"ab1.\x0b\x80\xff", 20), awkward];
     prop::collection::vec(prop::collection::vec(cell, 3), 1..6)
 }
 
@@ -41,8 +41,8 @@ proptest! {
 
     #[test]
     fn reads_what_the_csv_crate_writes_and_cuts_only_between_records(
-        table in table(b"a ,;\t\"\"\\\\\n\r"),
-        separator in separators().prop_filter("aligned text is not CSV", |&one| one != Separator::Space),
+        table in table(text(b"a ,;\t\"\"\\\\\n\r", 8)),
+        separator in select(&[Separator::Comma, Separator::Tab, Separator::Semicolon][..]),
         is_crlf: bool,
     ) {
         let ending = if is_crlf { csv::Terminator::CRLF } else { csv::Terminator::Any(b'\n') };
@@ -60,8 +60,9 @@ proptest! {
         }
     }
 
+    /// But for a row with both a quote and a line break, whose first line can be valid CSV.
     #[test]
-    fn reads_what_r_writes(table in table(b"a #,;\t\"\"\n"), separator in separators()) {
+    fn reads_what_r_writes(table in prop_oneof![table(text(b"a #,;\t\"\"", 8)), table(text(b"a ,\n", 8))], separator in separators()) {
         let quoted = |cell: &Vec<u8>| {
             let pieces = Vec::from_iter(cell.split(|&byte| byte == b'"'));
             [&b"\""[..], &pieces.join(&b"\\\""[..]), b"\""].concat()
