@@ -120,7 +120,13 @@ pub enum Warning {
         /// Their sd over the one that chance alone would give.
         ratio: f64,
     },
-    /// The rates of counts depend on their exposure or trials, and the prior does not.
+    /// A covariate, or the group, predicts the values better than their noise allows, and was left out of the prior.
+    #[non_exhaustive]
+    ComputedFromValue {
+        /// Its name; `None` for the group.
+        covariate: Option<String>,
+    },
+    /// In a model of format 2, the rates of counts depend on their exposure or trials, and the prior does not.
     #[non_exhaustive]
     DependsOnSize {
         /// Whether larger rows have higher rates.
@@ -257,10 +263,16 @@ impl fmt::Display for Warning {
                 "the counts vary less than chance alone would make them ({ratio:.2} times as much), so rows are \
                  pulled almost to one rate; check that they are raw counts, neither scaled nor smoothed"
             ),
+            Self::ComputedFromValue { covariate } => write!(
+                f,
+                "{} predicts the values better than their noise allows, so it was left out; it seems to have been \
+                 computed from them, or else the noise is overstated",
+                covariate.as_ref().map_or("the group".into(), |name| format!("the covariate {name:?}"))
+            ),
             Self::DependsOnSize { rises } => write!(
                 f,
                 "rows with more exposure or trials have {} rates, so small rows are pulled too {} and their intervals \
-                 may miss; give that column as a covariate too (in the command, with --covariates)",
+                 may miss; fit the model again",
                 if *rises { "higher" } else { "lower" },
                 if *rises { "high" } else { "low" }
             ),

@@ -67,8 +67,8 @@ pub struct ColumnFlags {
     /// Columns on which the prior may depend; write site:label if a column's numbers are only codes
     #[arg(long, value_name = "A[,B…]", value_delimiter = ',')]
     pub covariates: Vec<String>,
-    /// A prior for each value of this column; small groups borrow from the others
-    #[arg(long, value_name = "COL")]
+    /// A prior for each value of this column, or combination of these; small groups borrow from the others
+    #[arg(long, value_name = "A[,B…]")]
     pub by: Option<String>,
     /// Column with the number of rows that each row stands for in the fit; a row of weight 0 is still denoised
     #[arg(long, value_name = "COL")]

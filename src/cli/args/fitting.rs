@@ -19,7 +19,7 @@ pub struct Fitting {
     #[arg(long, value_name = "P", conflicts_with_all = ["method", "bandwidth", "noise_trend", "by"])]
     #[arg(conflicts_with_all = ["covariates", "df", "exposure", "trials", "weight", "empirical_null"])]
     pub prior: Option<String>,
-    /// Whether the prior of one column may depend on the standard error
+    /// Whether the prior of one column may depend on the standard error, or on the exposure or trials
     #[arg(long, value_name = "WHEN", default_value = "auto")]
     pub noise_trend: Trend,
     /// Most true values are 0: learn the noise's bias and scale from the central rows, and correct all rows by them

@@ -26,6 +26,9 @@ pub struct Results {
     /// The t of --emit exceedance and loss: a number, or a quantile of the true values such as 90% [default: 0]
     #[arg(long, value_name = "T", value_parser = threshold, allow_hyphen_values = true)]
     pub threshold: Option<Threshold>,
+    /// Give a row that has no value its prior, given its covariates and group, in place of empty results
+    #[arg(long)]
+    pub fill: bool,
     /// Also give the results for the difference A - B of two value columns; may be repeated
     #[arg(long, value_name = "A,B")]
     pub contrast: Vec<String>,

@@ -5,8 +5,8 @@ use tweedie::Model;
 
 use crate::cli::messages::quoting::{listed, shown};
 use crate::cli::messages::usage::usage;
-use crate::cli::table::Layout;
 use crate::cli::table::names::Finder;
+use crate::cli::table::{Layout, Missing, Table};
 
 /// After a name, says that its numbers are only codes.
 const LABEL_SUFFIX: &str = ":label";
@@ -31,6 +31,19 @@ impl Covariates {
             all.filter(|one| one.is_label == is_label).map(|one| one.name.clone()).collect()
         };
         Self { typed, numbers: of_kind(false), labels: of_kind(true) }
+    }
+
+    /// A column whose first cells are all empty is of the kind of the first that is not.
+    pub fn look_past_gaps(&self, table: &mut Table, missing: &Missing) {
+        let finder = Finder::new(&table.layout);
+        let find =
+            |typed: &String| finder.find_all(&finder.expand(std::slice::from_ref(typed), &[]).ok()?).ok();
+        let named: Vec<usize> = self.typed.iter().filter_map(find).flatten().collect();
+        for column in named {
+            if table.layout.columns[column].is_blank {
+                table.layout.columns[column].is_numeric = table.holds_numbers(column, missing);
+            }
+        }
     }
 
     /// The columns of the numbers, and those of the labels. A pattern passes over the `taken` columns.

@@ -1,5 +1,6 @@
 //! A chunk of the table as the library's rows, and the library's complaints as places in the file.
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use anyhow::{Result, anyhow};
@@ -23,6 +24,8 @@ pub struct Observations<'a> {
     pub correlations: Option<ArrayView2<'a, f64>>,
     df: Option<CowArray<'a, f64, Ix1>>,
     sizes: Option<(CountFamily, CowArray<'a, f64, Ix1>)>,
+    /// The labels and codes of the groups, if several columns make them.
+    combinations: Option<(Vec<String>, Vec<u32>)>,
     chunk: &'a Chunk<'a>,
     selection: &'a Selection,
 }
@@ -54,7 +57,20 @@ impl<'a> Observations<'a> {
         };
         let se = standard_errors(chunk, selection, &values, df.as_ref())?;
         let (first_row, shared_noise) = (chunk.first_row, selection.noise.shared());
-        Ok(Self { first_row, values, shared_noise, se, correlations, df, sizes, chunk, selection })
+        let combinations =
+            (selection.group_columns > 1).then(|| combinations(chunk, selection.group_columns));
+        Ok(Self {
+            first_row,
+            values,
+            shared_noise,
+            se,
+            correlations,
+            df,
+            sizes,
+            combinations,
+            chunk,
+            selection,
+        })
     }
 
     pub fn rows(&self) -> Rows<'_> {
@@ -67,16 +83,17 @@ impl<'a> Observations<'a> {
             (None, ..) => self.shared_noise.clone().expect("the noise is by row or shared"),
         };
         let noise = self.selection.correlation.given_to(noise, self.values.ncols());
-        let (Self { chunk, selection, .. }, mut label_slots) = (self, 0..);
+        let Self { chunk, selection, .. } = self;
         let mut rows = Rows::new(self.values.view(), noise).starting_at(self.first_row);
-        for (_, slot) in selection.by.iter().zip(&mut label_slots) {
-            let (labels, codes) = chunk.labels(slot);
+        if selection.by.is_some() {
+            let (labels, codes) =
+                self.combinations.as_ref().map_or_else(|| chunk.labels(0), |own| (&own.0, &own.1));
             rows = rows.grouped(labels, codes);
         }
         for (name, slot) in selection.covariates.numbers.iter().zip(selection.covariate_slot()..) {
             rows = rows.covariate(name, chunk.numbers().index_axis_move(Axis(1), slot));
         }
-        for (name, slot) in selection.covariates.labels.iter().zip(label_slots) {
+        for (name, slot) in selection.covariates.labels.iter().zip(selection.group_columns..) {
             let (labels, codes) = chunk.labels(slot);
             rows = rows.labelled_covariate(name, labels, codes);
         }
@@ -85,6 +102,24 @@ impl<'a> Observations<'a> {
         }
         rows
     }
+}
+
+/// A group for each combination of the chunk's first labels. Its name joins them by commas, and escapes their own.
+fn combinations(chunk: &Chunk, columns: usize) -> (Vec<String>, Vec<u32>) {
+    let (mut names, mut known, mut key) = (Vec::new(), HashMap::<Vec<u32>, u32>::new(), Vec::new());
+    let code = |row: usize| {
+        key.clear();
+        key.extend((0..columns).map(|slot| chunk.labels(slot).1[row]));
+        known.get(&key).copied().unwrap_or_else(|| {
+            let cell = |slot: usize| {
+                chunk.labels(slot).0[key[slot] as usize].replace('\\', "\\\\").replace(',', "\\,")
+            };
+            names.push(Vec::from_iter((0..columns).map(cell)).join(", "));
+            *known.entry(key.clone()).or_insert(names.len() as u32 - 1)
+        })
+    };
+    let codes = (0..chunk.rows()).map(code).collect();
+    (names, codes)
 }
 
 /// `None` if all rows share their noise, or are counts.

@@ -28,7 +28,11 @@ pub struct Selection {
     pub noise: NoiseSource,
     #[serde(default)]
     pub correlation: NoiseCorrelation,
+    /// One column's name, or several with commas between them.
     pub by: Option<String>,
+    /// How many columns that is, once they have been found.
+    #[serde(skip)]
+    pub group_columns: usize,
     /// Whether the values are ratios, whose logarithms are denoised.
     #[serde(default)]
     pub log: bool,
@@ -61,6 +65,7 @@ impl Selection {
             noise,
             correlation: NoiseCorrelation::Auto,
             by: flags.by.clone(),
+            group_columns: 0,
             log: flags.log,
             no_header: false,
             missing: Vec::new(),
@@ -104,6 +109,7 @@ impl Selection {
             noise,
             correlation: if states_correlations { NoiseCorrelation::Auto } else { correlation },
             by: flags.by.clone().or(by),
+            group_columns: 0,
             log: flags.log || log,
             no_header,
             missing,
@@ -204,15 +210,22 @@ impl Selection {
 
     /// The columns by which a header is found.
     pub fn names(&self) -> Vec<String> {
-        self.value.iter().chain(self.noise_columns()).chain(&self.by).chain(&self.weight).cloned().collect()
+        let by = self.by.iter().filter(|by| !by.contains(','));
+        self.value.iter().chain(self.noise_columns()).chain(by).chain(&self.weight).cloned().collect()
     }
 
     /// Finds the columns in `table` and picks them: the values, the noise's, and then the covariates.
     pub fn bind(&mut self, table: &mut Table, flags: &ColumnFlags) -> Result<()> {
+        if !self.is_of_model {
+            self.covariates.look_past_gaps(table, &Missing::new(&self.missing));
+        }
         let layout = &table.layout;
         self.bind_amounts(layout, flags)?;
         let finder = Finder::new(layout);
-        let labels = finder.find_all(&self.by)?;
+        let parts = self.by.iter().flat_map(|by| by.split(',')).map(String::from);
+        let labels =
+            finder.find_all(&self.by).or_else(|_| finder.find_all(&rejoined(&Vec::from_iter(parts))))?;
+        self.group_columns = labels.len();
         let weights = finder.find_all(&self.weight)?;
         let patterns = (self.value.clone(), self.noise.paired_columns().cloned());
         self.noise.expand(&finder)?;

@@ -37,6 +37,7 @@ struct Subject {
     contrast: Option<Vec<f64>>,
     quantities: Vec<Quantity>,
     level: f64,
+    fill: bool,
     threshold: Option<Threshold>,
     /// Those of the rows so far, while discoveries are being counted.
     rates: Option<SignRates>,
@@ -49,6 +50,9 @@ impl Computation {
         let emits = |any_of: &[Emit]| flags.emit.iter().any(|emit| any_of.contains(emit));
         if flags.threshold.is_some() && !emits(&[Emit::Exceedance, Emit::Loss]) {
             return Err(usage("--threshold is for --emit exceedance or loss"));
+        }
+        if flags.fill && selection.value.len() > 1 {
+            return Err(usage("--fill is for one value column only"));
         }
         let of_whole_rows = [Emit::Cov, Emit::Mmse, Emit::LogDensity, Emit::Score, Emit::Hessian];
         let of_contrasts: Vec<Emit> =
@@ -78,7 +82,15 @@ impl Computation {
     /// For a pass that writes no table.
     pub fn without_results(selection: &Selection, is_reported: bool) -> Result<Self> {
         let (emit, prefix, contrast) = Default::default();
-        let flags = Results { output: None, emit, prefix, level: USUAL_LEVEL, threshold: None, contrast };
+        let flags = Results {
+            output: None,
+            emit,
+            prefix,
+            level: USUAL_LEVEL,
+            threshold: None,
+            fill: false,
+            contrast,
+        };
         Self::new(&flags, selection, is_reported)
     }
 
@@ -91,7 +103,16 @@ impl Computation {
     ) -> Result<()> {
         let quantities = self.columns.add(emits, &names, &flags.prefix)?;
         let (rates, level, threshold) = (Some(SignRates::new(names.len())), flags.level, flags.threshold);
-        self.subjects.push(Subject { names, contrast, quantities, level, threshold, rates, svalues: None });
+        self.subjects.push(Subject {
+            names,
+            contrast,
+            quantities,
+            level,
+            fill: flags.fill,
+            threshold,
+            rates,
+            svalues: None,
+        });
         Ok(())
     }
 
@@ -148,7 +169,7 @@ impl Computation {
 
 impl Subject {
     fn request(&self, quantities: &[Quantity]) -> Request {
-        let request = Request::new(quantities).level(self.level);
+        let request = Request::new(quantities).level(self.level).fill(self.fill);
         let request = match self.threshold {
             Some(Threshold::Value(value)) => request.threshold(value),
             Some(Threshold::Quantile(probability)) => request.population_threshold(probability),

@@ -87,11 +87,11 @@ fn lines(summary: &RunSummary) -> Vec<(&'static str, String)> {
         let (mean, sd) = (with_unit(mean, sd / 100.0), rounded(sd));
         let whose = match (summary.noise_trend, summary.covariates.iter().any(CovariateEffect::matters)) {
             (_, true) => "for an average row, ",
-            (Some(_), _) => "at the median standard error, ",
+            (Some(_), _) if summary.count_family.is_none() => "at the median standard error, ",
             _ => "",
         };
         lines.push(("Prior", format!("{whose}the true values have mean {mean} and sd {sd}")));
-        lines.extend(summary.noise_trend.map(|found| ("Trend", trend(found))));
+        lines.extend(summary.noise_trend.map(|found| ("Trend", trend(found, summary.count_family))));
     }
     lines.extend(summary.share_of_zeros.as_deref().and_then(zeros).map(|text| ("Zeros", text)));
     lines.extend(["Effects"].into_iter().chain(std::iter::repeat("")).zip(effects(&summary.covariates)));
@@ -118,7 +118,12 @@ fn effects(covariates: &[CovariateEffect]) -> Vec<String> {
     let (mut found, idle): (Vec<_>, Vec<_>) = covariates.iter().partition(|one| one.matters());
     found.sort_by(|a, b| b.shift.total_cmp(&a.shift));
     let line = |one: &&CovariateEffect| {
-        let parts = [("the centre", one.shift), ("ln spread", one.stretch), ("ln noise sd", one.noise)];
+        let parts = [
+            ("the centre", one.shift),
+            ("ln spread", one.stretch),
+            ("ln odds of being 0", one.zero),
+            ("ln noise sd", one.noise),
+        ];
         let parts = parts
             .into_iter()
             .filter(|part| part.1 > 0.0)
@@ -136,13 +141,20 @@ fn effects(covariates: &[CovariateEffect]) -> Vec<String> {
     found.iter().take(LISTED).map(line).chain(more).chain(idle).collect()
 }
 
-fn trend(NoiseTrend { shift, stretch, .. }: NoiseTrend) -> String {
+fn trend(NoiseTrend { shift, stretch, .. }: NoiseTrend, family: Option<CountFamily>) -> String {
+    // A count's noise falls as the root of its size.
+    let (input, centre, power) = match family {
+        None => ("standard error", "centre", 1.0),
+        Some(CountFamily::Poisson) => ("exposure", "ln rate", -0.5),
+        Some(_) => ("trials", "logit", -0.5),
+    };
+    let (shift, stretch) = (power * shift, power * stretch);
     let direction = if shift < 0.0 { "lowers" } else { "raises" };
     let effects = [
-        (shift != 0.0).then(|| format!("{direction} their centre by {}", rounded(shift.abs() * LN_2))),
+        (shift != 0.0).then(|| format!("{direction} their {centre} by {}", rounded(shift.abs() * LN_2))),
         (stretch != 0.0).then(|| format!("multiplies their spread by {}", rounded(stretch.exp2()))),
     ];
-    format!("doubling the standard error {}", Vec::from_iter(effects.into_iter().flatten()).join(", and "))
+    format!("doubling the {input} {}", Vec::from_iter(effects.into_iter().flatten()).join(", and "))
 }
 
 fn method(summary: &RunSummary) -> String {

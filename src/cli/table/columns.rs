@@ -14,13 +14,22 @@ pub struct Column {
     pub is_numeric: bool,
     /// Likewise.
     pub is_boolean: bool,
+    /// Whether those cells are all empty, or its type is that of nulls.
+    pub is_blank: bool,
     /// By its type, in any of the table's files.
     pub is_integer: bool,
 }
 
 impl Column {
     pub fn new(name: &str, is_numeric: bool) -> Self {
-        Self { name: name.into(), typed: name.into(), is_numeric, is_boolean: false, is_integer: false }
+        Self {
+            name: name.into(),
+            typed: name.into(),
+            is_numeric,
+            is_boolean: false,
+            is_blank: false,
+            is_integer: false,
+        }
     }
 
     /// The name of the column whose missing values this one marks.

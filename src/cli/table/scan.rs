@@ -4,10 +4,12 @@ use anyhow::{Context, Result, ensure};
 use indicatif::ProgressBar;
 
 use super::chunk::{Block, Chunk};
+use super::columns::Picks;
 use super::layout::{Layout, position};
 use super::limits::BLOCK_ROWS;
 use super::open::{Format, Part, Table};
 use super::text::blocks::BlockReader;
+use super::text::number::{Missing, parse_either};
 use super::typed::batch::Batches;
 use super::write::{Encoded, Sink};
 
@@ -117,6 +119,27 @@ impl Table {
         visit: impl FnMut(&Chunk, &[Block], &mut Vec<Encoded>) -> Result<()> + Send,
     ) -> Result<()> {
         self.scan(None, results, sink, visit)
+    }
+
+    /// Reads on until a column has cells, and says whether most of those are numbers. A pipe that can be read only
+    /// once is taken to hold numbers. Any fault is left for the next pass to report.
+    pub fn holds_numbers(&mut self, column: usize, missing: &Missing) -> bool {
+        let mut lead = 0;
+        if self.parts.iter().all(|part| part.source.length().is_some()) {
+            let picks =
+                std::mem::replace(&mut self.layout.picks, Picks { labels: vec![column], ..Picks::default() });
+            let vote = |cell: &String| match parse_either(cell.as_bytes()) {
+                Some(number) => i64::from(!number.is_nan()),
+                None => -i64::from(!missing.has_word(cell.as_bytes())),
+            };
+            let _stopped = self.scan_rows(1, None, |chunk, _, _| {
+                lead = chunk.labels(0).0.iter().map(vote).sum();
+                ensure!(lead == 0, "enough has been read");
+                Ok(())
+            });
+            self.layout.picks = picks;
+        }
+        lead >= 0
     }
 
     /// With `least_rows`, only the picked columns are needed, and a chunk outlives its blocks.

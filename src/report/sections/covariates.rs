@@ -34,13 +34,14 @@ pub fn section(evidence: &Evidence) -> Section {
     if evidence.model.is_grouped() {
         section.note("These are the effects in the fit of all groups together.");
     }
-    // The third predictor is that of ln precision, which is −2 ln sd.
-    let parts = [(centre, 1.0), ("ln spread", 1.0), ("ln noise sd", -0.5)];
+    // The last predictor is that of ln precision, which is −2 ln sd.
+    let parts = [(centre, 1.0), ("ln spread", 1.0), ("ln odds of 0", 1.0), ("ln noise sd", -0.5)];
     let (covariates, predictors) = evidence.model.regression();
     let mut terms = Vec::new();
     for (predictor, part) in predictors.into_iter().zip(parts) {
         let term = |(index, covariate)| Some((predictor?.term(Input::Covariate(index))?, covariate, part));
-        let mut own = Vec::from_iter(covariates.iter().enumerate().filter_map(term));
+        let mut own =
+            Vec::from_iter(covariates.iter().enumerate().filter_map(term).filter(|own| own.0.variance > 0.0));
         own.sort_by(|a, b| b.0.variance.total_cmp(&a.0.variance));
         terms.extend(own);
     }
@@ -64,7 +65,7 @@ pub fn section(evidence: &Evidence) -> Section {
         section.show(&plot.sized(PLOT_SIZE));
     }
     let cells = |effect: &CovariateEffect| {
-        let sds = [effect.shift, effect.stretch, effect.noise]
+        let sds = [effect.shift, effect.stretch, effect.zero, effect.noise]
             .map(|sd| if sd > 0.0 { rounded(sd) } else { "none".into() });
         let kind = if effect.is_label { "labels" } else { "numbers" };
         [shortened(&effect.name, NAME_LENGTH), kind.into()].into_iter().chain(sds).collect()

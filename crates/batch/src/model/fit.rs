@@ -86,8 +86,7 @@ impl Fit {
             optimality_gap: outcome.optimality_gap,
             noise_trend: estimate
                 .trend()
-                .zip(observations.typical_noise.first())
-                .and_then(|(trend, &se)| NoiseTrend::at(trend, se)),
+                .and_then(|trend| NoiseTrend::at(trend, observations.typical_noise.first().copied())),
             covariates: CovariateEffect::all(covariates, &estimate),
             inferred_noise: Default::default(),
             share_of_zeros: if method == Method::Deconv { share_of_zeros(&estimate) } else { Vec::new() },

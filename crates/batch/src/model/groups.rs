@@ -7,6 +7,7 @@ use tweedie_kde::data::covariates::Covariate;
 use tweedie_kde::data::summary::{Observations, Sampling, Sketch};
 use tweedie_kde::density::estimate::Estimate;
 use tweedie_kde::error::{Error, Result};
+use tweedie_kde::estimators::groups::label::{GroupRows, Hierarchy};
 use tweedie_kde::estimators::tuning::groups::{
     FEWEST_OWN_ROWS, FEWEST_WARNING_ROWS, MOST_SCREENED_ROWS, screening_level,
 };
@@ -14,12 +15,14 @@ use tweedie_kde::estimators::{self, Outcome, groups};
 use tweedie_kde::noise::InferredNoise;
 use tweedie_kde::progress::Progress;
 use tweedie_kde::settings::{Method, Settings};
-use tweedie_kde::warning::{self, Warning};
+use tweedie_kde::warning::Warning;
 
 use crate::model::fit::{Fit, assess};
 use crate::model::smooth_test;
 
-/// Groups borrow only while a copy of the common prior for each comes to fewer numbers, which a saved model can hold.
+/// Groups that are unpacked together, which bounds the memory.
+const GROUPS_AT_ONCE: usize = 1024;
+/// In several dimensions, groups borrow only while a copy of the common prior for each comes to fewer numbers, which a saved model can hold.
 const MOST_BORROWED_NUMBERS: usize = 1 << 24;
 
 pub struct GroupFitter<'a> {
@@ -29,40 +32,87 @@ pub struct GroupFitter<'a> {
     pub progress: &'a Progress,
 }
 
+/// What the groups borrow.
+enum Lender {
+    Hierarchy(Box<Hierarchy>),
+    /// For each group, unless it has no usable row.
+    Priors(Vec<Option<Estimate>>),
+    Nothing,
+}
+
 impl GroupFitter<'_> {
     /// `of_all` was fitted to `pooled`, the rows of all groups. A group that cannot be fitted is left out.
     pub fn fit(
         &self,
         sketches: &BTreeMap<String, Sketch>,
         pooled: &Observations,
-        of_all: &Estimate,
+        of_all: &Outcome,
     ) -> Result<BTreeMap<String, Fit>> {
-        let numbers =
-            sketches.len().saturating_mul(of_all.kernels() * (pooled.points.dimensions() + 1).pow(2));
-        let borrows = self.settings.method == Method::Deconv && numbers <= MOST_BORROWED_NUMBERS;
-        let wanted =
-            sketches.par_iter().filter(|(_, sketch)| borrows || sketch.weight >= FEWEST_OWN_ROWS as f64);
-        let unpack = |(label, sketch)| {
-            let rows =
-                Observations::with_covariates(sketch, self.covariates).map(|rows| self.noise.corrected(rows));
-            unless_unusable(rows.map(|rows| (label, rows)))
+        let (labels, sketches): (Vec<&String>, Vec<&Sketch>) = sketches.iter().unzip();
+        let lender = self.lender(&sketches, pooled, of_all)?;
+        let borrows = !matches!(lender, Lender::Nothing);
+        let fit = |(level, sketch): (usize, &&Sketch)| {
+            let rows = self.unpack(sketch)?;
+            let outcome = match &lender {
+                Lender::Hierarchy(hierarchy) if hierarchy.warning.is_some() => {
+                    let warnings = hierarchy.warning.iter().cloned().collect();
+                    Outcome { warnings, ..Outcome::new(hierarchy.at_level(level, &rows)) }
+                }
+                Lender::Hierarchy(hierarchy) => {
+                    self.outcome(&rows, Some(hierarchy.at_level(level, &rows)), labels.len())?
+                }
+                Lender::Priors(priors) => self.outcome(&rows, priors[level].clone(), labels.len())?,
+                Lender::Nothing => self.outcome(&rows, None, labels.len())?,
+            };
+            let mut fit =
+                Fit::concluding(outcome, &rows, self.settings.method, self.covariates, self.progress)?;
+            let is_chance = |warning: &Warning| {
+                borrows
+                    && rows.weight < FEWEST_WARNING_ROWS as f64
+                    && !matches!(warning, Warning::ComputedFromValue { .. })
+            };
+            fit.warnings.retain(|warning| !is_chance(warning));
+            Ok((labels[level].clone(), fit))
         };
-        let groups: Vec<(&String, Observations)> = wanted.filter_map(unpack).collect::<Result<_>>()?;
-        let fitted_rows: Vec<_> = groups.iter().map(|group| self.noise.for_fitting(&group.1)).collect();
+        let wanted = sketches
+            .par_iter()
+            .enumerate()
+            .filter(|(_, sketch)| borrows || sketch.weight >= FEWEST_OWN_ROWS as f64);
+        wanted.filter_map(|group| unless_unusable(fit(group))).collect()
+    }
+
+    /// The rows that say something within the group.
+    fn unpack(&self, sketch: &Sketch) -> Result<Observations> {
+        Observations::with_covariates(sketch, self.covariates).map(|rows| self.noise.corrected(rows))
+    }
+
+    fn lender(&self, sketches: &[&Sketch], pooled: &Observations, of_all: &Outcome) -> Result<Lender> {
+        let (d, usable) =
+            (pooled.points.dimensions(), |sketch| unless_unusable(self.unpack(sketch)).transpose());
+        if self.settings.method != Method::Deconv {
+            return Ok(Lender::Nothing);
+        } else if d == 1 {
+            let mut all = GroupRows::new(pooled, sketches.len());
+            for (first, some) in (0..).step_by(GROUPS_AT_ONCE).zip(sketches.chunks(GROUPS_AT_ONCE)) {
+                let sample =
+                    |sketch| Ok(usable(sketch)?.map(|rows| all.sample(&self.noise.for_fitting(&rows))));
+                let samples: Vec<_> = some.par_iter().copied().map(sample).collect::<Result<_>>()?;
+                (first..)
+                    .zip(samples)
+                    .for_each(|(level, sample)| sample.iter().for_each(|rows| all.add(level, rows)));
+            }
+            return Ok(Lender::Hierarchy(Box::new(all.fit(of_all, pooled, self.settings, self.progress)?)));
+        } else if sketches.len().saturating_mul(of_all.estimate.kernels() * (d + 1).pow(2))
+            > MOST_BORROWED_NUMBERS
+        {
+            return Ok(Lender::Nothing);
+        }
+        let groups: Vec<Option<Observations>> =
+            sketches.par_iter().copied().map(usable).collect::<Result<_>>()?;
+        let fitted_rows: Vec<_> = groups.iter().flatten().map(|rows| self.noise.for_fitting(rows)).collect();
         let rows: Vec<&Observations> = fitted_rows.iter().map(|rows| &**rows).collect();
-        let mut borrowed = if borrows { self.borrowed(&rows, pooled, of_all)? } else { Vec::new() };
-        borrowed.resize(groups.len(), None);
-        let level = screening_level(groups.len());
-        let fit = |((label, rows), borrowed): ((&String, Observations), _)| {
-            let fit = self.outcome(&self.noise.for_fitting(&rows), borrowed, level).and_then(|outcome| {
-                Fit::concluding(outcome, &rows, self.settings.method, self.covariates, self.progress)
-            });
-            unless_unusable(fit.map(|mut fit| {
-                fit.warnings.retain(|_| !borrows || rows.weight >= FEWEST_WARNING_ROWS as f64);
-                (label.clone(), fit)
-            }))
-        };
-        groups.into_par_iter().zip(borrowed).filter_map(fit).collect()
+        let mut priors = self.borrowed(&rows, pooled, &of_all.estimate)?.into_iter();
+        Ok(Lender::Priors(groups.iter().map(|rows| rows.as_ref().and_then(|_| priors.next()?)).collect()))
     }
 
     /// For each group, the common prior moved to suit it, unless the prior of all rows suits them better as it is.
@@ -83,24 +133,22 @@ impl GroupFitter<'_> {
         Ok(vec![Some(of_all.clone()); groups.len()])
     }
 
-    fn outcome(&self, rows: &Observations, borrowed: Option<Estimate>, level: f64) -> Result<Outcome> {
+    fn outcome(&self, rows: &Observations, borrowed: Option<Estimate>, groups: usize) -> Result<Outcome> {
+        let rows = &*self.noise.for_fitting(rows);
         let own = || estimators::fit(rows, self.settings, self.progress);
         let Some(mut borrowed) = borrowed else { return own() };
-        if rows.weight < FEWEST_OWN_ROWS as f64 {
-            return Ok(Outcome::new(borrowed));
-        }
         // Both are judged on the same rows: those that say something within the group.
         if let Some(mixture) = borrowed.mixture_mut() {
             mixture.typical_noise = Some(rows.typical_noise.clone());
             let sds = mixture.informative_noise.iter_mut().flatten();
             sds.zip(&rows.informative_noise).for_each(|(sd, own)| *sd = sd.max(*own));
         }
-        let is_screened = level < 1.0
-            && rows.weight < MOST_SCREENED_ROWS as f64
-            && (rows.points.dimensions(), self.covariates.len()) == (1, 0)
-            && !matches!(rows.sampling, Sampling::Counts(_));
-        if is_screened && smooth_test::p_value(&borrowed, &rows.representatives(usize::MAX))? > level {
-            return Ok(Outcome { warnings: warning::about(rows), ..Outcome::new(borrowed) });
+        if !may_differ(&borrowed, rows, groups)? {
+            let is_warned = rows.weight >= FEWEST_WARNING_ROWS as f64;
+            return Ok(Outcome {
+                warnings: if is_warned { estimators::warnings(rows) } else { Vec::new() },
+                ..Outcome::new(borrowed)
+            });
         }
         let mut own = own()?;
         let lead = self.log_likelihood(&own.estimate, rows)?
@@ -119,6 +167,33 @@ impl GroupFitter<'_> {
     fn log_likelihood(&self, estimate: &Estimate, rows: &Observations) -> Result<f64> {
         let assessment = assess(estimate, rows, self.progress)?.assessment();
         Ok(assessment.map_or(f64::NAN, |assessment| assessment.log_likelihood * rows.weight))
+    }
+}
+
+/// Whether a group's shape may differ from that of the prior that it borrows, so that a fit of its own is worth its time.
+fn may_differ(borrowed: &Estimate, rows: &Observations, groups: usize) -> Result<bool> {
+    Ok(match rows.sampling {
+        _ if rows.weight < FEWEST_OWN_ROWS as f64 => false,
+        _ if rows.weight >= MOST_SCREENED_ROWS || rows.points.dimensions() > 1 => true,
+        // Counts have no predictive quantiles to test.
+        Sampling::Counts(_) => rows.weight * screening_level(groups) >= 0.2 * FEWEST_OWN_ROWS as f64,
+        _ => smooth_test::p_value(borrowed, &rows.representatives(usize::MAX))? <= screening_level(groups),
+    })
+}
+
+impl Fit {
+    /// Makes the fit of all groups together count the rows that each group uses. Whether a row is too noisy is judged
+    /// within its group, whose units may be its own.
+    pub fn take_in(&mut self, groups: &BTreeMap<String, Self>) {
+        let used = groups.values().map(|group| group.info.rows_used).sum::<u64>().max(self.info.rows_used);
+        self.info.rows_uninformative -= used - self.info.rows_used;
+        self.info.rows_used = used;
+        for (a, own) in groups.values().flat_map(|group| group.ranges.iter().enumerate()) {
+            let (all, widened) = (&mut self.ranges[a], |all: [f64; 2], own: [f64; 2]| {
+                [all[0].min(own[0]), all[1].max(own[1])]
+            });
+            (all.values, all.noise) = (widened(all.values, own.values), widened(all.noise, own.noise));
+        }
     }
 }
 

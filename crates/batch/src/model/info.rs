@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use tweedie_formula::output::assessment::Assessment;
 use tweedie_kde::data::covariates::Covariate;
 use tweedie_kde::density::estimate::Estimate;
+use tweedie_kde::density::row_prior::RowPrior;
 use tweedie_kde::density::trend::Trend;
 use tweedie_kde::density::trend::predictor::Input;
 use tweedie_kde::noise::InferredNoise;
@@ -51,6 +52,8 @@ pub struct FitInfo {
 }
 
 /// The slopes of a 1-D prior in ln se, at the median standard error. The trend may curve.
+///
+/// For counts, ln se stands for −½ ln of the exposure or trials, and the centre is on the log or logit scale.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
@@ -62,9 +65,10 @@ pub struct NoiseTrend {
 }
 
 impl NoiseTrend {
-    /// `None` if the trend is in covariates alone.
-    pub(crate) fn at(trend: &Trend, se: f64) -> Option<Self> {
-        let [shift, stretch] = [&trend.shift, &trend.stretch].map(|predictor| predictor.noise_slope(se.ln()));
+    /// `None` if the trend is in covariates alone. Counts have no typical `se`, and the middle knot stands for it.
+    pub(crate) fn at(trend: &Trend, se: Option<f64>) -> Option<Self> {
+        let [shift, stretch] =
+            [&trend.shift, &trend.stretch].map(|predictor| predictor.noise_slope(se.map(f64::ln)));
         trend.depends_on(Input::LogSe).then_some(Self { shift, stretch })
     }
 }
@@ -82,20 +86,28 @@ pub struct CovariateEffect {
     pub shift: f64,
     /// On the logarithm of the prior's spread.
     pub stretch: f64,
+    /// On the logit of the chance that a true value is 0.
+    #[serde(default)]
+    pub zero: f64,
     /// On the logarithm of the true noise sd, where standard errors were estimated.
     pub noise: f64,
 }
 
 impl CovariateEffect {
     pub(crate) fn all(covariates: &[Covariate], estimate: &Estimate) -> Vec<Self> {
+        let lever = estimate.row_prior().map_or(0.0, RowPrior::stretched_mean);
         let effect = |(index, covariate): (usize, &Covariate)| {
             let term = estimate.predictors().map(|predictor| predictor?.term(Input::Covariate(index)));
-            let [shift, stretch, precision] = term.map(|term| term.map_or(0.0, |term| term.variance.sqrt()));
+            let [shift, stretch, zero, precision] =
+                term.map(|term| term.map_or(0.0, |term| term.variance.sqrt()));
+            // The sd of a log-normal factor.
+            let shift = shift.hypot(lever * (stretch * stretch).min(100.0).exp_m1().sqrt());
             Self {
                 name: covariate.name.clone(),
                 is_label: covariate.levels().is_some(),
                 shift,
                 stretch,
+                zero,
                 noise: precision / 2.0,
             }
         };
@@ -104,7 +116,7 @@ impl CovariateEffect {
 
     /// Whether it has any effect.
     pub fn matters(&self) -> bool {
-        self.shift + self.stretch + self.noise > 0.0
+        self.shift + self.stretch + self.zero + self.noise > 0.0
     }
 }
 

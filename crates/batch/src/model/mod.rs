@@ -192,9 +192,10 @@ impl Model {
         groups.get(label).or_else(|| groups.get(spellings().find(label)?))
     }
 
-    /// Each covariate, and the predictors of the prior's centre, of ln of its spread, and of ln of the noise's precision.
+    /// Each covariate, and the predictors of the prior's centre, of ln of its spread, of the logit of its chance of 0,
+    /// and of ln of the noise's precision.
     #[doc(hidden)]
-    pub fn regression(&self) -> (&[Covariate], [Option<&Predictor>; 3]) {
+    pub fn regression(&self) -> (&[Covariate], [Option<&Predictor>; 4]) {
         (&self.covariates, self.fit.estimate.predictors())
     }
 

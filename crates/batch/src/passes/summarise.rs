@@ -33,7 +33,7 @@ const BLOCK_VALUES: usize = 1 << 20;
 const WAVE: usize = 32;
 /// Bytes mean the same only to the version that wrote them. Release 1 wrote no layout; raise it whenever the
 /// layout changes and the version does not.
-const STAMP: &str = concat!("tweedie-summary ", env!("CARGO_PKG_VERSION"), " layout 3\n");
+const STAMP: &str = concat!("tweedie-summary ", env!("CARGO_PKG_VERSION"), " layout 4\n");
 
 /// All that a fit needs to know of any number of rows, in bounded memory for each group.
 ///
@@ -76,7 +76,10 @@ impl Summary {
         }
         let pooled = Sketch::new(&self.settings, reader.dimensions(), reader.form.clone())
             .with_covariates(reader.covariates.len());
-        let covariates = reader.covariates.iter().map(Given::unseen).collect();
+        let covariates: Vec<Covariate> = reader.covariates.iter().map(Given::unseen).collect();
+        // Groups have samples of their own.
+        let are_labels = covariates.iter().map(|one| one.levels().is_some() && reader.groups.is_none());
+        let pooled = pooled.with_levels(&Vec::from_iter(are_labels));
         let empty = Sketches {
             pooled,
             groups: reader.groups.map(|_| BTreeMap::new()),
@@ -133,8 +136,9 @@ impl Summary {
         let outcome = tweedie_kde::estimators::fit(&fitted_rows, settings, progress)?;
         let fitter = GroupFitter { settings, covariates, noise: &inferred, progress };
         let mut groups =
-            groups.as_ref().map(|groups| fitter.fit(groups, &fitted_rows, &outcome.estimate)).transpose()?;
+            groups.as_ref().map(|groups| fitter.fit(groups, &fitted_rows, &outcome)).transpose()?;
         let mut fit = Fit::concluding(outcome, &observations, settings.method, covariates, progress)?;
+        groups.iter().for_each(|groups| fit.take_in(groups));
         for fit in groups.iter_mut().flat_map(BTreeMap::values_mut).chain([&mut fit]) {
             fit.warnings.retain(|warning| !inferred.explains(warning));
             fit.info.inferred_noise = inferred.clone();

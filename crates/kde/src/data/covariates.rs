@@ -1,12 +1,14 @@
 //! Columns of numbers or labels on which a 1-D prior may depend.
 
+use std::cmp::Ordering;
+
 use foldhash::HashMap;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::data::cells::Cell;
 use crate::data::points::Points;
 use crate::error::{Error, Result};
-use crate::numeric::random::scramble;
+use crate::numeric::random::{evenly, scramble};
 
 /// The most covariates in one fit.
 pub const MAX_COVARIATES: usize = 256;
@@ -86,13 +88,30 @@ pub struct CovariateRows {
     pub points: Points,
     /// For each covariate, its number of levels if it is a label.
     pub levels: Vec<Option<usize>>,
-    /// Whether the rows are in random order.
-    pub is_shuffled: bool,
+    /// `None` for the group.
+    pub names: Vec<Option<String>>,
+    /// So many rows, the first, are a fair sample of all. The others are there for the sake of small levels.
+    pub sampled: usize,
 }
 
 impl CovariateRows {
-    /// From a sample, in which labels are fingerprints.
-    pub fn decoded(mut points: Points, covariates: &[Covariate]) -> Self {
+    /// From a sample, in which labels are fingerprints. Its two parts are sorted, so that the order in which the
+    /// rows came changes nothing.
+    pub fn decoded(mut points: Points, sampled: usize, covariates: &[Covariate]) -> Self {
+        let mut order: Vec<usize> = (0..points.len()).collect();
+        let numbers = |row| {
+            points
+                .values
+                .values_of(row)
+                .chain(points.noise.values_of(row))
+                .chain(points.covariates.values_of(row))
+        };
+        let by_numbers =
+            |x, y| numbers(x).zip(numbers(y)).map(|(x, y)| x.total_cmp(&y)).find(|order| order.is_ne());
+        order.par_sort_by(|&x, &y| {
+            (x >= sampled).cmp(&(y >= sampled)).then_with(|| by_numbers(x, y).unwrap_or(Ordering::Equal))
+        });
+        points = points.select(order);
         for (index, levels) in
             covariates.iter().enumerate().filter_map(|(index, one)| Some((index, one.levels()?)))
         {
@@ -103,19 +122,12 @@ impl CovariateRows {
                 points.covariates.set(row, index, code.map_or(f64::NAN, |&code| code as f64));
             }
         }
-        Self {
-            points,
-            levels: covariates.iter().map(|one| one.levels().map(<[_]>::len)).collect(),
-            is_shuffled: true,
-        }
+        let levels = covariates.iter().map(|one| one.levels().map(<[_]>::len)).collect();
+        Self { points, levels, names: covariates.iter().map(|one| Some(one.name.clone())).collect(), sampled }
     }
 
-    pub fn with_points(&self, points: Points) -> Self {
-        Self { points, levels: self.levels.clone(), ..*self }
-    }
-
-    /// A cell for each row.
-    pub fn cells(&self) -> Vec<Cell> {
-        (0..self.points.len()).map(|row| self.points.cell(row, 0)).collect()
+    /// About `most` rows that stand for all.
+    pub fn representatives(&self, most: usize) -> Points {
+        self.points.select(evenly(self.sampled.min(self.points.len()), most))
     }
 }

@@ -74,14 +74,22 @@ impl Estimate {
         }
     }
 
-    /// Those of the prior's centre, of ln of its spread, and of ln of the true noise's precision.
-    pub fn predictors(&self) -> [Option<&Predictor>; 3] {
+    /// That of the prior, and that of the law of the noise.
+    pub fn trends_mut(&mut self) -> impl Iterator<Item = &mut Trend> {
+        let (prior, noise) = match self {
+            Self::Normal(prior) => (prior.trend.as_mut(), None),
+            Self::EstimatedErrors(prior, law) => (prior.trend.as_mut(), law.precisions.trend.as_mut()),
+            Self::Counts(mixture) => (mixture.trend.as_mut(), None),
+            Self::Product(_) | Self::Kde(_) => (None, None),
+        };
+        prior.into_iter().chain(noise)
+    }
+
+    /// Those of the prior's centre, of ln of its spread, of the logit of its chance of 0, and of ln of the true noise's precision.
+    pub fn predictors(&self) -> [Option<&Predictor>; 4] {
+        let [shift, stretch, odds] = self.trend().map_or([None; 3], |trend| trend.predictors().map(Some));
         let noise = self.noise_law().and_then(|law| law.precisions.trend.as_ref());
-        [
-            self.trend().map(|trend| &trend.shift),
-            self.trend().map(|trend| &trend.stretch),
-            noise.map(|trend| &trend.shift),
-        ]
+        [shift, stretch, odds, noise.map(|trend| &trend.shift)]
     }
 
     /// Whether a row's covariates change its prior, or the law of its noise.

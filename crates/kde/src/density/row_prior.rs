@@ -37,6 +37,15 @@ impl RowPrior {
         (!kernels.is_empty()).then(|| Mixture::new(kernels).normalised())
     }
 
+    /// How far the kernels that move lie from the pivot of the trend, if they lie clearly to one side of it. A stretch
+    /// then moves their centre too.
+    pub fn stretched_mean(&self) -> f64 {
+        let moved = self.mixture.bulk().filter(|kernel| kernel.mean[0] != 0.0).map(ScalarKernel::of);
+        let offsets = self.trend.as_ref().zip(moved.reduce(ScalarKernel::merged));
+        let offset = offsets.map(|(trend, slab)| ((slab.mean - trend.pivot).abs(), slab.variance.sqrt()));
+        offset.filter(|(offset, sd)| offset > sd).map_or(0.0, |(offset, _)| offset)
+    }
+
     pub fn validate(&self, dimensions: usize) -> Result<()> {
         self.mixture.validate(dimensions)?;
         let has_atom = || self.mixture.bulk().any(|kernel| ScalarKernel::of(kernel).is_zero());

@@ -18,7 +18,6 @@ use deconv::Fitted;
 use deconv::multivariate::Effort;
 use partition::Partition;
 
-use crate::data::covariates::CovariateRows;
 use crate::data::summary::{Observations, Sampling};
 use crate::density::estimate::Estimate;
 use crate::density::kde::Kde;
@@ -92,54 +91,25 @@ fn with_noise_scale(mixture: Mixture, observations: &Observations) -> Mixture {
 }
 
 pub fn fit(observations: &Observations, settings: &Settings, progress: &Progress) -> Result<Outcome> {
-    let fit = || {
-        let regressed =
-            observations.covariate_rows.as_ref().map(|rows| regress(observations, rows, settings, progress));
-        regressed.transpose()?.flatten().map_or_else(|| fit_plain(observations, settings, progress), Ok)
-    };
-    let is_gaussian = !matches!(observations.sampling, Sampling::Counts(_));
-    let (outcome, warnings) = rayon::join(fit, || is_gaussian.then(|| warning::about(observations)));
-    let mut outcome = outcome?;
-    outcome.warnings = match (&observations.sampling, &outcome.estimate) {
-        (Sampling::Counts(cells), Estimate::Counts(fitted)) => {
-            counts::warnings::about(cells, observations.covariate_rows.as_ref(), fitted)
+    let fit = || match fit_plain(observations, settings, progress)? {
+        plain if settings.method != Method::Deconv || observations.cells.is_empty() => Ok(plain),
+        plain => {
+            regression::improve(plain, observations, observations.covariate_rows.as_ref(), settings, progress)
         }
-        _ => warnings.unwrap_or_default(),
     };
+    let (outcome, warnings) = rayon::join(fit, || warnings(observations));
+    let mut outcome = outcome?;
+    outcome.warnings.extend(warnings);
     outcome.warnings.extend((!outcome.converged).then_some(Warning::NotConverged));
     Ok(outcome)
 }
 
-/// A prior that depends on the covariates of `rows`, which are among the observations; `None` if they do not help.
-fn regress(
-    observations: &Observations,
-    rows: &CovariateRows,
-    settings: &Settings,
-    progress: &Progress,
-) -> Result<Option<Outcome>> {
-    let fitted = match &observations.sampling {
-        _ if rows.points.len() < 2 => None,
-        Sampling::Known => {
-            deconv::regress(observations, rows, settings, progress)?.map(|fitted| (fitted, None))
-        }
-        Sampling::Estimated(bands) => {
-            estimated_errors::regress(observations, bands, rows, settings, progress)?
-                .map(|(fitted, law)| (fitted, Some(law)))
-        }
-        Sampling::Counts(cells) => {
-            let mut outcome = counts::regress(cells.family, rows, progress)?
-                .map(|fitted| Outcome::of_counts(fitted, observations));
-            outcome
-                .iter_mut()
-                .for_each(|outcome| regression::population::record(&mut outcome.estimate, &rows.points));
-            return Ok(outcome);
-        }
-    };
-    Ok(fitted.map(|(fitted, law)| Outcome::of_mixture(fitted, law, observations)))
-}
-
-fn deconvolve(observations: &Observations, settings: &Settings, progress: &Progress) -> Result<Fitted> {
-    deconv::fit(observations, &Partition::of(observations), settings, Effort::Full, progress)
+/// Those that the rows give whatever is fitted to them.
+pub fn warnings(observations: &Observations) -> Vec<Warning> {
+    match &observations.sampling {
+        Sampling::Counts(cells) => counts::warnings::about(cells),
+        _ => warning::about(observations),
+    }
 }
 
 fn fit_plain(observations: &Observations, settings: &Settings, progress: &Progress) -> Result<Outcome> {
@@ -151,12 +121,13 @@ fn fit_plain(observations: &Observations, settings: &Settings, progress: &Progre
     Ok(match (settings.method, &observations.sampling, observations.form.shared(), settings.bandwidth) {
         (_, Sampling::Counts(cells), ..) => Outcome::of_counts(counts::fit(cells, progress)?, observations),
         (_, Sampling::Estimated(bands), ..) => {
-            let (fitted, law) = estimated_errors::fit(observations, bands, settings, progress)?;
+            let (fitted, law) = estimated_errors::fit(observations, bands, progress)?;
             Outcome::of_mixture(fitted, Some(law), observations)
         }
         (Method::Deconv, ..) => {
-            let joint = deconvolve(observations, settings, progress)?;
-            match deconv::fit_columns(observations, &joint, settings, progress)? {
+            let joint =
+                deconv::fit(observations, &Partition::of(observations), settings, Effort::Full, progress)?;
+            match deconv::fit_columns(observations, &joint, progress)? {
                 Some(columns) => Outcome::of_product(columns, joint, observations),
                 None => Outcome::of_mixture(joint, None, observations),
             }

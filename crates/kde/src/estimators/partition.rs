@@ -9,7 +9,6 @@ use rayon::prelude::*;
 use crate::data::points::{Points, weighted_quantile};
 use crate::data::summary::Observations;
 use crate::density::mixture::{Kernel, Mixture};
-use crate::density::row_prior::RowPrior;
 use crate::error::Result;
 use crate::estimators::tuning::partition::{
     BENEFIT_OF_DOUBT, BULK_SHARE, CELLS_FOR_MEDIANS, FEWEST_ROWS, GAP_IN_RANGES, GAP_IN_SDS, MOST_PIECES,
@@ -263,14 +262,12 @@ fn reach(mixture: &Mixture, typical_noise: &[f64]) -> Kernel {
 }
 
 /// Adds two light, very wide kernels, so that a new row far from all others keeps its own value.
-pub fn with_tails(prior: RowPrior, observations: &Observations) -> RowPrior {
-    let population = prior.trend.as_ref().and_then(|_| prior.population());
-    let RowPrior { mut mixture, trend } = prior;
-    let bulk = reach(population.as_ref().unwrap_or(&mixture), &observations.typical_noise);
+pub fn with_tails(mut mixture: Mixture, observations: &Observations) -> Mixture {
+    let bulk = reach(&mixture, &observations.typical_noise);
     let nearer_weight = (0.01 / observations.weight).min(1e-5);
     for (weight, widening) in [(nearer_weight, 1e2), (1e-16, 1e12)] {
         let covariance = bulk.covariance.scaled(widening);
         mixture.kernels.push(Kernel::new(weight, bulk.mean.clone(), covariance).for_outliers());
     }
-    RowPrior { mixture: mixture.normalised(), trend }
+    mixture.normalised()
 }

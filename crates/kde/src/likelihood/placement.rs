@@ -8,7 +8,7 @@ pub struct Placement {
     pub scale: f64,
     pub variance_factor: f64,
     pub added_variance: f64,
-    /// What is added to ln of the weight of a kernel, and to that of the atom at 0.
+    /// What is added to ln of the weight of a kernel that moves, and to that of one at 0.
     pub log_weights: [f64; 2],
 }
 

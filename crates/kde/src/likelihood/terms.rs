@@ -1,6 +1,6 @@
 //! Tabulates a likelihood's terms, so that the loops of a fit are compiled once for every kind of data.
 
-use super::component::{Component, Constraint};
+use super::component::Component;
 use super::interface::{Geometry, Likelihood, Term};
 use crate::numeric::columns::Columns;
 use crate::numeric::simd::{Lanes, Level, Simd, Vectorised, WIDEST};
@@ -60,8 +60,7 @@ impl<L: Likelihood, const WITH_DERIVATIVES: bool> Vectorised for Filling<'_, L, 
                     let [mut shift, mut added] = [one.constant(0.0); 2];
                     if placements.width() > 0 {
                         (scale, factor) = (placements.load(simd, cell, 1), placements.load(simd, cell, 2));
-                        let is_atom = component.constraint == Constraint::Spike;
-                        log_weight += placements.load(simd, cell, 4 + usize::from(is_atom));
+                        log_weight += placements.load(simd, cell, 4 + usize::from(component.is_centred()));
                         if !component.is_centred() {
                             (shift, added) = (placements.load(simd, cell, 0), placements.load(simd, cell, 3));
                         }

@@ -19,6 +19,18 @@ pub fn stream(seed: u64, number: u64) -> Generator {
     Generator::seed_from_u64(scramble(scramble(seed) ^ number))
 }
 
+/// About `most` of the numbers below `all`. Multiples of √2 spread them evenly, whatever period the rows have.
+pub fn evenly(all: usize, most: usize) -> impl Iterator<Item = usize> + Clone {
+    (0..all).filter(move |&number| is_among(number, most, all))
+}
+
+/// Whether [`evenly`] gives this number.
+#[inline]
+pub fn is_among(number: usize, most: usize, all: usize) -> bool {
+    ((number as u64).wrapping_mul(0x6a09_e667_f3bc_c909) >> 11) as f64 * (all as f64)
+        < most as f64 * (1u64 << 53) as f64
+}
+
 /// Up to `count` distinct indices, each chosen in proportion to its weight.
 pub fn weighted_choices(generator: &mut Generator, weights: &[f64], count: usize) -> Vec<usize> {
     let stride = weights.iter().sum::<f64>() / count as f64;

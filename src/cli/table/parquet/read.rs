@@ -111,7 +111,12 @@ impl ParquetFile {
             let is_number = DataType::is_numeric(field.data_type()) && meanings[..] == [Meaning::Plain];
             let (is_boolean, is_integer) =
                 (*field.data_type() == DataType::Boolean, field.data_type().is_integer());
-            Column { is_boolean, is_integer, ..Column::new(field.name(), is_number && !is_index) }
+            Column {
+                is_boolean,
+                is_integer,
+                is_blank: field.data_type().is_null(),
+                ..Column::new(field.name(), is_number && !is_index)
+            }
         });
         stored.chain(self.implied.iter().map(|(name, _)| Column::new(name, false))).collect()
     }

@@ -110,7 +110,12 @@ impl Head {
             }
             let name = String::from_utf8_lossy(typed).trim().to_owned();
             let is_boolean = words > 0 && self.sampled(index).all(|(_, cell)| is_masked(bare(cell)).is_ok());
-            Column { typed: typed.clone(), is_boolean, ..Column::new(&name, numbers > words) }
+            Column {
+                typed: typed.clone(),
+                is_boolean,
+                is_blank: numbers + words == 0,
+                ..Column::new(&name, numbers > words)
+            }
         };
         self.header.names.iter().enumerate().map(column).collect()
     }

@@ -4,6 +4,7 @@ pub mod count_histogram;
 pub mod df_histogram;
 pub(crate) mod histogram;
 pub mod informative;
+mod level_sample;
 mod moments;
 mod observations;
 mod rewriting;

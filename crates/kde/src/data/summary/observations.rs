@@ -144,14 +144,21 @@ impl Observations {
         let Some(sample) = &sketch.covariate_sample else { return Ok(observations) };
         let mut points =
             Points { covariates: Columns::new(covariates.len()), ..Points::new(1, sketch.form.clone()) };
-        for (value, rest, weight) in sample.rows(sketch.counts.used) {
+        let add = |points: &mut Points, value: &[f64], rest: &[f64], weight: f64| {
             let (noise, own) = rest.split_at(sketch.form.width(1));
             if observations.is_informative(sketch.form.entry(0, 0, |at| noise[at])) {
                 points.push(value, noise, weight);
                 points.covariates.push(own);
             }
+        };
+        sample
+            .rows(sketch.counts.used)
+            .for_each(|(value, rest, weight)| add(&mut points, value, rest, weight));
+        let (sampled, highest) = (points.len(), sample.highest_chosen(sketch.counts.used));
+        if let Some(levels) = sketch.level_sample.as_ref().filter(|_| highest.is_finite()) {
+            levels.beyond(highest, |value, rest, weight| add(&mut points, value, rest, weight));
         }
-        Ok(Self { covariate_rows: Some(CovariateRows::decoded(points, covariates)), ..observations })
+        Ok(Self { covariate_rows: Some(CovariateRows::decoded(points, sampled, covariates)), ..observations })
     }
 
     /// Whether a 1-D row with this noise variance says anything.
@@ -219,7 +226,7 @@ impl Observations {
     /// each cell, and otherwise, or with covariates, up to `most`.
     pub fn representatives(&self, most: usize) -> Points {
         if let Some(rows) = &self.covariate_rows {
-            return rows.points.first(most);
+            return rows.representatives(most);
         } else if self.cells.is_empty() {
             return self.points.first(most);
         }

@@ -75,7 +75,7 @@ impl Sample {
 
     /// A uniform number between 0 and 1, over the weight.
     #[inline]
-    fn priority(&self, row: u64, weight: f64) -> f64 {
+    pub fn priority(&self, row: u64, weight: f64) -> f64 {
         (scramble(row ^ self.seed) >> 11) as f64 / (1u64 << 53) as f64 / weight
     }
 
@@ -155,14 +155,22 @@ impl Sample {
         (highest_priority, usual, extreme)
     }
 
+    /// The highest priority among the [`rows`](Self::rows) that are no extremes.
+    pub fn highest_chosen(&self, offered: u64) -> f64 {
+        if self.is_thinned(offered) { self.choose().0 } else { f64::INFINITY }
+    }
+
+    fn is_thinned(&self, offered: u64) -> bool {
+        offered > self.capacity as u64 && self.priorities.len() >= self.capacity
+    }
+
     /// The chosen rows in random order, out of `offered`, each with its weight over its chance of being chosen.
     /// Those are scaled so that no row counts for more than one, unless its own weight does.
     pub fn rows(&self, offered: u64) -> impl Iterator<Item = (&[f64], &[f64], f64)> {
-        let (highest, _, extreme) =
-            match offered > self.capacity as u64 && self.priorities.len() >= self.capacity {
-                true => self.choose(),
-                false => (f64::INFINITY, Vec::new(), vec![false; self.priorities.len()]),
-            };
+        let (highest, _, extreme) = match self.is_thinned(offered) {
+            true => self.choose(),
+            false => (f64::INFINITY, Vec::new(), vec![false; self.priorities.len()]),
+        };
         // Given that a row was chosen, this is uniform whatever its weight.
         let place = |row: usize| (self.priorities[row] * self.weights[row].max(highest.recip())).to_bits();
         let chosen = (0..extreme.len()).filter(|&row| self.priorities[row] <= highest || extreme[row]);

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::count_histogram::CountHistogram;
 use super::df_histogram::DfHistogram;
 use super::histogram::{self, Grid, Histogram};
+use super::level_sample::LevelSample;
 use super::moments::Moments;
 use super::sample::Sample;
 use crate::data::MAX_DIMENSIONS;
@@ -41,6 +42,8 @@ pub struct Sketch {
     pub(super) moments: Option<Moments>,
     /// Rows with their noise and then their covariates, if they have any.
     pub(super) covariate_sample: Option<Sample>,
+    /// More of those rows, if some covariates are labels.
+    pub(super) level_sample: Option<Box<LevelSample>>,
 }
 
 impl Sketch {
@@ -63,6 +66,7 @@ impl Sketch {
             body,
             moments,
             covariate_sample: None,
+            level_sample: None,
         }
     }
 
@@ -72,6 +76,14 @@ impl Sketch {
         Self { covariate_sample: (count > 0).then(sample), ..self }
     }
 
+    /// With the rows of the small levels of those covariates that are labels.
+    pub fn with_levels(self, are_labels: &[bool]) -> Self {
+        let first = self.form.width(1);
+        let labels = (first..).zip(are_labels).filter(|pair| *pair.1).map(|pair| pair.0);
+        let sample = || Box::new(LevelSample::new(first + are_labels.len(), labels));
+        Self { level_sample: are_labels.contains(&true).then(sample), ..self }
+    }
+
     /// An empty sketch that is meant to be merged into this one.
     pub fn blank(&self) -> Self {
         let mut blank = Self::new(&self.settings, self.dimensions, self.form.clone());
@@ -79,6 +91,7 @@ impl Sketch {
             blank.body = Body::Space(sample.blank());
         }
         blank.covariate_sample = self.covariate_sample.as_ref().map(Sample::blank);
+        blank.level_sample = self.level_sample.as_ref().map(|sample| Box::new(sample.blank()));
         blank
     }
 
@@ -104,6 +117,10 @@ impl Sketch {
         let sample_fits = |sample: &Sample| d == 1 && sample.is_intact(1, self.form.width(1) + covariates);
         body_fits
             && self.covariate_sample.as_ref().map_or(covariates == 0, sample_fits)
+            && self
+                .level_sample
+                .as_ref()
+                .is_none_or(|sample| sample.is_intact(self.form.width(1) + covariates))
             && self.form.shared().is_none_or(|noise| noise.size() == d && noise.is_covariance())
     }
 
@@ -147,15 +164,19 @@ impl Sketch {
         covariates: impl FnOnce(&mut Vec<f64>),
     ) {
         let kind = || RowKind::of([(value[0], self.form.entry(0, 0, |at| noise[at]), f64::MAX)].into_iter());
-        if let Some(sample) = self
-            .covariate_sample
-            .as_mut()
-            .filter(|sample| weight > 0.0 && sample.wants(row, value, weight) && kind() == RowKind::Usable)
+        let is_wanted =
+            |sample: &&mut Sample| self.level_sample.is_some() || sample.wants(row, value, weight);
+        if let Some(sample) = self.covariate_sample.as_mut().filter(is_wanted)
+            && weight > 0.0
+            && kind() == RowKind::Usable
         {
             scratch.clear();
             scratch.extend_from_slice(noise);
             covariates(scratch);
             sample.add(row, value, scratch, weight);
+            if let Some(levels) = &mut self.level_sample {
+                levels.add(sample.priority(row, weight), weight, value[0], scratch);
+            }
         }
     }
 
@@ -177,6 +198,9 @@ impl Sketch {
         }
         if let (Some(sample), Some(more)) = (&mut self.covariate_sample, other.covariate_sample) {
             sample.merge(more);
+        }
+        if let (Some(sample), Some(more)) = (&mut self.level_sample, other.level_sample) {
+            sample.merge(*more);
         }
         match (&mut self.body, other.body) {
             (Body::Line(histogram), Body::Line(more)) => histogram.merge(more),

@@ -70,12 +70,6 @@ impl Trend {
         }
     }
 
-    /// From the values of the shift and the stretch.
-    pub fn placement(&self, shift: predictor::Effect, stretch: predictor::Effect) -> Placed<f64> {
-        let [shift, stretch] = [shift, stretch].map(|constant| Predictor { constant, terms: Vec::new() });
-        Self { pivot: self.pivot, shift, stretch, ..Self::default() }.at_noise(1.0)
-    }
-
     /// For rows with this standard error, and covariates of average effect.
     pub fn at_noise(&self, se: f64) -> Placed<f64> {
         self.at(se.ln(), se * se, |_| None)

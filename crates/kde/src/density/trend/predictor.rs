@@ -102,10 +102,10 @@ impl Predictor {
         self.terms.retain(|term| term.input != input);
     }
 
-    /// Its derivative in ln se.
-    pub fn noise_slope(&self, log_se: f64) -> f64 {
+    /// Its derivative in ln se, by default at the middle knot.
+    pub fn noise_slope(&self, log_se: Option<f64>) -> f64 {
         self.term(Input::LogSe).map_or(0.0, |Term { knots, effects, .. }| {
-            let low = locate(knots, log_se).0;
+            let low = locate(knots, log_se.unwrap_or(knots[knots.len() / 2])).0;
             (effects[low + 1].value - effects[low].value) / (knots[low + 1] - knots[low])
         })
     }

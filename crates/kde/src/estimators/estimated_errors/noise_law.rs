@@ -1,45 +1,57 @@
-//! The law of the true noise, from the stated standard errors alone. Each fit also says whether it converged.
+//! The law of the true noise, from the stated standard errors alone.
 
 use statrs::distribution::{ChiSquared, ContinuousCDF};
 use statrs::function::gamma::digamma;
 
-use crate::data::counts::{CountFamily, CountPoints};
+use crate::data::counts::CountFamily;
 use crate::data::covariates::CovariateRows;
+use crate::data::points::{NoiseForm, Points};
 use crate::data::summary::cells::{self, Cell};
 use crate::data::summary::count_histogram::CountCells;
 use crate::data::summary::df_histogram::DfBand;
 use crate::density::counts::{CountKernel, CountMixture};
 use crate::density::noise_law::{DfTrend, NoiseLaw};
 use crate::error::Result;
-use crate::estimators::counts::{self, regression::Freedom};
+use crate::estimators::counts;
 use crate::estimators::regression::design::Design;
+use crate::estimators::regression::forms::{self, Freedom, Regressed};
+use crate::estimators::regression::response::Response;
 use crate::estimators::tuning::estimated_errors::{
     FEWEST_TAIL_ROWS, LEAST_SPREAD, MISSING_TAIL, MOST_LAW_ROWS, MOST_REGRESSION_DF, VAGUE_VARIANCE,
 };
 use crate::progress::Progress;
 
+/// A law that the covariates shift, if they predict the noise better than `plain` does.
 pub fn predicted_noise_law(
     bands: &[DfBand],
+    plain: &NoiseLaw,
     rows: &CovariateRows,
     progress: &Progress,
-) -> Result<(NoiseLaw, bool)> {
-    if let Some(law) = moderated(bands) {
-        return Ok((law, true));
+) -> Result<Option<NoiseLaw>> {
+    if moderated(bands).is_some() {
+        return Ok(None);
     }
-    let (trend, mut precisions, given) =
-        (df_trend(bands), CountPoints::new(CountFamily::Poisson), &rows.points);
+    let (family, given) = (CountFamily::Poisson, &rows.points);
+    let mut precisions = Points::new(1, NoiseForm::Counts(family));
     for row in 0..given.len() {
         let (variance, df) = (given.noise.get(row, 0), given.noise.get(row, 1));
         let events = df.min(MOST_REGRESSION_DF) / 2.0;
-        precisions.push(events, events * variance * (-trend.log_factor(df)).exp(), given.weight(row));
+        let (value, noise) =
+            family.raw_estimate(events, events * variance * (-plain.trend.log_factor(df)).exp());
+        precisions.push(&[value], &noise, given.weight(row));
     }
-    let design = Design::with_counts(given.weights.column(0)).with_covariates(rows);
-    match counts::regression::fit(&precisions, &design, Freedom::Shift, progress)? {
-        Some(fitted) => Ok(with_noisier_rows(fitted, trend, design.rows())),
-        None => noise_law(bands, progress),
-    }
+    let (response, design) = (Response { points: &precisions, law: None }, Design::of(given, &rows.levels));
+    let Some(Regressed { kernels, trend, .. }) =
+        forms::fit(response, design, None, Freedom::Shift, progress)?.0
+    else {
+        return Ok(None);
+    };
+    let kernels = kernels.into_iter().map(CountKernel::from_link_scale).collect();
+    let bulk = CountMixture { trend: Some(trend), ..CountMixture::normalised(family, kernels) };
+    Ok(Some(with_noisier_rows(bulk, plain.trend, given.total_weight())))
 }
 
+/// Also says whether its fit converged.
 pub fn noise_law(bands: &[DfBand], progress: &Progress) -> Result<(NoiseLaw, bool)> {
     if let Some(law) = moderated(bands) {
         return Ok((law, true));
@@ -59,11 +71,8 @@ pub fn noise_law(bands: &[DfBand], progress: &Progress) -> Result<(NoiseLaw, boo
     let mut cells: Vec<Cell> = bands.iter().flat_map(without_trend).collect();
     let rows = cells::total(&cells);
     cells.iter_mut().for_each(|cell| cell.count *= (MOST_LAW_ROWS / rows).min(1.0));
-    Ok(with_noisier_rows(
-        counts::fit(&CountCells { family: CountFamily::Poisson, cells }, progress)?,
-        trend,
-        rows,
-    ))
+    let fitted = counts::fit(&CountCells { family: CountFamily::Poisson, cells }, progress)?;
+    Ok((with_noisier_rows(fitted.bulk, trend, rows), fitted.converged))
 }
 
 /// A vague law, which leaves each row its own Student's t, if the standard errors have been moderated already.
@@ -89,11 +98,7 @@ fn moderated(bands: &[DfBand]) -> Option<NoiseLaw> {
 }
 
 /// The next row may be far noisier than any so far, and Laplace's rule of succession gives the chance of that.
-fn with_noisier_rows(
-    counts::CountFit { mut bulk, converged, .. }: counts::CountFit,
-    trend: DfTrend,
-    rows: f64,
-) -> (NoiseLaw, bool) {
+fn with_noisier_rows(mut bulk: CountMixture, trend: DfTrend, rows: f64) -> NoiseLaw {
     bulk.kernels.push(CountKernel {
         weight: 1.0 / (rows + 1.0),
         centre: bulk.centre(),
@@ -102,7 +107,7 @@ fn with_noisier_rows(
     });
     let precisions =
         CountMixture { trend: bulk.trend, ..CountMixture::normalised(bulk.family, bulk.kernels) };
-    (NoiseLaw { precisions, trend }, converged)
+    NoiseLaw { precisions, trend }
 }
 
 /// The regression of ln σ² on ln(ν + 1), with its slope shrunk as James and Stein would.

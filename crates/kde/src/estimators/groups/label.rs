@@ -1,84 +1,101 @@
-//! In one dimension, the group is one more covariate: a penalised label that shifts and stretches the prior.
+//! In one dimension, the group is one more label of the [hierarchy](crate::estimators::regression).
 
-use rayon::prelude::*;
-
-use super::{Borrowed, some_rows};
+use super::some_rows;
 use crate::data::covariates::CovariateRows;
 use crate::data::points::Points;
 use crate::data::summary::Observations;
 use crate::density::estimate::Estimate;
-use crate::density::merging::ScalarKernel;
-use crate::density::trend::predictor::{Effect, Input};
+use crate::density::trend::predictor::Input;
 use crate::error::Result;
-use crate::estimators;
-use crate::estimators::regression::population;
+use crate::estimators::Outcome;
+use crate::estimators::regression::{self, population};
+use crate::estimators::tuning::groups::{rows_in_hierarchy, rows_in_population};
 use crate::numeric::columns::Columns;
 use crate::progress::Progress;
 use crate::settings::Settings;
+use crate::warning::Warning;
 
-pub fn borrow(
-    pooled: &Observations,
-    groups: &[&Observations],
-    settings: &Settings,
-    progress: &Progress,
-) -> Result<Option<Borrowed>> {
-    let mut levels = pooled.covariate_rows.as_ref().map_or(Vec::new(), |rows| rows.levels.clone());
-    let input = Input::Covariate(levels.len());
-    levels.push(Some(groups.len()));
-    let samples: Vec<Points> = groups.par_iter().map(|group| some_rows(group, groups.len())).collect();
-    let mut points = Points { covariates: Columns::new(levels.len()), ..Points::new(1, pooled.form.clone()) };
-    for (level, own) in samples.iter().enumerate() {
-        for row in (0..own.len()).filter(|&row| pooled.is_informative(own.noise_entry(row, 0, 0))) {
-            points.push(&own.values.row(row), &own.noise.row(row), own.weight(row));
-            points.covariates.push(&[own.covariates.row(row), vec![level as f64]].concat());
-        }
-    }
-    let rows = CovariateRows { points, levels, is_shuffled: false };
-    let Some(common) = estimators::regress(pooled, &rows, settings, progress)? else { return Ok(None) };
-    let terms: Vec<_> = common
-        .estimate
-        .predictors()
-        .into_iter()
-        .flatten()
-        .filter_map(|predictor| predictor.term(input))
-        .collect();
-    if terms.is_empty() {
-        return Ok(None);
-    }
-    // A level's leverage is the share of its prior variance that its rows removed.
-    let leverage = |effect: &Effect, prior: &Effect| 1.0 - effect.variance / prior.variance;
-    let optimism =
-        terms.iter().flat_map(|term| term.effects.iter().map(|effect| leverage(effect, &term.unknown))).sum();
-    let estimates = samples
-        .par_iter()
-        .enumerate()
-        .map(|(level, own)| at_level(common.estimate.clone(), input, level, own));
-    Ok(Some(Borrowed { estimates: estimates.collect(), optimism }))
+/// The rows of the groups, gathered a group at a time. The group is their last covariate.
+pub struct GroupRows {
+    rows: CovariateRows,
+    groups: usize,
 }
 
-/// The estimate for the rows of one level, which are like `own`. A trend with no other terms joins the kernels.
-fn at_level(mut estimate: Estimate, input: Input, level: usize, own: &Points) -> Estimate {
-    let (trend, noise_trend) = match &mut estimate {
-        Estimate::Normal(prior) => (&mut prior.trend, None),
-        Estimate::EstimatedErrors(prior, law) => (&mut prior.trend, law.precisions.trend.as_mut()),
-        Estimate::Counts(mixture) => (&mut mixture.trend, None),
-        Estimate::Kde(_) | Estimate::Product(_) => unreachable!("it has no regression"),
-    };
-    for trend in trend.iter_mut().chain(noise_trend) {
-        [&mut trend.shift, &mut trend.stretch]
-            .into_iter()
-            .for_each(|predictor| predictor.hold(input, level as f64));
+/// The prior of every group.
+pub struct Hierarchy {
+    estimate: Estimate,
+    input: Input,
+    groups: usize,
+    /// If the groups were made from the values, and so may not differ.
+    pub warning: Option<Warning>,
+}
+
+impl GroupRows {
+    pub fn new(pooled: &Observations, groups: usize) -> Self {
+        let (mut levels, mut names) = pooled
+            .covariate_rows
+            .as_ref()
+            .map(|rows| (rows.levels.clone(), rows.names.clone()))
+            .unwrap_or_default();
+        levels.push(Some(groups));
+        names.push(None);
+        let points = Points { covariates: Columns::new(levels.len()), ..Points::new(1, pooled.form.clone()) };
+        Self { rows: CovariateRows { points, levels, names, sampled: usize::MAX }, groups }
     }
-    let constant = trend.take_if(|trend| trend.shift.terms.is_empty() && trend.stretch.terms.is_empty());
-    match (&mut estimate, constant.map(|trend| trend.at_noise(1.0))) {
-        (Estimate::Normal(prior) | Estimate::EstimatedErrors(prior, _), Some(placed)) => {
-            let bulk = prior.mixture.kernels.iter_mut().filter(|kernel| !kernel.outlier);
-            bulk.for_each(|kernel| *kernel = placed.prior(&[ScalarKernel::of(kernel)])[0].kernel());
-        }
-        (Estimate::Counts(mixture), Some(placed)) => {
-            mixture.kernels.iter_mut().for_each(|kernel| *kernel = kernel.placed(placed.on_link_scale()));
-        }
-        (estimate, _) => population::record(estimate, own),
+
+    /// Those of a group's rows that stand for it.
+    pub fn sample(&self, group: &Observations) -> Points {
+        some_rows(group, rows_in_hierarchy(self.groups))
     }
-    estimate
+
+    pub fn add(&mut self, level: usize, sample: &Points) {
+        let (points, mut numbers) = (&mut self.rows.points, Vec::new());
+        for row in 0..sample.len() {
+            numbers.clear();
+            numbers.extend(sample.noise.values_of(row));
+            points.push(&[sample.values.get(row, 0)], &numbers, sample.weight(row));
+            numbers.clear();
+            numbers.extend(sample.covariates.values_of(row).chain([level as f64]));
+            points.covariates.push(&numbers);
+        }
+    }
+
+    /// `of_all` was fitted to `pooled`, the rows of all groups. It stays their prior if they are alike.
+    pub fn fit(
+        self,
+        of_all: &Outcome,
+        pooled: &Observations,
+        settings: &Settings,
+        progress: &Progress,
+    ) -> Result<Hierarchy> {
+        let (input, base) =
+            (Input::Covariate(self.rows.levels.len() - 1), Outcome::new(of_all.estimate.clone()));
+        let base = Outcome { optimism: of_all.optimism, ..base };
+        let Outcome { estimate, warnings, .. } =
+            regression::improve(base, pooled, Some(&self.rows), settings, progress)?;
+        let differ =
+            estimate.predictors().into_iter().flatten().any(|predictor| predictor.term(input).is_some());
+        let mut estimate = if differ { estimate } else { of_all.estimate.clone() };
+        estimate.trends_mut().for_each(|trend| trend.population = Vec::new());
+        let warning =
+            warnings.into_iter().find(|warning| *warning == Warning::ComputedFromValue { covariate: None });
+        Ok(Hierarchy { estimate, input, groups: self.groups, warning })
+    }
+}
+
+impl Hierarchy {
+    /// The prior of the group with this place and these rows.
+    pub fn at_level(&self, level: usize, group: &Observations) -> Estimate {
+        let mut estimate = self.estimate.clone();
+        for trend in estimate.trends_mut() {
+            for predictor in [&mut trend.shift, &mut trend.stretch, &mut trend.odds] {
+                predictor.hold(self.input, level as f64);
+            }
+        }
+        if let Some(trend) = estimate.trend() {
+            let rows = if trend.has_terms() { rows_in_population(self.groups) } else { 1 };
+            population::record(&mut estimate, &some_rows(group, rows));
+        }
+        estimate
+    }
 }

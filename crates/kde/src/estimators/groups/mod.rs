@@ -3,7 +3,7 @@
 //! Each group has two priors: its own fit, and a common one that is moved to suit it. The two are averaged,
 //! with Akaike weights. So a group of a few rows is shrunk to the others, and one that differs in shape is not.
 
-mod label;
+pub mod label;
 mod shifts;
 
 use crate::data::points::Points;
@@ -11,10 +11,9 @@ use crate::data::summary::Observations;
 use crate::density::counts::{CountKernel, CountMixture};
 use crate::density::estimate::Estimate;
 use crate::density::mixture::{Kernel, Mixture};
+use crate::density::trend::Trend;
 use crate::error::Result;
-use crate::estimators::tuning::groups::{
-    FEWEST_OWN_ROWS, NEGLIGIBLE_WEIGHT, OWN_FIT_COST, rows_in_common_fit,
-};
+use crate::estimators::tuning::groups::{FEWEST_OWN_ROWS, NEGLIGIBLE_WEIGHT, OWN_FIT_COST};
 use crate::progress::Progress;
 use crate::settings::Settings;
 
@@ -25,18 +24,15 @@ pub struct Borrowed {
     pub optimism: f64,
 }
 
-/// The common prior as each group moves it; `None` if the groups are alike. `pooled` holds all their rows.
+/// In several dimensions, the common prior as each group moves it; `None` if the groups are alike. `pooled` holds
+/// all their rows.
 pub fn borrow(
     pooled: &Observations,
     groups: &[&Observations],
     settings: &Settings,
     progress: &Progress,
 ) -> Result<Option<Borrowed>> {
-    match pooled.points.dimensions() {
-        _ if groups.len() < 2 => Ok(None),
-        1 => label::borrow(pooled, groups, settings, progress),
-        _ => shifts::borrow(pooled, groups, settings, progress),
-    }
+    if groups.len() < 2 { Ok(None) } else { shifts::borrow(pooled, groups, settings, progress) }
 }
 
 /// The weight of a group's own fit, whose log-likelihood, less its optimism, leads by `lead`.
@@ -46,14 +42,17 @@ pub fn own_weight(lead: f64, rows: u64) -> f64 {
     1.0 - 1.0 / (1.0 + odds)
 }
 
-/// The average of two priors. If either has a trend or is a product, no one mixture is that, and the heavier stands for it.
+/// The average of two priors. If either depends on the row's noise or covariates, or is a product, no one mixture is
+/// that, and the heavier stands for it.
 pub fn average(own: Estimate, borrowed: Estimate, own_weight: f64) -> Estimate {
     let (heavy, light, share) =
         if own_weight > 0.5 { (own, borrowed, 1.0 - own_weight) } else { (borrowed, own, own_weight) };
-    if share < NEGLIGIBLE_WEIGHT || heavy.trend().or(light.trend()).is_some() {
+    if share < NEGLIGIBLE_WEIGHT
+        || [&heavy, &light].iter().any(|one| one.trend().is_some_and(Trend::has_terms))
+    {
         return heavy;
     }
-    match (heavy, light) {
+    match (placed(heavy), placed(light)) {
         (Estimate::Normal(heavy), Estimate::Normal(light)) => {
             Estimate::Normal(blend(heavy.mixture, &light.mixture, share).into())
         }
@@ -81,9 +80,25 @@ fn blend(heavy: Mixture, light: &Mixture, share: f64) -> Mixture {
     Mixture { kernels: kernels.collect(), ..heavy }.normalised()
 }
 
+/// A trend that has no terms puts every row's prior in one place.
+fn placed(mut estimate: Estimate) -> Estimate {
+    match &mut estimate {
+        Estimate::Normal(prior) | Estimate::EstimatedErrors(prior, _) => {
+            let se = prior.mixture.typical_noise.as_ref().map_or(1.0, |sds| sds[0]);
+            *prior = prior.at_noise(se).into();
+        }
+        Estimate::Counts(mixture) => {
+            if let Some(placed) = mixture.trend.take().map(|trend| trend.at_noise(1.0).on_link_scale()) {
+                mixture.kernels.iter_mut().for_each(|kernel| *kernel = kernel.placed(placed));
+            }
+        }
+        Estimate::Product(_) | Estimate::Kde(_) => {}
+    }
+    estimate
+}
+
 /// At most about `most` rows of a group: the first of a sample, or a systematic sample of cells.
-fn some_rows(group: &Observations, groups: usize) -> Points {
-    let most = rows_in_common_fit(groups);
+fn some_rows(group: &Observations, most: usize) -> Points {
     let points = group.representatives(most);
     let step = points.total_weight() / most as f64;
     if step <= 1.0 {

@@ -5,12 +5,11 @@ use crate::data::points::{Points, weighted_quantile};
 use crate::data::summary::Observations;
 use crate::density::estimate::Estimate;
 use crate::density::mixture::Mixture;
-use crate::density::trend::predictor::{Effect, Input};
+use crate::density::trend::predictor::Effect;
 use crate::error::Result;
 use crate::estimators;
-use crate::estimators::regression::additive::{AdditiveModel, Role, Working};
-use crate::estimators::regression::design::Design;
-use crate::estimators::tuning::groups::{HUBER_SDS, SHIFT_STEPS};
+use crate::estimators::regression::shrinkage::{Coefficient, spread};
+use crate::estimators::tuning::groups::{HUBER_SDS, SHIFT_STEPS, rows_in_common_fit};
 use crate::progress::Progress;
 use crate::settings::Settings;
 
@@ -21,31 +20,26 @@ pub fn borrow(
     progress: &Progress,
 ) -> Result<Option<Borrowed>> {
     let d = pooled.points.dimensions();
-    let (mut points, mut codes, mut first_rows) =
-        (Points::new(d, pooled.form.clone()), Vec::new(), Vec::new());
-    for (code, own) in groups.iter().map(|group| some_rows(group, groups.len())).enumerate() {
-        first_rows.push(points.len());
+    let (mut points, mut codes) = (Points::new(d, pooled.form.clone()), Vec::new());
+    for (code, own) in
+        groups.iter().map(|group| some_rows(group, rows_in_common_fit(groups.len()))).enumerate()
+    {
         (0..own.len())
             .for_each(|row| points.push(&own.values.row(row), &own.noise.row(row), own.weight(row)));
-        codes.resize(points.len(), code as u32);
+        codes.resize(points.len(), code);
     }
-    let mut design = Design::with_counts(points.weights.column(0));
-    design.add_label(Input::Covariate(0), groups.len(), codes.into_iter());
     let (mut shifts, mut optimism) = (vec![vec![Effect::NONE; d]; groups.len()], 0.0);
     for a in 0..d {
         progress.check()?;
-        let Some(model) = random_effects(&points, a, &design)? else { continue };
-        optimism += model.degrees_of_freedom();
+        let Some(OneWay { fitted, left_out, freedom }) = random_effects(&points, a, &codes) else { continue };
+        optimism += freedom;
         // The residuals already hold the error of a typical shift.
-        let typical = model.left_out.iter().map(|effect| effect.variance).sum::<f64>() / points.len() as f64;
-        for (shift, &row) in shifts.iter_mut().zip(&first_rows) {
-            shift[a] = Effect {
-                value: model.fitted[row].value,
-                variance: (model.fitted[row].variance - typical).max(0.0),
-            };
+        let typical = left_out.iter().map(|effect| effect.variance).sum::<f64>() / points.len() as f64;
+        for (shift, effect) in shifts.iter_mut().zip(fitted) {
+            shift[a] = Effect { variance: (effect.variance - typical).max(0.0), ..effect };
         }
         (0..points.len())
-            .for_each(|row| points.values.set(row, a, points.values.get(row, a) - model.left_out[row].value));
+            .for_each(|row| points.values.set(row, a, points.values.get(row, a) - left_out[row].value));
     }
     if optimism == 0.0 {
         return Ok(None);
@@ -71,8 +65,15 @@ fn shift_kernels(mixture: &mut Mixture, shift: &[Effect]) {
     }
 }
 
+struct OneWay {
+    /// Each group's mean, and that of each row's group without the row.
+    fitted: Vec<Effect>,
+    left_out: Vec<Effect>,
+    freedom: f64,
+}
+
 /// The one-way model of coordinate a, with Huber's weights; `None` if the groups' means are alike.
-fn random_effects(points: &Points, a: usize, design: &Design) -> Result<Option<AdditiveModel>> {
+fn random_effects(points: &Points, a: usize, codes: &[usize]) -> Option<OneWay> {
     let median = |of: &dyn Fn(usize) -> f64| {
         weighted_quantile(
             &mut points.observed(a).map(|row| (of(row), points.weight(row))).collect::<Vec<_>>(),
@@ -81,27 +82,40 @@ fn random_effects(points: &Points, a: usize, design: &Design) -> Result<Option<A
     };
     let (origin, noise) =
         (median(&|row| points.values.get(row, a)), median(&|row| points.noise_entry(row, a, a)));
-    let mut model = AdditiveModel::new(design, Role::Shift { with_noise: false }, origin);
+    let (groups, start) = (codes[codes.len() - 1] + 1, Effect { value: origin, variance: 0.0 });
+    let mut model = OneWay { fitted: vec![start; groups], left_out: vec![start; codes.len()], freedom: 0.0 };
     for _ in 0..SHIFT_STEPS {
         // The median of χ²₁ is 0.455.
-        let within = (median(&|row| (points.values.get(row, a) - model.left_out[row].value).powi(2)) / 0.455
-            - noise)
-            .max(0.0);
-        let working = |row: usize| {
-            let (residual, variance) =
-                (points.values.get(row, a) - model.fitted[row].value, within + points.noise_entry(row, a, a));
-            let information = (HUBER_SDS * variance.sqrt() / residual.abs()).min(1.0) / variance;
-            if residual.is_nan() {
-                Working { score: 0.0, information: 0.0 }
-            } else {
-                Working { score: residual * information, information }
+        let total = median(&|row| (points.values.get(row, a) - model.left_out[row].value).powi(2)) / 0.455;
+        let own = |row: usize| {
+            let (value, variance) =
+                (points.values.get(row, a), (total - noise).max(0.0) + points.noise_entry(row, a, a));
+            let huber =
+                (HUBER_SDS * variance.sqrt() / (value - model.fitted[codes[row]].value).abs()).min(1.0);
+            let information = if value.is_nan() { 0.0 } else { points.weight(row) * huber / variance };
+            Coefficient {
+                score: if value.is_nan() { 0.0 } else { (value - origin) * information },
+                information,
             }
         };
-        let working: Vec<Working> = (0..points.len()).map(working).collect();
-        model.update(design, &working, 1.0)?;
-        if !model.has_terms() {
-            return Ok(None);
-        }
+        let plus = |x: Coefficient, sign: f64, y: Coefficient| Coefficient {
+            score: x.score + sign * y.score,
+            information: x.information + sign * y.information,
+        };
+        let mut sums = vec![Coefficient { score: 0.0, information: 0.0 }; groups];
+        codes.iter().enumerate().for_each(|(row, &code)| sums[code] = plus(sums[code], 1.0, own(row)));
+        let prior = spread(&sums, total.max(noise).sqrt() / 2.0, f64::INFINITY)
+            .filter(|prior| prior.log_bayes_factor > 1.0)?;
+        let mean = |sum: Coefficient| start.plus(sum.posterior(prior.variance));
+        model = OneWay {
+            left_out: codes
+                .iter()
+                .enumerate()
+                .map(|(row, &code)| mean(plus(sums[code], -1.0, own(row))))
+                .collect(),
+            fitted: sums.iter().copied().map(mean).collect(),
+            freedom: sums.iter().map(|&sum| mean(sum).variance * sum.information).sum(),
+        };
     }
-    Ok(Some(model))
+    Some(model)
 }

@@ -66,7 +66,7 @@ pub fn fit(
         mixture.kernels.iter_mut().for_each(|kernel| kernel.outlier = is_outlier(kernel));
     }
     let converged = gap <= target_gap(rows);
-    Ok(Solution { mixture: with_tails(mixture.into(), observations).mixture, gap, converged })
+    Ok(Solution { mixture: with_tails(mixture, observations), gap, converged })
 }
 
 fn target_gap(rows: f64) -> f64 {

@@ -3,49 +3,48 @@
 use std::sync::Arc;
 
 use super::design::{Design, Variable};
-use super::smoother::{Flexibility, NormalEquations, Smooth};
+use super::smoother::{NormalEquations, PartPrior, Smooth};
 use crate::density::trend::predictor::{Effect, Input, Predictor, Term};
 use crate::error::Result;
 use crate::estimators::tuning::regression::{
-    BACKFITTING_SWEEPS, GAP_PRIOR_ROWS, LARGEST_LEVERAGE, LARGEST_STRETCH_SD, LEAST_DISPERSION,
-    LONGEST_LOG_STEP, cosines, covariate_cost, noise_cost,
+    BACKFITTING_SWEEPS, GAP_PRIOR_ROWS, LEAST_DISPERSION, LEAST_INCLUSION, LONGEST_LOG_STEP, NOISE_COST,
+    ODDS_SD, SHIFT_SD, STRETCH_SD, cosines, covariate_cost,
 };
+use crate::progress::Progress;
 
-/// One row's ∂ ln p/∂η, and its information about η.
+/// One row's log-likelihood in η, as a parabola.
 #[derive(Clone, Copy)]
 pub struct Working {
-    pub score: f64,
+    /// From the present η to the parabola's peak.
+    pub residual: f64,
     pub information: f64,
+    /// The squared score over its information, with the row left out. Its mean is 1 if the model holds.
+    pub dispersion: f64,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
-    /// η is in the data's units.
+    /// η is a centre in the data's units.
     Shift { with_noise: bool },
     /// η is the logarithm or the logit of a centre.
     Link,
     /// η is the logarithm of a spread.
     Stretch,
+    /// η is the logit of the chance of being 0.
+    Odds,
 }
 
 #[derive(Clone)]
 pub struct AdditiveModel {
     role: Role,
-    constant: f64,
+    pub constant: f64,
     /// For each variable of the design.
-    smooths: Vec<Option<Smooth>>,
-    /// η at each row.
-    pub fitted: Vec<Effect>,
-    /// η at each row, as it would be if one of the rows that it stands for were left out.
-    pub left_out: Vec<Effect>,
+    pub smooths: Vec<Option<Smooth>>,
 }
 
 impl AdditiveModel {
     pub fn new(design: &Design, role: Role, constant: f64) -> Self {
-        let smooths = vec![None; design.variables.len()];
-        let mut model = Self { role, constant, smooths, fitted: Vec::new(), left_out: Vec::new() };
-        model.predict(design);
-        model
+        Self { role, constant, smooths: vec![None; design.variables.len()] }
     }
 
     /// The stretch s = se/(its middle knot); `None` if the standard error is no input.
@@ -55,11 +54,11 @@ impl AdditiveModel {
         let line = knots.iter().map(|knot| Effect { value: knot - knots[knots.len() / 2], variance: 0.0 });
         model.smooths[index] = Some(Smooth {
             effects: line.chain([Effect::NONE; 2]).collect(),
-            cost: noise_cost(design.rows()),
+            inclusion: 1.0,
+            cost: NOISE_COST,
             degrees_of_freedom: 1.0,
-            gap_variance: 0.0,
+            ..Smooth::default()
         });
-        model.predict(design);
         Some(model)
     }
 
@@ -67,165 +66,113 @@ impl AdditiveModel {
         self.smooths.iter().any(Option::is_some)
     }
 
-    /// The entry costs of its terms, in log-likelihood.
-    pub fn cost(&self) -> f64 {
-        self.smooths.iter().flatten().map(|smooth| smooth.cost).sum()
-    }
-
-    pub fn degrees_of_freedom(&self) -> f64 {
-        self.smooths.iter().flatten().map(|smooth| smooth.degrees_of_freedom).sum()
-    }
-
-    /// Evaluates η at the rows of a design that has the same variables.
-    pub fn predict(&mut self, design: &Design) {
-        self.fitted = vec![Effect { value: self.constant, variance: 0.0 }; design.counts.len()];
+    /// η at a row, and the variance that the row's gaps leave unexplained.
+    #[inline]
+    pub fn at(&self, design: &Design, row: usize) -> (Effect, f64) {
+        let (mut sum, mut unexplained) = (Effect { value: self.constant, variance: 0.0 }, 0.0);
         for (variable, smooth) in design.variables.iter().zip(&self.smooths) {
-            let Some(smooth) = smooth else { continue };
-            for (row, fitted) in self.fitted.iter_mut().enumerate() {
-                *fitted = fitted.plus(variable.at(&smooth.effects, row));
+            if let Some(smooth) = smooth {
+                sum = sum.plus(variable.at(&smooth.effects, row));
+                unexplained += if variable.is_gap(row) { smooth.gap_variance } else { 0.0 };
             }
         }
-        self.left_out.clone_from(&self.fitted);
+        (sum, unexplained)
     }
 
-    /// One step, from the scores at the present η. A `length` under 1 shortens it.
-    pub fn update(&mut self, design: &Design, working: &[Working], length: f64) -> Result<()> {
-        self.update_weighted(design, &design.counts, working, length)
-    }
-
-    /// Likewise for a spread about `centre`, from scores at its left-out values. As in REML, a row counts for 1 less
-    /// its leverage there, since the residuals of a small level are not independent.
-    pub fn update_about(
-        &mut self,
-        centre: &Self,
-        design: &Design,
-        working: &[Working],
-        length: f64,
-    ) -> Result<()> {
-        let count = |((count, fitted), left_out): ((&f64, &Effect), &Effect)| match left_out.variance > 0.0 {
-            true => count * fitted.variance / left_out.variance,
-            false => *count,
-        };
-        let counts: Vec<f64> =
-            design.counts.iter().zip(&centre.fitted).zip(&centre.left_out).map(count).collect();
-        self.update_weighted(design, &counts, working, length)
-    }
-
-    fn update_weighted(
+    /// One step, which a `length` under 1 shortens. With `learning`, labels may have learned priors.
+    pub fn update(
         &mut self,
         design: &Design,
-        counts: &[f64],
-        working: &[Working],
+        mut working: Vec<Working>,
         length: f64,
+        learning: Option<&Progress>,
     ) -> Result<()> {
         // As in quasi-likelihood, the scores' own variance corrects the information.
-        let dispersion = self.dispersion(design, working);
-        let precision = |one: &Working| one.information * dispersion.min(1.0) / dispersion.max(1.0);
-        let weights: Vec<f64> =
-            working.iter().zip(counts).map(|(one, count)| count * precision(one)).collect();
-        let residual = |one: &Working| {
-            if one.information > 0.0 { one.score / one.information / dispersion.min(1.0) } else { 0.0 }
-        };
-        let mut residuals: Vec<f64> = working.iter().map(residual).collect();
-        let is_logarithm = matches!(self.role, Role::Link | Role::Stretch);
-        let (before, total) = (self.clone(), weights.iter().sum::<f64>());
+        let dispersion = dispersion(design, &working);
+        for one in &mut working {
+            one.information *= dispersion.min(1.0) / dispersion.max(1.0);
+            one.residual /= dispersion.min(1.0);
+        }
+        let weight = |row: usize| design.counts[row] * working[row].information;
+        let (before, total) = (self.clone(), (0..design.len()).map(weight).sum::<f64>());
         if !(total > 0.0 && total.is_finite()) {
             return Ok(());
         }
+        let (rows, mut moves) = (design.rows(), vec![0.0; design.len()]);
+        let mean_residual = |moves: &[f64]| {
+            (0..design.len()).map(|row| weight(row) * (working[row].residual - moves[row])).sum::<f64>()
+                / total
+        };
+        let mut mean = mean_residual(&moves);
         for sweep in 0..BACKFITTING_SWEEPS {
             for (index, variable) in design.variables.iter().enumerate() {
                 let is_due = sweep == 0
                     || (self.smooths[index].is_some() && self.smooths.iter().flatten().count() > 1);
-                let Some(flexibility) = self.flexibility(design, variable).filter(|_| is_due) else {
-                    continue;
-                };
-                let mean =
-                    weights.iter().zip(&residuals).map(|(weight, residual)| weight * residual).sum::<f64>()
-                        / total;
-                let mut equations =
-                    NormalEquations::of(variable, |row| (weights[row], residuals[row] - mean));
+                let prior = self.part_prior(design, variable, rows, (rows / total).sqrt());
+                let Some(prior) = prior.filter(|_| is_due) else { continue };
+                let mut equations = NormalEquations::of(variable, |row| {
+                    (weight(row), working[row].residual - moves[row] - mean)
+                });
                 let old = self.smooths[index].take();
                 old.iter().for_each(|old| equations.restore(&old.effects));
-                self.smooths[index] = equations.solve(variable, flexibility)?;
+                self.smooths[index] = equations.solve(variable, PartPrior { learning, ..prior })?;
                 if let Some(change) = difference(self.smooths[index].as_ref(), old.as_ref()) {
-                    residuals
+                    moves
                         .iter_mut()
                         .enumerate()
-                        .for_each(|(row, residual)| *residual -= variable.at(&change, row).value);
+                        .for_each(|(row, sum)| *sum += variable.at(&change, row).value);
+                    mean = mean_residual(&moves);
                 }
             }
         }
-        let mean =
-            weights.iter().zip(&residuals).map(|(weight, residual)| weight * residual).sum::<f64>() / total;
         self.constant += mean;
-        self.predict(design);
-        let largest = self
-            .fitted
-            .iter()
-            .zip(&before.fitted)
-            .map(|(new, old)| (new.value - old.value).abs())
-            .fold(0.0, f64::max);
-        let length = if is_logarithm { length.min(LONGEST_LOG_STEP / largest) } else { length };
-        if length < 1.0 {
-            self.shorten(&before, length);
-            self.predict(design);
-        }
-        for ((left_out, one), residual) in self.left_out.iter_mut().zip(working).zip(residuals) {
-            // The cavity law of expectation propagation, which is exact for a normal likelihood.
-            let leverage = (left_out.variance * precision(one)).min(LARGEST_LEVERAGE);
-            let influence = leverage / (1.0 - leverage) * (residual - mean);
-            let reach = if is_logarithm { LONGEST_LOG_STEP } else { f64::INFINITY };
-            *left_out = Effect {
-                value: left_out.value - influence.clamp(-reach, reach),
-                variance: left_out.variance / (1.0 - leverage),
-            };
-        }
-        self.allow_for_gaps(design, working);
+        let largest = moves.iter().map(|own| (own + mean).abs()).fold(0.0, f64::max);
+        let is_logarithm = !matches!(self.role, Role::Shift { .. });
+        self.shorten(&before, if is_logarithm { length.min(LONGEST_LOG_STEP / largest) } else { length });
+        self.allow_for_gaps(design, &before, &working);
         Ok(())
     }
 
     /// A row that lacks a number might have had any, so its effect varies as the others' do, unless the scores
     /// of enough such rows show that they are more alike.
-    fn allow_for_gaps(&mut self, design: &Design, working: &[Working]) {
-        for (variable, smooth) in design.variables.iter().zip(&mut self.smooths) {
-            let Some(smooth) = smooth.as_mut().filter(|_| variable.has_gaps()) else { continue };
-            let (gaps, present): (Vec<usize>, Vec<usize>) =
-                (0..working.len()).partition(|&row| variable.is_gap(row));
-            let usual = design.moments(present.into_iter(), |row| variable.at(&smooth.effects, row).value).1;
+    fn allow_for_gaps(&mut self, design: &Design, before: &Self, working: &[Working]) {
+        for ((variable, smooth), old) in design.variables.iter().zip(&mut self.smooths).zip(&before.smooths) {
+            let (gaps, rows) = (|| (0..design.len()).filter(|&row| variable.is_gap(row)), 0..design.len());
+            let Some(smooth) = smooth.as_mut().filter(|_| gaps().next().is_some()) else { continue };
+            let present = rows.filter(|&row| !variable.is_gap(row));
+            let usual = design.moments(present, |row| variable.at(&smooth.effects, row).value).1;
             let sum = |term: fn(&Working) -> f64| {
-                gaps.iter().map(|&row| design.counts[row] * term(&working[row])).sum::<f64>()
+                gaps().map(|row| design.counts[row] * term(&working[row])).sum::<f64>()
             };
             // The moment estimate of overdispersion.
             let excess =
-                sum(|one| one.score * one.score - one.information) / sum(|one| one.information.powi(2));
+                sum(|one| one.information * (one.dispersion - 1.0)) / sum(|one| one.information.powi(2));
+            let own = old.as_ref().map_or(usual, |old| (old.gap_variance + excess).max(0.0));
             let share = sum(|_| 1.0) / (sum(|_| 1.0) + GAP_PRIOR_ROWS);
-            smooth.gap_variance = (usual + share * (excess.max(0.0) - usual)).min(usual);
-            gaps.into_iter().for_each(|row| self.left_out[row].variance += smooth.gap_variance);
+            smooth.gap_variance = (usual + share * (own - usual)).min(usual);
         }
     }
 
-    /// Σ score² over its expectation. The most informative rows count less, so that a few cannot set it.
-    fn dispersion(&self, design: &Design, working: &[Working]) -> f64 {
-        let mut informations: Vec<f64> = working.iter().map(|one| one.information).collect();
-        let rank = working.len().saturating_sub((working.len() / 100).max(10));
-        let cap = *informations.select_nth_unstable_by(rank, f64::total_cmp).1;
-        let (mut seen, mut expected) = (0.0, 0.0);
-        for ((one, count), fitted) in working.iter().zip(&design.counts).zip(&self.fitted) {
-            let weight = count * if one.information > cap { cap / one.information } else { 1.0 };
-            seen += weight * one.score * one.score;
-            expected +=
-                weight * one.information * (1.0 - (fitted.variance * one.information).min(LARGEST_LEVERAGE));
-        }
-        if expected > 0.0 { (seen / expected).max(LEAST_DISPERSION) } else { 1.0 }
-    }
-
-    fn flexibility(&self, design: &Design, variable: &Variable) -> Option<Flexibility> {
-        let (rows, is_noise) = (design.rows(), variable.input == Input::LogSe);
-        (!is_noise || self.role != Role::Shift { with_noise: false }).then(|| Flexibility {
-            entry_cost: if is_noise { noise_cost(rows) } else { covariate_cost(design.covariates()) },
-            cosines: cosines(rows),
-            largest_sd: if self.role == Role::Stretch { LARGEST_STRETCH_SD } else { f64::INFINITY },
-        })
+    /// `None` if the variable has no place in this predictor. `row_sd` is what one row leaves open of η.
+    fn part_prior(
+        &self,
+        design: &Design,
+        variable: &Variable,
+        rows: f64,
+        row_sd: f64,
+    ) -> Option<PartPrior<'static>> {
+        let (sd, is_centre) = match (self.role, variable.input) {
+            (Role::Shift { with_noise: false } | Role::Odds, Input::LogSe) => return None,
+            (Role::Shift { .. }, _) => ([SHIFT_SD * row_sd, f64::INFINITY], true),
+            (Role::Link, _) => ([SHIFT_SD * row_sd.min(2.0), f64::INFINITY], true),
+            (Role::Stretch, _) => (STRETCH_SD, false),
+            (Role::Odds, _) => (ODDS_SD, false),
+        };
+        let (entry_cost, least_inclusion) = match variable.input {
+            Input::LogSe => (NOISE_COST, 0.5),
+            Input::Covariate(_) => (covariate_cost(design.covariates(), is_centre), LEAST_INCLUSION),
+        };
+        Some(PartPrior { entry_cost, least_inclusion, sd, cosines: cosines(rows), learning: None })
     }
 
     fn shorten(&mut self, before: &Self, length: f64) {
@@ -242,27 +189,34 @@ impl AdditiveModel {
     pub fn predictor(&self, design: &Design) -> Predictor {
         let (mut constant, mut terms) = (self.constant, Vec::new());
         for (variable, smooth) in design.variables.iter().zip(&self.smooths) {
-            let Some(Smooth { effects, gap_variance, .. }) = smooth else { continue };
-            let (mean, variance) =
-                design.moments(0..design.counts.len(), |row| variable.at(effects, row).value);
+            let Some(Smooth { effects, gap_variance, inclusion, .. }) = smooth else { continue };
+            let (mean, variance) = design.moments(0..design.len(), |row| variable.at(effects, row).value);
             let mut effects: Vec<Effect> =
                 effects.iter().map(|effect| Effect { value: effect.value - mean, ..*effect }).collect();
             let mut unknown = effects.split_off(variable.unknown)[0];
             unknown.variance += gap_variance;
-            if !variable.knots.is_empty() && !variable.has_gaps() {
+            if !variable.knots.is_empty() && !(0..design.len()).any(|row| variable.is_gap(row)) {
                 unknown = Effect { value: 0.0, variance };
             }
             constant += mean;
-            terms.push(Arc::new(Term {
-                input: variable.input,
-                knots: variable.knots.clone(),
-                effects,
-                unknown,
-                variance,
-            }));
+            let (knots, variance) = (variable.knots.clone(), if *inclusion >= 0.5 { variance } else { 0.0 });
+            terms.push(Arc::new(Term { input: variable.input, knots, effects, unknown, variance }));
         }
         Predictor { constant: Effect { value: constant, variance: 0.0 }, terms }
     }
+}
+
+/// The rows' mean, by their information. The most informative count less, so that a few cannot set it.
+fn dispersion(design: &Design, working: &[Working]) -> f64 {
+    let mut informations: Vec<f64> = working.iter().map(|one| one.information).collect();
+    let rank = working.len().saturating_sub((working.len() / 100).max(10));
+    let cap = *informations.select_nth_unstable_by(rank, f64::total_cmp).1;
+    let (mut seen, mut expected) = (0.0, 0.0);
+    for (one, count) in working.iter().zip(&design.counts) {
+        let weight = count * one.information.min(cap);
+        (seen, expected) = (seen + weight * one.dispersion, expected + weight);
+    }
+    if expected > 0.0 { (seen / expected).max(LEAST_DISPERSION) } else { 1.0 }
 }
 
 fn difference(new: Option<&Smooth>, old: Option<&Smooth>) -> Option<Vec<Effect>> {

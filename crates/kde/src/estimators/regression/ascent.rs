@@ -1,8 +1,7 @@
 //! The outer loop of a regression: steps that shorten when they overshoot, until they gain nothing.
 
 use crate::error::Result;
-use crate::estimators::tuning::parameter_cost;
-use crate::estimators::tuning::regression::{MOST_SCORING_STEPS, SCORING_TOLERANCE};
+use crate::estimators::tuning::regression::{MOST_SCORING_STEPS, scoring_tolerance};
 
 pub trait Objective: Clone {
     /// The costs of its parts, less its leave-one-out log-likelihood.
@@ -16,7 +15,7 @@ pub fn climb<T: Objective>(
     mut step: impl FnMut(&mut T, f64) -> Result<()>,
 ) -> Result<T> {
     let (mut solution, mut length, mut small_steps) = (best.clone(), 1.0, 0);
-    let tolerance = SCORING_TOLERANCE * parameter_cost(rows);
+    let tolerance = scoring_tolerance(rows);
     for _ in 0..MOST_SCORING_STEPS {
         let last = solution.loss();
         step(&mut solution, length)?;

@@ -6,13 +6,12 @@ use crate::density::estimate::Estimate;
 use crate::density::merging::{ScalarKernel, merge_alike};
 use crate::density::trend::Trend;
 use crate::density::trend::placement::Placed;
-use crate::estimators::tuning::regression::{POPULATION_LOSS, POPULATION_ROWS, POPULATION_STRATA};
+use crate::estimators::tuning::regression::{POPULATION_LOSS, POPULATION_STRATA};
 
 /// Gives the estimate's trend, if it has one, the population of these rows.
 pub fn record(estimate: &mut Estimate, points: &Points) {
     let Some(trend) = estimate.trend() else { return };
-    let rows = (0..points.len()).step_by(points.len().div_ceil(POPULATION_ROWS).max(1));
-    let rows = rows.map(|row| (points.weight(row), trend.at_row(points, row))).collect();
+    let rows = (0..points.len()).map(|row| (points.weight(row), trend.at_row(points, row))).collect();
     let (population, trend): (_, &mut Option<Trend>) = match estimate {
         Estimate::Normal(prior) | Estimate::EstimatedErrors(prior, _) => {
             (of(&prior.mixture.bulk().map(ScalarKernel::of).collect::<Vec<_>>(), rows), &mut prior.trend)
@@ -24,7 +23,7 @@ pub fn record(estimate: &mut Estimate, points: &Points) {
 }
 
 /// `rows` holds each row's weight and placement. Within strata of like rows, a kernel's copies merge.
-pub fn of(kernels: &[ScalarKernel], rows: Vec<(f64, Placed<f64>)>) -> Vec<ScalarKernel> {
+fn of(kernels: &[ScalarKernel], rows: Vec<(f64, Placed<f64>)>) -> Vec<ScalarKernel> {
     merge_alike(
         stratified(rows, POPULATION_STRATA, |placed| placed.prior(kernels)),
         |_| 0.0,

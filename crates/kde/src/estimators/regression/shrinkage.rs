@@ -1,4 +1,6 @@
-//! The normal prior of a set of orthogonal coefficients, with its variance set by marginal likelihood.
+//! The normal prior N(0, τ²) of a set of orthogonal coefficients, where τ has a half-Cauchy prior.
+
+use std::f64::consts::{FRAC_2_PI, TAU};
 
 use crate::density::trend::predictor::Effect;
 
@@ -17,39 +19,46 @@ impl Coefficient {
     }
 }
 
-/// The trace of the hat matrix.
-pub fn degrees_of_freedom(coefficients: &[Coefficient], prior_variance: f64) -> f64 {
-    coefficients.iter().map(|one| one.information * one.posterior(prior_variance).variance).sum()
+/// What the data say of τ.
+pub struct Spread {
+    /// τ² at the posterior mode of ln τ, which unlike the likelihood's is never 0.
+    pub variance: f64,
+    /// Against τ = 0, by Laplace's method.
+    pub log_bayes_factor: f64,
 }
 
-/// The τ², up to `largest`, of greatest marginal likelihood and the log odds in its favour, if it gains more than `entry_cost` over τ² = 0.
-pub fn prior_variance(coefficients: &[Coefficient], entry_cost: f64, largest: f64) -> Option<(f64, f64)> {
+/// `scale` is the prior median of τ, and `largest` its bound. `None` if the data say nothing.
+pub fn spread(coefficients: &[Coefficient], scale: f64, largest: f64) -> Option<Spread> {
     let informed = || coefficients.iter().filter(|one| one.information > 0.0);
-    let gain = |log_variance: f64| {
-        let variance = log_variance.exp();
+    let log_posterior = |log_sd: f64| {
+        let (variance, ratio) = ((2.0 * log_sd).exp(), log_sd.exp() / scale);
         let each = |one: &Coefficient| {
             one.score * one.posterior(variance).value - (variance * one.information).ln_1p()
         };
-        informed().map(each).sum::<f64>() / 2.0
+        informed().map(each).sum::<f64>() / 2.0 + (FRAC_2_PI / (ratio + ratio.recip())).ln()
     };
-    // No coefficient favours a variance past its own (z² − 1)/information.
-    let own = |one: &Coefficient| ((one.score / one.information).powi(2) - one.information.recip()).max(0.0);
-    let most = informed().map(own).fold(0.0, f64::max).min(largest).ln();
-    let least = -informed().map(|one| one.information).sum::<f64>().ln();
-    if !(least < most && most.is_finite()) {
+    // No coefficient favours a τ past its own estimate, and together they cannot tell a smaller one from 0.
+    let own = informed().map(|one| (one.score / one.information).abs()).fold(scale, f64::max);
+    let least = informed().map(|one| one.information).sum::<f64>().sqrt().recip().min(scale).ln() - 1.0;
+    let most = own.min(largest).ln();
+    if !(most - least).is_finite() || informed().next().is_none() {
         return None;
     }
     // A grid, and then halvings of its step about the best node.
-    let nodes = ((most - least) / 2.0).ceil().min(40.0);
+    let nodes = (most - least).ceil().clamp(1.0, 40.0);
     let mut step = (most - least) / nodes;
-    let at = |log_variance: f64| (gain(log_variance), log_variance);
+    let at = |log_sd: f64| (log_posterior(log_sd), log_sd);
     let better = |x: (f64, f64), y: (f64, f64)| if y.0 > x.0 { y } else { x };
     let mut best = (0..=nodes as u32).map(|node| at(most - f64::from(node) * step)).reduce(better)?;
-    while step > 0.05 {
+    while step > 0.01 {
         step /= 2.0;
         best = [best.1 - step, most.min(best.1 + step)].map(at).into_iter().fold(best, better);
     }
-    (best.0 > entry_cost).then(|| (best.1.exp(), best.0 - entry_cost))
+    let variance = (2.0 * best.1).exp();
+    // Fisher's information about ln τ. The prior's is about ½.
+    let leverage = |one: &Coefficient| one.information * one.posterior(variance).variance;
+    let curvature = 0.5 + 2.0 * informed().map(|one| leverage(one).powi(2)).sum::<f64>();
+    Some(Spread { variance, log_bayes_factor: best.0 + (TAU / curvature).ln() / 2.0 })
 }
 
 #[cfg(test)]
@@ -57,12 +66,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn with_equal_information_it_is_the_mean_square_less_the_noise() {
-        let coefficients =
-            [3.0, -1.0, 2.0, -4.0].map(|estimate| Coefficient { score: 2.0 * estimate, information: 2.0 });
-        assert!(
-            (prior_variance(&coefficients, 1.0, f64::INFINITY).unwrap().0 / (7.5 - 0.5) - 1.0).abs() < 0.03
-        );
-        assert_eq!(prior_variance(&coefficients, 50.0, f64::INFINITY), None);
+    fn many_coefficients_give_their_mean_square_less_the_noise_and_the_integral() {
+        let coefficient = |estimate| Coefficient { score: 2.0 * estimate, information: 2.0 };
+        let coefficients = [3.0, -1.0, 2.0, -4.0].map(coefficient).repeat(25);
+        let found = spread(&coefficients, 1.0, f64::INFINITY).unwrap();
+        assert!((found.variance / (7.5 - 0.5) - 1.0).abs() < 0.03, "{}", found.variance);
+        let ratio = |sd: f64| {
+            let gain = 50.0 * (15.0 - 7.5 / (sd * sd + 0.5) - (2.0 * sd * sd).ln_1p());
+            (gain - found.log_bayes_factor).exp() * FRAC_2_PI / (1.0 + sd * sd)
+        };
+        let integral: f64 = (1..1000).map(|step| 0.01 * ratio(0.01 * f64::from(step))).sum();
+        assert!((integral - 1.0).abs() < 0.05, "{integral}");
     }
 }

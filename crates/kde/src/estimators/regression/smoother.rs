@@ -3,11 +3,13 @@
 use std::f64::consts::PI;
 
 use super::design::Variable;
-use super::shrinkage::{Coefficient, degrees_of_freedom, prior_variance};
+use super::levels;
+use super::shrinkage::{Coefficient, spread};
 use crate::density::trend::predictor::Effect;
 use crate::error::Result;
 use crate::numeric::linalg::eigen::Eigen;
 use crate::numeric::linalg::{Matrix, dot, moved};
+use crate::progress::Progress;
 
 /// A direction that keeps less than this share of its norm beside the earlier ones adds nothing to them.
 const COLLINEAR: f64 = 1e-10;
@@ -19,22 +21,30 @@ pub struct NormalEquations {
     scores: Vec<f64>,
 }
 
-/// How a term may vary.
+/// The prior of each part of a term: its levels, its gaps, its line or its curve.
 #[derive(Clone, Copy)]
-pub struct Flexibility {
-    /// In log-likelihood, for each part of the term.
+pub struct PartPrior<'a> {
+    /// ln of the odds against its being there.
     pub entry_cost: f64,
+    /// A part that is less likely than this is left out.
+    pub least_inclusion: f64,
+    /// The prior median of its sd over the rows, and the bound on that.
+    pub sd: [f64; 2],
     /// The cosines in a curve.
     pub cosines: usize,
-    /// The largest prior sd of a part, over the rows.
-    pub largest_sd: f64,
+    /// If given, levels may have a learned prior, whose fit this can cancel.
+    pub learning: Option<&'a Progress>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Smooth {
     /// At each slot.
     pub effects: Vec<Effect>,
-    /// The entry costs of its parts.
+    /// The posterior chance of its likeliest part.
+    pub inclusion: f64,
+    /// The sum of its parts' log Bayes factors.
+    pub evidence: f64,
+    /// The entry costs of its parts, by their chances.
     pub cost: f64,
     pub degrees_of_freedom: f64,
     /// The variance of the true effects of the rows that lack the number.
@@ -42,17 +52,24 @@ pub struct Smooth {
 }
 
 impl Smooth {
-    /// Adds a part, averaged over whether it is there at all. One that barely paid its cost then gives no row a sign.
-    fn add(&mut self, effects: &[Effect], degrees_of_freedom: f64, log_odds: f64, cost: f64) {
-        let inclusion = (1.0 + (-log_odds).exp()).recip();
-        for (sum, &Effect { value, variance }) in self.effects.iter_mut().zip(effects) {
-            let variance = inclusion * (variance + (1.0 - inclusion) * value * value);
-            *sum = sum.plus(Effect { value: inclusion * value, variance });
+    /// Adds a part, averaged over whether it is there at all.
+    fn add(&mut self, effects: &[Effect], degrees_of_freedom: f64, log_bayes_factor: f64, prior: PartPrior) {
+        let inclusion = (1.0 + (prior.entry_cost - log_bayes_factor).exp()).recip();
+        if inclusion >= prior.least_inclusion {
+            for (sum, &Effect { value, variance }) in self.effects.iter_mut().zip(effects) {
+                let variance = inclusion * (variance + (1.0 - inclusion) * value * value);
+                *sum = sum.plus(Effect { value: inclusion * value, variance });
+            }
+            self.inclusion = self.inclusion.max(inclusion);
+            self.degrees_of_freedom += inclusion * degrees_of_freedom;
+            self.evidence += log_bayes_factor;
+            self.cost += inclusion * prior.entry_cost;
         }
-        self.degrees_of_freedom += inclusion * degrees_of_freedom;
-        self.cost += cost;
     }
 }
+
+/// Directions that are orthogonal under the weights, each with its product with the equations' matrix.
+type Basis = Vec<(Vec<f64>, Vec<f64>)>;
 
 impl NormalEquations {
     /// `row` gives a row's weight and residual.
@@ -87,86 +104,107 @@ impl NormalEquations {
         self.scores = moved(&self.scores, 1.0, &self.times(&values));
     }
 
-    /// `None` if no part of the term pays its cost.
-    pub fn solve(&self, variable: &Variable, flexibility: Flexibility) -> Result<Option<Smooth>> {
+    /// `None` if no part of the term is likely enough.
+    pub fn solve(&self, variable: &Variable, prior: PartPrior) -> Result<Option<Smooth>> {
         let effects = vec![Effect::NONE; self.scores.len()];
-        let mut smooth = Smooth { effects, cost: 0.0, degrees_of_freedom: 0.0, gap_variance: 0.0 };
+        let mut smooth = Smooth { effects, ..Smooth::default() };
         if variable.knots.is_empty() {
-            self.add_levels(&mut smooth, flexibility);
+            self.add_levels(&mut smooth, prior)?;
         } else {
-            for part in self.orthogonal_parts(variable, flexibility)? {
-                self.add_part(&mut smooth, &part, flexibility);
+            for part in self.orthogonal_parts(variable, prior.cosines)? {
+                self.add_part(&mut smooth, &part, prior);
             }
         }
-        Ok((smooth.cost > 0.0).then_some(smooth))
+        Ok((smooth.inclusion > 0.0).then_some(smooth))
     }
 
     /// One-way random effects. A level without rows keeps the prior.
-    fn add_levels(&self, smooth: &mut Smooth, Flexibility { entry_cost, largest_sd, .. }: Flexibility) {
+    fn add_levels(&self, smooth: &mut Smooth, prior: PartPrior) -> Result<()> {
         let levels = self.scores.iter().zip(&self.diagonal);
-        let coefficients: Vec<_> =
+        let levels: Vec<_> =
             levels.map(|(&score, &information)| Coefficient { score, information }).collect();
-        let Some((prior, log_odds)) = prior_variance(&coefficients, entry_cost, largest_sd * largest_sd)
-        else {
-            return;
-        };
-        let effects: Vec<_> = coefficients.iter().map(|level| level.posterior(prior)).collect();
-        smooth.add(&effects, degrees_of_freedom(&coefficients, prior), log_odds, entry_cost);
+        let Some(normal) = spread(&levels, prior.sd[0], prior.sd[1]) else { return Ok(()) };
+        let learned = prior.learning.map(|progress| levels::under_learned_prior(&levels, &normal, progress));
+        let (effects, log_bayes_factor) = learned.transpose()?.flatten().unwrap_or_else(|| {
+            (levels.iter().map(|level| level.posterior(normal.variance)).collect(), normal.log_bayes_factor)
+        });
+        let leverages =
+            effects.iter().zip(&self.diagonal).map(|(effect, information)| effect.variance * information);
+        smooth.add(&effects, leverages.sum(), log_bayes_factor, prior);
+        Ok(())
     }
 
-    fn add_part(&self, smooth: &mut Smooth, directions: &[Vec<f64>], flexibility: Flexibility) {
-        let Flexibility { entry_cost, largest_sd, .. } = flexibility;
-        let coefficient =
-            |x: &Vec<f64>| Coefficient { score: dot(x, &self.scores), information: dot(x, &self.times(x)) };
-        let coefficients: Vec<_> = directions.iter().map(coefficient).collect();
+    fn coefficient(&self, direction: &[f64]) -> Coefficient {
+        Coefficient {
+            score: dot(direction, &self.scores),
+            information: dot(direction, &self.times(direction)),
+        }
+    }
+
+    fn add_part(&self, smooth: &mut Smooth, directions: &[Vec<f64>], prior: PartPrior) {
+        let coefficients: Vec<_> = directions.iter().map(|direction| self.coefficient(direction)).collect();
         let weight: f64 = self.times(&vec![1.0; self.scores.len()]).iter().sum();
-        let mean_square = coefficients.iter().map(|one| one.information).sum::<f64>() / weight;
-        let Some((prior, log_odds)) =
-            prior_variance(&coefficients, entry_cost, largest_sd * largest_sd / mean_square)
-        else {
-            return;
-        };
-        let mut effects = vec![Effect::NONE; self.scores.len()];
+        let size = (coefficients.iter().map(|one| one.information).sum::<f64>() / weight).sqrt();
+        let Some(found) = spread(&coefficients, prior.sd[0] / size, prior.sd[1] / size) else { return };
+        let (mut effects, mut degrees_of_freedom) = (vec![Effect::NONE; self.scores.len()], 0.0);
         for (direction, coefficient) in directions.iter().zip(&coefficients) {
-            let Effect { value, variance } = coefficient.posterior(prior);
+            let Effect { value, variance } = coefficient.posterior(found.variance);
             for (effect, x) in effects.iter_mut().zip(direction) {
                 *effect = effect.plus(Effect { value: x * value, variance: x * x * variance });
             }
+            degrees_of_freedom += variance * coefficient.information;
         }
-        smooth.add(&effects, degrees_of_freedom(&coefficients, prior), log_odds, entry_cost);
+        smooth.add(&effects, degrees_of_freedom, found.log_bayes_factor, prior);
+    }
+
+    /// What is left of a direction beside a basis, if anything.
+    fn beside(&self, x: Vec<f64>, basis: &Basis) -> Option<(Vec<f64>, Vec<f64>)> {
+        let norm = dot(&x, &self.times(&x));
+        let x = basis.iter().fold(x, |x, (earlier, weighted)| {
+            moved(&x, -dot(&x, weighted) / dot(earlier, weighted), earlier)
+        });
+        let weighted = self.times(&x);
+        (dot(&x, &weighted) > COLLINEAR * norm).then_some((x, weighted))
+    }
+
+    /// The average of the lines on each of a number's scales, by their likelihoods. Its mean square is about 1.
+    fn line(&self, variable: &Variable, basis: &Basis) -> Vec<f64> {
+        let weight = dot(&basis[0].0, &basis[0].1);
+        let standardised = |scale: &Vec<f64>| {
+            let along = scale.iter().map(|x| (x - scale[0]) / (scale[scale.len() - 1] - scale[0]));
+            let (x, weighted) = self.beside(along.chain([0.0; 2]).collect(), basis)?;
+            let information = dot(&x, &weighted);
+            let gain = dot(&x, &self.scores).powi(2) / information / 2.0;
+            Some((gain, (weight / information).sqrt(), x))
+        };
+        let lines: Vec<_> = variable.scales.iter().filter_map(standardised).collect();
+        let best = lines.iter().map(|line| line.0).fold(0.0, f64::max);
+        let total: f64 = lines.iter().map(|line| (line.0 - best).exp()).sum();
+        let add = |sum: Vec<f64>, (gain, size, x): &(f64, f64, Vec<f64>)| {
+            moved(&sum, (gain - best).exp() / total * size, x)
+        };
+        lines.iter().fold(vec![0.0; self.scores.len()], add)
     }
 
     /// Being missing, the line and the curve: each as directions that are orthogonal,
     /// under the weights, to one another, to the earlier parts and to a constant.
-    fn orthogonal_parts(&self, variable: &Variable, flexibility: Flexibility) -> Result<Vec<Vec<Vec<f64>>>> {
-        let (knots, last) = (&variable.knots, variable.unknown - 1);
-        let over_knots = |f: &dyn Fn(usize) -> f64| (0..=last).map(f).chain([0.0; 2]).collect::<Vec<f64>>();
-        let single = [
-            vec![1.0; last + 3],
-            (0..last + 3).map(|slot| f64::from(slot > last)).collect(),
-            over_knots(&|j| (knots[j] - knots[0]) / (knots[last] - knots[0])),
-        ];
-        let mut basis: Vec<(Vec<f64>, Vec<f64>)> = Vec::new();
-        let residual = |x: Vec<f64>, basis: &[(Vec<f64>, Vec<f64>)]| {
-            let norm = dot(&x, &self.times(&x));
-            let x = basis.iter().fold(x, |x, (earlier, weighted)| {
-                moved(&x, -dot(&x, weighted) / dot(earlier, weighted), earlier)
-            });
-            let weighted = self.times(&x);
-            (dot(&x, &weighted) > COLLINEAR * norm).then_some((x, weighted))
-        };
-        for x in single {
-            basis.extend(residual(x, &basis));
+    fn orthogonal_parts(&self, variable: &Variable, cosines: usize) -> Result<Vec<Vec<Vec<f64>>>> {
+        let (last, mut basis) = (variable.unknown - 1, Basis::new());
+        for x in [vec![1.0; last + 3], (0..last + 3).map(|slot| f64::from(slot > last)).collect()] {
+            basis.extend(self.beside(x, &basis));
         }
+        let line = self.line(variable, &basis);
+        basis.extend(self.beside(line.clone(), &basis));
         // Cosines whose sizes fall as 1/j² give the prior of a cubic smoothing spline; the parabola frees its ends.
         let wave = |frequency: usize| {
-            over_knots(&|j| match (frequency as f64, j as f64 / last as f64) {
-                (0.0, t) => t * t,
-                (frequency, t) => (PI * frequency * t).cos() / (frequency * frequency),
-            })
+            let at = |j: usize| match frequency as f64 {
+                0.0 => 4.0 * (line[j] / (line[last] - line[0])).powi(2),
+                frequency => (PI * frequency * j as f64 / last as f64).cos() / (frequency * frequency),
+            };
+            (0..=last).map(at).chain([0.0; 2]).collect()
         };
         let waves: Vec<_> =
-            (0..=flexibility.cosines).filter_map(|frequency| residual(wave(frequency), &basis)).collect();
+            (0..=cosines).filter_map(|frequency| self.beside(wave(frequency), &basis)).collect();
         let mut parts: Vec<_> = basis.into_iter().skip(1).map(|(x, _)| vec![x]).collect();
         if !waves.is_empty() {
             let eigen =

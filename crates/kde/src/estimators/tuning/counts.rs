@@ -5,6 +5,3 @@
 pub const SEARCH_CELLS: (f64, usize) = (0.42, 768);
 /// The same for the last steps, where a cell's width changes no result.
 pub const POLISH_CELLS: (f64, usize) = (0.1, 4096);
-
-/// Rows with covariates cannot be pooled, so the mixture is searched on this many, and polished on the second.
-pub const REGRESSION_ROWS: [usize; 2] = [1 << 12, 1 << 15];

@@ -2,16 +2,8 @@
 
 use crate::data::summary::cells::Pooling;
 
-/// The cells that are expanded over noise levels. A band of s is narrow beside what s leaves open of σ.
+/// The cells whose noise levels are worked out. A band of s is narrow beside what s leaves open of σ.
 pub const STATED_CELLS: Pooling = Pooling { width: 0.2, bands_per_octave: 8.0, most: 1 << 14 };
-/// The expanded cells, to which the prior is fitted.
-pub const EXPANDED_CELLS: Pooling = Pooling { width: 0.125, bands_per_octave: 8.0, most: 1 << 15 };
-/// A level that holds a smaller share of its cell is dropped.
-pub const LEAST_SHARE: f64 = 1e-3;
-
-/// Each round of EM closes about three quarters of what is left, so it stops at a gain of this many parameters' cost.
-pub const LEAST_GAIN: f64 = 2.0;
-pub const MOST_ROUNDS: usize = 6;
 
 /// Past 250 degrees of freedom a row hardly needs the law of the noise, so its ln s² is given this variance, as
 /// though its cell were wide. The law then spends no kernels on detail.

@@ -10,17 +10,26 @@ pub const OWN_FIT_COST: f64 = 2.0;
 pub const NEGLIGIBLE_WEIGHT: f64 = 0.02;
 
 /// A group of fewer rows has no fit of its own if it passes a test of the common prior. More rows can show shapes that the test cannot.
-pub const MOST_SCREENED_ROWS: u64 = 1000;
+pub const MOST_SCREENED_ROWS: f64 = 1000.0;
 
-/// The level of that test. Own fits are most of the work, and about 500 groups get one by chance: among fewer, all do.
-/// A group that passes at 5% would have given its own fit little weight.
+/// The level of that test. Own fits are most of the work, so at most about 200 groups get one by chance.
 pub fn screening_level(groups: usize) -> f64 {
-    (500.0 / groups as f64).clamp(0.05, 1.0)
+    (200.0 / groups as f64).min(0.2)
 }
 
-/// The rows of each group in the common fit. A larger group has little to borrow, and should not outvote the rest.
+/// The rows of each group in the hierarchy. A larger group has little to borrow, and should not outvote the rest.
+pub fn rows_in_hierarchy(groups: usize) -> usize {
+    ((1 << 22) / groups).min(4096)
+}
+
+/// The same in several dimensions, where a row costs more.
 pub fn rows_in_common_fit(groups: usize) -> usize {
     ((1 << 17) / groups).clamp(32, 4096)
+}
+
+/// The rows over which each group's population is averaged. Every one can add kernels to a saved model.
+pub fn rows_in_population(groups: usize) -> usize {
+    ((1 << 14) / groups).max(2)
 }
 
 /// Steps of the random effects in several dimensions, and the sds past which a residual counts for less.

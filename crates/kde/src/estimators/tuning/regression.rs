@@ -7,31 +7,32 @@ pub const FEWEST_TREND_ROWS: f64 = 30.0;
 pub const NARROWEST_NOISE_SPAN: f64 = 0.05;
 /// A curve is linear between this many knots, which is within 10⁻³ of a parabola's height.
 pub const KNOTS: usize = 48;
-/// Rows that are enough to place the knots.
-pub const ROWS_FOR_KNOTS: usize = 1 << 12;
-/// This share of rows at each end cannot move the outer knots by more than half of the others' range.
-pub const TAIL_SHARE: f64 = 0.005;
+/// Positive numbers may act through their logarithm if they span this factor. Over less, that is nearly a line.
+pub const LOG_SCALE_RATIO: f64 = 4.0;
 
 /// The cosines in a curve: well above the degrees of freedom that a smoothing spline would use.
 pub fn cosines(rows: f64) -> usize {
     rows.powf(0.3).clamp(6.0, 24.0) as usize
 }
 
-// What a term must pay, in marginal log-likelihood, for each of its parts
+// The prior of each part of a term
 
-/// A covariate was asked for, so little: a line enters at about |z| = 2.1. Among many, some would by chance.
-pub fn covariate_cost(covariates: usize) -> f64 {
-    1.0 + (covariates as f64).ln() / 2.0
+/// ln of the odds against it. A lone covariate has even odds of moving the centre; among many, some would by chance.
+pub fn covariate_cost(covariates: usize, is_centre: bool) -> f64 {
+    (covariates as f64).ln() / 2.0 + if is_centre { 0.0 } else { 1.0 }
 }
-
-/// A noise trend is tried by default, so it pays more. With the Occam factor, a line pays about 3 more than under BIC.
-pub fn noise_cost(rows: f64) -> f64 {
-    rows.ln() / 2.0 + 1.0
-}
-
-/// The largest prior sd of an effect on ln spread. Where the spread is near 0 the likelihood is flat in its
-/// logarithm, and chance would otherwise support effects of any size.
-pub const LARGEST_STRETCH_SD: f64 = 2.0;
+/// A noise trend is tried by default, so it pays more, and it is kept only if it is likelier than not.
+pub const NOISE_COST: f64 = 3.0;
+/// A covariate's part that is less likely changes no result, and would cost time for every row.
+pub const LEAST_INCLUSION: f64 = 0.3;
+/// The prior median of an effect's sd on the centre, in sds of one row.
+pub const SHIFT_SD: f64 = 0.5;
+/// That median and its bound, on ln spread and on the logit of the chance of 0. Where the spread or the chance is near
+/// 0 the likelihood is flat, and without a bound chance would support effects of any size.
+pub const STRETCH_SD: [f64; 2] = [0.5, 2.0];
+pub const ODDS_SD: [f64; 2] = [1.5, 6.0];
+/// Levels whose Jarque–Bera statistic passes this 5% point are offered a learned prior.
+pub const NON_NORMAL: f64 = 6.0;
 
 /// Where less than this share of rows passes this |z|, nearly all could be 0, and the prior may not shift
 /// with the noise. Of pure noise, 0.3% pass.
@@ -47,19 +48,34 @@ pub const BACKFITTING_SWEEPS: usize = 3;
 /// Steps before the mixture is searched anew, and such rounds.
 pub const MOST_SCORING_STEPS: usize = 30;
 pub const MOST_ROUNDS: usize = 3;
-/// The gain in log-likelihood that counts as none.
-pub const SCORING_TOLERANCE: f64 = 0.2;
+/// The gain in log-likelihood that counts as none. Past 10,000 rows it is a fixed gain for each.
+pub fn scoring_tolerance(rows: f64) -> f64 {
+    0.2 * (rows / 1e4).max(1.0)
+}
 /// No row's logarithm or logit moves farther in one step, since the likelihood is not quadratic in it.
-pub const LONGEST_LOG_STEP: f64 = 1.5;
+pub const LONGEST_LOG_STEP: f64 = 2.0;
 /// A row between two kernels has negative information; it is given this share of that of its kernels.
 pub const LEAST_OBSERVED_INFORMATION: f64 = 0.1;
 /// Scores that vary less than this share of their information are taken for chance, or overstated noise.
 pub const LEAST_DISPERSION: f64 = 0.3;
-/// Bounds a row's influence on its own fit, which is 1 for the only row of a level far from the others.
-pub const LARGEST_LEVERAGE: f64 = 0.99;
-/// The rows on which a large sample is searched. A form that trails by this much there is dropped.
+/// The rows on which a large sample is searched, and those on which its mixture is then fitted.
 pub const ROWS_TO_SEARCH: usize = 1 << 14;
-pub const DROPPING_MARGIN: f64 = 20.0;
+pub const ROWS_FOR_MIXTURE: usize = 1 << 17;
+/// Counts and estimated errors cannot be pooled under a trend, so the mixture is searched on this many rows, and
+/// polished on the second. Normal rows are, while ln of their odds of zero are this close.
+pub const UNPOOLED_ROWS: [usize; 2] = [1 << 12, 1 << 15];
+pub const POOLED_LOG_ODDS: f64 = 1.0;
+/// A prior of more kernels has many separate levels, which no noise trend explains and whose search is slow.
+pub const MOST_TREND_KERNELS: usize = 48;
+
+// Choosing among forms
+
+/// In log-likelihood: what covariates may lose to no covariates and still be used, since their parts are averages
+/// already; and what a prior that only stretches about 0 must gain, since it moves the centre and the spread together.
+pub const AVERAGING_MARGIN: f64 = 3.0;
+/// An input was computed from the value if the residuals' variance is under this share of the least that the noise
+/// allows, and chance is this much less likely in log-likelihood.
+pub const TOO_GOOD: (f64, f64) = (0.8, 6.0);
 
 // The population
 
