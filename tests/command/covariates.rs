@@ -89,3 +89,31 @@ fn what_cannot_be_done_is_refused_by_name() {
         &["line 3", "\"age\"", "covariate"],
     );
 }
+
+#[test]
+fn a_column_that_begins_with_gaps_is_of_the_kind_of_its_later_cells() {
+    let row = |(i, y): (usize, &f64)| match i < 3000 {
+        true => format!("{y},,\n"),
+        false => format!("{},{},s{}\n", y + (i % 50) as f64, i % 50, i % 3),
+    };
+    let rows: Vec<String> = Sample::with_unit_noise(3500, 1).y.iter().enumerate().map(row).collect();
+    let scratch = Scratch::with(format!("y,age,site\n{}", rows.concat()));
+    scratch.put("first.csv", format!("y,age,site\n{}", rows[..20].concat()));
+    for input in ["in.csv", "first.csv in.csv"] {
+        scratch.run(&format!(
+            "fit {input} --value y --sigma 1 --covariates age,site -o m.json --summary s.json"
+        ));
+        let found = &scratch.json("s.json")["covariates"];
+        assert_eq!((&found[0]["is_label"], &found[1]["is_label"]), (&false.into(), &true.into()));
+    }
+}
+
+#[test]
+fn fill_predicts_a_row_that_has_no_value() {
+    let scratch = table();
+    scratch.run("fit in.csv --value y --sigma 1 --covariates age,site -o m.json");
+    scratch.put("new.csv", "y,age,site\n,10,a\n,40,b\n");
+    let means = scratch.table("apply m.json new.csv --fill").numbers("y_post_mean");
+    assert_close(&[means[1] - means[0]], &[30.0 / 5.0 + 6.0], 0.4);
+    scratch.refuses("denoise in.csv --value y,age --sigma 1 --fill", 2, &["--fill"]);
+}

@@ -58,3 +58,18 @@ fn a_thousand_groups_are_fitted() {
     assert!(error("--by g --summary s.json") < 0.8 * error(""));
     assert_eq!(scratch.json("s.json")["groups"].as_array().unwrap().len(), 1_000);
 }
+
+#[test]
+fn several_columns_make_a_group_of_each_combination() {
+    let row = |(i, y): (usize, &f64)| {
+        let (a, b) = (["x", "\"x, y\""][i % 2], ["\"y, z\"", "z", "w"][i % 3]);
+        format!("{a},{b},{},{}\n", i % 6, y + (i % 6) as f64)
+    };
+    let rows: String = Sample::with_unit_noise(600, 1).y.iter().enumerate().map(row).collect();
+    let scratch = Scratch::with(format!("a,b,\"both, coded\",y\n{rows}"));
+    scratch.run("fit in.csv --value y --sigma 1 --by a,b -o m.json --summary s.json");
+    assert_eq!(scratch.json("s.json")["groups"].as_array().unwrap().len(), 6);
+    scratch.put("coded.csv", format!("a,b,\"c,d\",y\n{rows}"));
+    let coded = scratch.table("denoise coded.csv --value y --sigma 1 --by c,d").numbers("y_post_mean");
+    assert_close(&scratch.table("apply m.json in.csv").numbers("y_post_mean"), &coded, 1e-4);
+}

@@ -246,22 +246,21 @@ fn depending_on_size(family: CountFamily, rows: usize, slope: f64, seed: u64) ->
 }
 
 #[test]
-fn rates_that_depend_on_the_size_draw_a_warning_until_it_is_a_covariate() {
+fn rates_that_depend_on_the_size_get_a_trend_and_others_none() {
     for (family, slope) in [(Events, -0.2), (Successes, 0.2)] {
         let data = depending_on_size(family, 500, slope, 7);
         let idle = Array1::from_iter((0..500).map(|row| f64::from(row % 7)));
         for rows in [data.rows(), data.rows().covariate("idle", idle.view())] {
-            let warnings = Estimator::default().fit(&rows).unwrap().warnings();
-            assert!(
-                matches!(warnings[..], [Warning::DependsOnSize { rises, .. }] if rises == (slope > 0.0)),
-                "{warnings:?}"
-            );
+            let model = Estimator::default().fit(&rows).unwrap();
+            // The trend is in -½ ln size.
+            assert_close(model.info().noise_trend.unwrap().shift, -2.0 * slope, 0.08);
+            assert_eq!(model.warnings(), []);
         }
-        let mended = Estimator::default().fit(&data.rows().covariate("size", data.sizes.view())).unwrap();
-        assert_eq!(mended.warnings(), []);
     }
-    for (seed, family) in (0..20).zip([Events, Successes].into_iter().cycle()) {
-        assert_eq!(depending_on_size(family, 500, 0.0, seed).fit().warnings(), [], "seed {seed}");
+    let tables = (0..20).map(|seed| (500, seed)).chain([(200_000, 20), (200_000, 21)]);
+    for ((rows, seed), family) in tables.zip([Events, Successes].into_iter().cycle()) {
+        let model = depending_on_size(family, rows, 0.0, seed).fit();
+        assert_eq!((model.info().noise_trend, model.warnings()), (None, Vec::new()), "seed {seed}");
     }
 }
 

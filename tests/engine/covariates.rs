@@ -9,28 +9,28 @@ use tweedie::{Error, Estimator, Field, Model, Noise, Rows, Summary, Warning};
 use crate::honesty::{Outcome, Problem, Random};
 use crate::support::{assert_all_close, assert_close};
 
-fn normals(rows: usize, seed: u64) -> Array1<f64> {
+pub fn normals(rows: usize, seed: u64) -> Array1<f64> {
     let mut random = Random::new(1000 + seed);
     Array1::from_shape_simple_fn(rows, || random.normal())
 }
 
 /// Rows dealt in turn to the levels.
-fn dealt(rows: usize, levels: usize) -> (Vec<String>, Vec<u32>) {
+pub fn dealt(rows: usize, levels: usize) -> (Vec<String>, Vec<u32>) {
     (
         (0..levels).map(|level| format!("s{level}")).collect(),
         (0..rows).map(|row| (row % levels) as u32).collect(),
     )
 }
 
-fn fit(rows: &Rows<'_, Ix1>) -> Model {
+pub fn fit(rows: &Rows<'_, Ix1>) -> Model {
     Estimator::default().fit(rows).unwrap()
 }
 
-fn means(rows: &Rows<'_, Ix1>) -> Array1<f64> {
+pub fn means(rows: &Rows<'_, Ix1>) -> Array1<f64> {
     fit(rows).denoise(rows).unwrap().mean
 }
 
-fn squared_error(estimates: &Array1<f64>, truth: &Array1<f64>) -> f64 {
+pub fn squared_error(estimates: &Array1<f64>, truth: &Array1<f64>) -> f64 {
     (estimates - truth).pow2().mean().unwrap()
 }
 

@@ -8,6 +8,7 @@ mod decisions;
 mod estimated_errors;
 mod formulas;
 mod hard_numbers;
+mod hierarchy;
 mod honesty;
 mod kde;
 mod many_columns;
