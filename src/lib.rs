@@ -56,6 +56,6 @@ pub use tweedie_batch::{
 };
 pub use tweedie_formula::{Assessment, Quantity, Request};
 pub use tweedie_kde::{
-    CountFamily, Density, Derivatives, EmpiricalNull, Error, ErrorKind, Field, InferredNoise, MAX_DIMENSIONS,
-    Method, Progress, Result, Warning,
+    CountFamily, Density, Derivatives, EmpiricalNull, Error, ErrorKind, Field, InferredNoise, Listing,
+    MAX_DIMENSIONS, Method, Progress, Result, Selection, Warning,
 };

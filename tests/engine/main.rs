@@ -25,6 +25,7 @@ mod release_1;
 #[rustfmt::skip]
 mod release_2;
 mod saved;
+mod selection;
 mod support;
 mod tables;
 mod twins;

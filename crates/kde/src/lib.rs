@@ -37,6 +37,7 @@ pub mod warning;
 pub use {
     data::MAX_DIMENSIONS,
     data::counts::CountFamily,
+    data::listing::{Listing, Selection},
     density::interface::{Density, Derivatives},
     error::{Error, ErrorKind, Field, Result},
     noise::{EmpiricalNull, InferredNoise},

@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use crate::data::listing::Selection;
 use crate::error::Error;
 
 /// How the density of the observations is estimated.
@@ -65,5 +66,6 @@ pub struct Settings {
     pub noise_trend: bool,
     pub empirical_null: bool,
     pub learn_correlation: bool,
+    pub selection: Selection,
     pub seed: u64,
 }

@@ -9,6 +9,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::data::MAX_DENSE_DIMENSIONS;
+use crate::data::listing::Listing;
 use crate::data::summary::Observations;
 
 /// Something that the user of a result should know. Its wording may change between releases.
@@ -52,6 +53,14 @@ pub enum Warning {
         /// The column, from 0; `None` in 1-D.
         column: Option<usize>,
     },
+    /// The density of the rows has an edge or a step, which only selection makes, and the fit has allowed for that.
+    #[non_exhaustive]
+    SelectionFound {
+        /// By what the rows were selected.
+        rule: Listing,
+    },
+    /// Rows were selected, so their covariates were left out of the prior.
+    CovariatesUnused,
     /// The values are rounded more coarsely than the noise.
     #[non_exhaustive]
     Rounded {
@@ -296,6 +305,20 @@ impl fmt::Display for Warning {
                 "no value{} is within {least_z:.1} standard errors of 0, so the rows look selected for significance, \
                  and the results keep that bias and are too sure; denoise all rows, and select afterwards",
                 in_column(*column)
+            ),
+            Self::SelectionFound { rule } => write!(
+                f,
+                "the rows were selected: {}; the results allow for that, which makes them less certain; if you know the \
+                 rule, state it, and if no row is missing, say so (in the command, with --selected RULE or --selected none)",
+                match rule.others {
+                    _ if *rule == Listing::NO_ZEROS => "many counts are 1, but none is 0".into(),
+                    0.0 => format!("all have {rule}, and they crowd against that edge"),
+                    others => format!("those that fail {rule} are only {others:.2} times as common as they should be"),
+                }
+            ),
+            Self::CovariatesUnused => f.write_str(
+                "the rows were selected, which can fake or hide the effect of a covariate, so the covariates were not \
+                 used; give all rows to use them",
             ),
             Self::Rounded { step, column } => write!(
                 f,

@@ -2,7 +2,7 @@
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
-use tweedie::Method;
+use tweedie::{Method, Selection};
 
 use super::numbers::positive;
 
@@ -17,7 +17,7 @@ pub struct Fitting {
     pub bandwidth: Option<f64>,
     /// A known prior, so that nothing is fitted: normal:MEAN,SD, or a JSON file of a Gaussian mixture
     #[arg(long, value_name = "P", conflicts_with_all = ["method", "bandwidth", "noise_trend", "by"])]
-    #[arg(conflicts_with_all = ["covariates", "df", "exposure", "trials", "weight", "empirical_null"])]
+    #[arg(conflicts_with_all = ["covariates", "df", "exposure", "trials", "weight", "empirical_null", "selected"])]
     pub prior: Option<String>,
     /// Whether the prior of one column may depend on the standard error, or on the exposure or trials
     #[arg(long, value_name = "WHEN", default_value = "auto")]
@@ -25,6 +25,9 @@ pub struct Fitting {
     /// Most true values are 0: learn the noise's bias and scale from the central rows, and correct all rows by them
     #[arg(long)]
     pub empirical_null: bool,
+    /// How the rows were chosen: auto, none, '|z|>C', 'z>C', 'z<C', 'value>C' or 'value<C'
+    #[arg(long, value_name = "RULE", default_value = "auto")]
+    pub selected: Selection,
     /// Seed for the fit's sampling and starting points [default: fixed]
     #[arg(long, value_name = "N")]
     pub seed: Option<u64>,

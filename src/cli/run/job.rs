@@ -138,6 +138,7 @@ fn known_or_fitted(fitting: &Fitting, data: &mut Data) -> Result<Model> {
     }
     let mut estimator = Estimator::new(fitting.method)
         .noise_trend(fitting.noise_trend == Trend::Auto)
+        .selected(fitting.selected)
         .empirical_null(fitting.empirical_null);
     if let Some(seed) = fitting.seed {
         estimator = estimator.seed(seed);

@@ -21,6 +21,10 @@ pub fn section(evidence: &Evidence) -> Section {
             format!("Sd of the central values of {}, in stated noise sds", evidence.column_name(column));
         add(&finding, "The prior allows for less noise. Each row keeps its own.", ratio);
     }
+    if let Some(rule) = found.selection {
+        let finding = format!("Chance that a row is in the table unless {rule}");
+        add(&finding, "The prior is that of all rows, before selection.", rule.others);
+    }
     if let Some(null) = found.empirical_null {
         add("Bias of the empirical null, in standard errors", "It is taken off each value.", null.bias);
         add("Scale of the empirical null", "It multiplies each standard error.", null.scale);

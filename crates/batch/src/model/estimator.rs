@@ -1,6 +1,7 @@
 //! The settings of a fit.
 
 use ndarray::Dimension;
+use tweedie_kde::data::listing::{Listing, Selection};
 use tweedie_kde::data::points::NoiseForm;
 use tweedie_kde::error::{Error, Result};
 use tweedie_kde::progress::Progress;
@@ -31,6 +32,7 @@ impl Estimator {
             noise_trend: true,
             empirical_null: false,
             learn_correlation: true,
+            selection: Selection::Auto,
             seed: 0,
         })
     }
@@ -62,6 +64,14 @@ impl Estimator {
     #[must_use]
     pub fn learn_correlation(self, allowed: bool) -> Self {
         Self(Settings { learn_correlation: allowed, ..self.0 })
+    }
+
+    /// How the rows were chosen, if the table does not hold all: `"|z|>1.96".parse()?`, for example. By default
+    /// [`Method::Deconv`] looks for a rule in one value column. The model holds the prior before selection, so it serves
+    /// selected and unselected rows alike.
+    #[must_use]
+    pub fn selected(self, selection: Selection) -> Self {
+        Self(Settings { selection, ..self.0 })
     }
 
     /// The seed of the sample and the starting points of a fit in several dimensions; 0 by default.
@@ -103,6 +113,19 @@ pub(crate) fn check_empirical_null(settings: &Settings, reader: &Reader<'_>) -> 
         _ => return Ok(()),
     };
     Err(Error::Invalid(format!("an empirical null is not for {unsuited}")))
+}
+
+pub(crate) fn check_selection(settings: &Settings, reader: &Reader<'_>) -> Result<()> {
+    let Selection::Stated(rule) = settings.selection else { return Ok(()) };
+    let unsuited = match reader.form {
+        _ if settings.method != Method::Deconv => format!("the {} method", settings.method),
+        _ if settings.empirical_null => "an empirical null, which needs the central rows".into(),
+        NoiseForm::Counts(_) if rule != Listing::NO_ZEROS => "counts, whose only rule is value>0".into(),
+        _ if reader.dimensions() > 1 => "several value columns".into(),
+        _ if !reader.covariates.is_empty() => "covariates".into(),
+        _ => return Ok(()),
+    };
+    Err(Error::Invalid(format!("selection by {rule} cannot be modelled with {unsuited}")))
 }
 
 pub(crate) fn check_rows(method: Method, reader: &Reader<'_>) -> Result<()> {

@@ -89,7 +89,8 @@ impl GroupFitter<'_> {
     fn lender(&self, sketches: &[&Sketch], pooled: &Observations, of_all: &Outcome) -> Result<Lender> {
         let (d, usable) =
             (pooled.points.dimensions(), |sketch| unless_unusable(self.unpack(sketch)).transpose());
-        if self.settings.method != Method::Deconv {
+        // Selection would fake or hide the differences between groups.
+        if self.settings.method != Method::Deconv || pooled.listing.is_some() {
             return Ok(Lender::Nothing);
         } else if d == 1 {
             let mut all = GroupRows::new(pooled, sketches.len());

@@ -69,6 +69,7 @@ impl Summary {
         estimator::check(&self.settings)?;
         estimator::check_rows(self.settings.method, &reader)?;
         estimator::check_empirical_null(&self.settings, &reader)?;
+        estimator::check_selection(&self.settings, &reader)?;
         if self.settings.method == Method::Kde {
             reader = reader.for_density("the kde method")?;
         } else if self.settings.method != Method::Deconv {
@@ -143,7 +144,7 @@ impl Summary {
             fit.warnings.retain(|warning| !inferred.explains(warning));
             fit.info.inferred_noise = inferred.clone();
         }
-        fit.warnings.extend(inferred.warnings());
+        fit.warnings.extend(inferred.warnings(settings));
         let noise = inferred.shared(&pooled.form);
         Ok(Model::with_covariates(settings.method, pooled.dimensions, noise, covariates.clone(), fit, groups))
     }

@@ -1,6 +1,7 @@
 //! A prior that is a weighted sum of Gaussian kernels. Adding a row's noise to each gives that row's p.
 
 use crate::data::MAX_DENSE_DIMENSIONS;
+use crate::density::scaling::Scaling;
 use crate::error::{Result, require};
 use crate::numeric::covariance::Covariance;
 use crate::numeric::linalg::{Matrix, difference, moved};
@@ -17,11 +18,13 @@ pub struct Kernel {
     pub outlier: bool,
     /// Only for models that release 1 fitted: the coordinates in which `lfsr` may count it as a point at 0.
     pub null: Vec<usize>,
+    /// In one dimension, how it grows with a row's standard error.
+    pub scaling: Option<Scaling>,
 }
 
 impl Kernel {
     pub fn new(weight: f64, mean: Vec<f64>, covariance: impl Into<Covariance>) -> Self {
-        Self { weight, mean, covariance: covariance.into(), outlier: false, null: Vec::new() }
+        Self { weight, mean, covariance: covariance.into(), outlier: false, null: Vec::new(), scaling: None }
     }
 
     pub fn scalar(weight: f64, mean: f64, variance: f64) -> Self {
@@ -31,6 +34,24 @@ impl Kernel {
     pub fn atom(weight: f64, place: Vec<f64>) -> Self {
         let covariance = Covariance::zero(place.len());
         Self::new(weight, place, covariance)
+    }
+
+    /// A 1-D kernel for rows whose factor on it has this mean and mean square.
+    fn scaled(&self, [mean, square]: [f64; 2]) -> Self {
+        let variance =
+            square * self.covariance[(0, 0)] + (square - mean * mean).max(0.0) * self.mean[0].powi(2);
+        Self::scalar(self.weight, mean * self.mean[0], variance)
+    }
+
+    /// For rows with this standard error.
+    pub fn at_noise(&self, se: f64) -> Self {
+        let factor = self.scaling.map(|scaling| scaling.factor(se));
+        factor.map_or_else(|| self.clone(), |factor| self.scaled([factor, factor * factor]))
+    }
+
+    /// Averaged over the standard errors of the fitted rows.
+    pub fn over_all_rows(&self) -> Self {
+        self.scaling.map_or_else(|| self.clone(), |scaling| self.scaled(scaling.moments))
     }
 
     pub fn for_outliers(self) -> Self {
@@ -104,9 +125,14 @@ impl Mixture {
         self.informative_noise.as_ref().map_or(f64::MAX, |sds| sds[a] * sds[a])
     }
 
-    /// The bulk as a law of its own.
+    /// That of its first kernel that has one. The others differ only in their exponents.
+    pub fn scaling(&self) -> Option<Scaling> {
+        self.kernels.iter().find_map(|kernel| kernel.scaling)
+    }
+
+    /// The bulk as a law of its own, over all the fitted rows.
     pub fn without_outliers(&self) -> Self {
-        Self::new(self.bulk().cloned().collect()).normalised()
+        Self::new(self.bulk().map(Kernel::over_all_rows).collect()).normalised()
     }
 
     /// Checks all that evaluating a mixture relies on.
@@ -132,6 +158,14 @@ impl Mixture {
                 "a covariance is not symmetric and positive semidefinite",
             )?;
         }
+        let is_sound = |scaling: Scaling| self.scaling().is_some_and(|first| scaling.is_sound_beside(&first));
+        require(
+            self.kernels
+                .iter()
+                .filter_map(|kernel| kernel.scaling)
+                .all(|scaling| dimensions == 1 && is_sound(scaling)),
+            "a kernel's growth with the standard error is out of range",
+        )?;
         let is_thin = |kernel: &Kernel| kernel.covariance.as_low_rank().is_some() && kernel.null.is_empty();
         require(
             dimensions <= MAX_DENSE_DIMENSIONS || self.kernels.iter().all(is_thin),

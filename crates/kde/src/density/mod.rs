@@ -13,4 +13,5 @@ pub mod product;
 pub mod propagation;
 pub mod reference;
 pub mod row_prior;
+pub mod scaling;
 pub mod trend;

@@ -21,6 +21,7 @@ impl RowPrior {
     /// The prior of the rows that have this standard error.
     pub fn at_noise(&self, se: f64) -> Mixture {
         let mut mixture = self.mixture.clone();
+        mixture.kernels.iter_mut().for_each(|kernel| *kernel = kernel.at_noise(se));
         if let Some(trend) = &self.trend {
             let placed = trend.at_noise(se).prior(&Vec::from_iter(self.mixture.bulk().map(ScalarKernel::of)));
             for (kernel, placed) in mixture.kernels.iter_mut().filter(|kernel| !kernel.outlier).zip(placed) {
@@ -50,7 +51,10 @@ impl RowPrior {
         self.mixture.validate(dimensions)?;
         let has_atom = || self.mixture.bulk().any(|kernel| ScalarKernel::of(kernel).is_zero());
         let is_sound = |trend: &Trend| {
-            dimensions == 1 && trend.is_sound() && (trend.slight_noise.is_none() || has_atom())
+            dimensions == 1
+                && trend.is_sound()
+                && self.mixture.scaling().is_none()
+                && (trend.slight_noise.is_none() || has_atom())
         };
         require(self.trend.as_ref().is_none_or(is_sound), "the noise trend is out of range")
     }

@@ -93,6 +93,12 @@ fn with_noise_scale(mixture: Mixture, observations: &Observations) -> Mixture {
 pub fn fit(observations: &Observations, settings: &Settings, progress: &Progress) -> Result<Outcome> {
     let fit = || match fit_plain(observations, settings, progress)? {
         plain if settings.method != Method::Deconv || observations.cells.is_empty() => Ok(plain),
+        // Selection fakes a dependence of the values on anything that the standard error follows.
+        plain if observations.listing.is_some() => {
+            let warnings =
+                Vec::from_iter(observations.covariate_rows.is_some().then_some(Warning::CovariatesUnused));
+            Ok(Outcome { warnings, ..plain })
+        }
         plain => {
             regression::improve(plain, observations, observations.covariate_rows.as_ref(), settings, progress)
         }
@@ -119,9 +125,11 @@ fn fit_plain(observations: &Observations, settings: &Settings, progress: &Progre
     let of_kde =
         |kde, bandwidth| Outcome { bandwidth: Some(bandwidth), ..Outcome::new(Estimate::Kde(Arc::new(kde))) };
     Ok(match (settings.method, &observations.sampling, observations.form.shared(), settings.bandwidth) {
-        (_, Sampling::Counts(cells), ..) => Outcome::of_counts(counts::fit(cells, progress)?, observations),
+        (_, Sampling::Counts(cells), ..) => {
+            Outcome::of_counts(counts::fit(cells, observations.listing.is_some(), progress)?, observations)
+        }
         (_, Sampling::Estimated(bands), ..) => {
-            let (fitted, law) = estimated_errors::fit(observations, bands, progress)?;
+            let (fitted, law) = estimated_errors::fit(observations, bands, settings.noise_trend, progress)?;
             Outcome::of_mixture(fitted, Some(law), observations)
         }
         (Method::Deconv, ..) => {

@@ -5,18 +5,24 @@ use rayon::prelude::*;
 use super::integration::{self, Part};
 use super::newton::{Optimum, optimise};
 use super::tuning::{
-    AIC_MARGIN, MERGING_LOSS, MERGING_NOISE, MERGING_ROWS, MOST_FITS, POLISH_TOLERANCE, parameter_cost,
+    AIC_MARGIN, EXPONENTS, MERGING_LOSS, MERGING_NOISE, MERGING_ROWS, MOST_FITS, POLISH_TOLERANCE,
+    parameter_cost,
 };
 use super::{stacking, zero};
 use crate::density::merging::{ScalarKernel, merge_alike};
+use crate::density::mixture::Kernel;
 use crate::error::Result;
 use crate::likelihood::binned::Zero;
 use crate::likelihood::{Binned, Component};
 use crate::progress::Progress;
 
 pub struct Average {
-    /// In the data's units, with weights that sum to 1.
+    /// In the data's units. Their weights sum to 1, with those of the next.
     pub kernels: Vec<ScalarKernel>,
+    /// Those that grow with the standard error, if the data [allow](Binned::with_exponents) any.
+    pub scaled: Vec<Kernel>,
+    /// A row's chance of being listed.
+    pub listed_share: f64,
     /// Whether every optimisation that it rests on converged.
     pub converged: bool,
     /// The optimism of its log-likelihood on its own rows: the penalty of AIC.
@@ -49,18 +55,30 @@ pub fn conclude(fits: Vec<Optimum>, fine: &Binned, progress: &Progress) -> Resul
     if fine.zero != Zero::Ordinary && !fine.is_shifted {
         leave_unsigned(&mut parts);
     }
-    let kernels = parts.iter().map(|part| {
-        let Component { log_rows, centre, variance, .. } = fine.units.restore(&part.kernel);
-        ScalarKernel { weight: log_rows.exp(), mean: centre, variance }
-    });
     let listed_share = fits[0].expansion.log_listed_share.exp();
     let tolerance = MERGING_LOSS * listed_share / fine.rows.clamp(MERGING_ROWS[0], MERGING_ROWS[1]);
     let noise =
         |centre: f64| MERGING_NOISE * (fine.detail(fine.units.value(centre)) * fine.units.unit).powi(2);
-    let mut kernels = merge_alike(kernels.collect(), noise, tolerance, fine.is_shifted);
-    let total: f64 = kernels.iter().map(|kernel| kernel.weight).sum();
-    kernels.iter_mut().for_each(|kernel| kernel.weight /= total);
-    Ok(Average { kernels, converged: fits[0].converged && !truncated, optimism: fits[0].penalty })
+    let total: f64 = parts.iter().map(|part| part.kernel.rows()).sum();
+    let merged = |exponent: f64| {
+        let kernels = parts.iter().filter(|part| part.kernel.exponent == exponent).map(|part| {
+            let Component { log_rows, centre, variance, .. } = fine.units.restore(&part.kernel);
+            ScalarKernel { weight: log_rows.exp() / total, mean: centre, variance }
+        });
+        merge_alike(kernels.collect(), noise, tolerance, fine.is_shifted)
+    };
+    let with_scaling = |&(exponent, _): &(f64, f64)| {
+        let kernels = merged(exponent);
+        let scaling = (!kernels.is_empty()).then(|| fine.scaling(exponent));
+        kernels.into_iter().map(move |kernel| Kernel { scaling, ..kernel.kernel() })
+    };
+    Ok(Average {
+        kernels: merged(0.0),
+        scaled: EXPONENTS[1..].iter().flat_map(with_scaling).collect(),
+        listed_share,
+        converged: fits[0].converged && !truncated,
+        optimism: fits[0].penalty,
+    })
 }
 
 /// Gives the kernels that lie within the noise of 0 as large an atom as their mean [cannot rule out](zero).
@@ -76,6 +94,7 @@ fn leave_unsigned(parts: &mut Vec<Part>) {
     let share = zero::share_to_zero(z, unsigned);
     if share > 0.0 {
         for Part { kernel, .. } in parts.iter_mut().filter(|part| is_weak(part)) {
+            kernel.variance /= 1.0 - share;
             (kernel.log_rows, kernel.centre) =
                 (kernel.log_rows + (-share).ln_1p(), kernel.centre / (1.0 - share));
         }

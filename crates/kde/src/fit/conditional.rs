@@ -3,7 +3,6 @@
 //! Their kernels, of weight w, are replaced by w·(a·δ₀ + (1 − a)·slab): an atom at 0, and one kernel.
 
 use super::expansion::Expansion;
-use crate::likelihood::binned::Zero;
 use crate::likelihood::terms::{ALL_COLUMNS, VALUE_COLUMNS};
 use crate::likelihood::{Binned, Component};
 use crate::numeric::columns::Columns;
@@ -70,7 +69,7 @@ impl<'a> Conditional<'a> {
         components: &[Component],
     ) -> Self {
         let (rows, length) = (components.iter().map(Component::rows).sum::<f64>(), groups.len() * WIDEST);
-        let atom = (data.zero != Zero::Ordinary).then(|| Component::spike(rows));
+        let atom = data.zeros_of(&Component { log_rows: rows.ln(), ..components[0] });
         let mut cells = Columns::zeros(4, length);
         let sharing = Sharing { data, groups: &groups, log_densities, components, atom, cells: &mut cells };
         data.level.run_as::<1, _>(sharing);
@@ -203,12 +202,12 @@ mod tests {
             let fit = [Component::new(70.0, -1.0, 1.2, Free), other];
             let mut conditional =
                 Conditional::of(&example.data, &Expansion::of(&example.data, &fit), &fit[..1]);
-            let share = if example.data.zero == Zero::Ordinary { 0.0 } else { 0.3 };
+            let zeros = example.data.zeros_of(&Component { log_rows: 21f64.ln(), ..fit[0] });
+            let share = if zeros.is_some() { 0.3 } else { 0.0 };
             let slab = |centre| Component::new(70.0 * (1.0 - share), centre, 0.8, Free);
             let gain = |centre| {
-                let replaced = [slab(centre), other, Component::spike(70.0 * share)];
-                example.log_likelihood(&replaced[..2 + usize::from(share > 0.0)])
-                    - example.log_likelihood(&fit)
+                let replaced = Vec::from_iter([slab(centre), other].into_iter().chain(zeros));
+                example.log_likelihood(&replaced) - example.log_likelihood(&fit)
             };
             let profile = conditional.at(share, &slab(-1.4));
             assert!((profile.gain - gain(-1.4)).abs() < 1e-7, "{name}");

@@ -9,8 +9,8 @@ use rayon::prelude::*;
 use super::conditional::{Conditional, Held};
 use super::newton::Optimum;
 use super::tuning::{
-    ATOM_SHARES, CENTRE_STEPS, EXPONENTS, LONGEST_LOG_STEP, MOST_NODES, NEGLIGIBLE_LOG_MASS, NO_ATOM_PRIOR,
-    SLABS, VARIANCE_PRIOR_SCALES, VARIANCE_PRIOR_TAIL, ZERO_DISTANCE,
+    ATOM_SHARES, CENTRE_GAIN, CENTRE_STEPS, EXPONENTS, LEAST_SPIKE_SHARE, LONGEST_LOG_STEP, MOST_NODES,
+    NEGLIGIBLE_LOG_MASS, NO_ATOM_PRIORS, SLABS, VARIANCE_PRIOR_SCALES, VARIANCE_PRIOR_TAIL, ZERO_DISTANCE,
 };
 use crate::likelihood::binned::Zero;
 use crate::likelihood::{Binned, Component, Constraint};
@@ -46,18 +46,25 @@ struct Node {
 
 fn posterior(data: &Binned, conditional: &mut Conditional, component: &Component) -> Vec<Node> {
     let (own, typical) = (conditional.held(component.exponent), data.geometry(component.centre).noise);
-    let distance = if component.is_centred() { 0.0 } else { component.centre - own.zero };
+    let distance =
+        if component.is_centred() || data.zero == Zero::Ordinary { 0.0 } else { component.centre - own.zero };
     let squared_distance = match data.zero {
         Zero::Ordinary => f64::INFINITY,
         _ => distance * distance / (component.variance + own.noise.max(typical)),
     };
-    let is_near_zero = squared_distance < ZERO_DISTANCE.powi(2);
-    let prior_scale = typical * VARIANCE_PRIOR_SCALES[usize::from(squared_distance > 1.0)];
-    let no_atom = if component.constraint == Constraint::Spike { 0.0 } else { NO_ATOM_PRIOR };
+    let is_near_zero =
+        squared_distance < ZERO_DISTANCE.powi(2) || data.geometry(component.centre).negligible.is_some();
+    let is_apart = usize::from(squared_distance > 1.0);
+    let prior_scale = typical * VARIANCE_PRIOR_SCALES[is_apart];
+    let no_atom =
+        if is_near_zero { NO_ATOM_PRIORS[is_apart * usize::from(data.zero != Zero::Ordinary)] } else { 1.0 };
     let with_atom =
         ATOM_SHARES.windows(2).map(|ends| (ends[0].midpoint(ends[1]), (1.0 - no_atom) * (ends[1] - ends[0])));
-    let shares =
-        [(0.0, no_atom)].into_iter().chain(with_atom.filter(|_| is_near_zero)).filter(|pair| pair.1 > 0.0);
+    let least_share = if component.constraint == Constraint::Spike { LEAST_SPIKE_SHARE } else { 0.0 };
+    let shares = [(0.0, no_atom)]
+        .into_iter()
+        .chain(with_atom)
+        .filter(|&(share, prior)| share >= least_share && prior > 0.0);
     let constraint = if component.is_centred() { Constraint::Centred } else { Constraint::Free };
 
     // The kernel's own exponent comes first, so that the others end soon where they are far behind.
@@ -70,8 +77,11 @@ fn posterior(data: &Binned, conditional: &mut Conditional, component: &Component
         let scale = (held.noise / own.noise).sqrt();
         for (share, share_prior) in shares.clone() {
             // The slab starts with the mean and variance that leave the kernel's unchanged.
-            let centre =
-                if component.is_centred() { 0.0 } else { held.zero + scale * distance / (1.0 - share) };
+            let centre = if component.is_centred() {
+                0.0
+            } else {
+                component.centre - distance + scale * distance / (1.0 - share)
+            };
             let variance =
                 (component.variance - distance * distance * share / (1.0 - share)).max(0.0) / (1.0 - share);
             let slab =
@@ -139,9 +149,12 @@ impl VarianceLine<'_, '_> {
 
     fn node(&mut self, mut slab: Component) -> Node {
         let (noise, total) = (self.held.noise, slab.variance + self.held.noise);
-        let log_prior =
-            self.log_prior - VARIANCE_PRIOR_TAIL * (slab.variance / self.prior_scale).ln_1p() + total.ln();
-        let mut steps_left = CENTRE_STEPS;
+        // The priors are those of the whole kernel's variance and mean, which are about (1 − a)·C and (1 − a)·m.
+        let kept = 1.0 - self.share;
+        let log_prior = self.log_prior
+            - VARIANCE_PRIOR_TAIL * (kept * slab.variance / self.prior_scale).ln_1p()
+            + (kept * total).ln();
+        let (mut steps_left, mut last) = (CENTRE_STEPS, None::<[f64; 2]>);
         loop {
             let profile = self.conditional.at(self.share, &slab);
             let step = (profile.variance_information.sqrt() * total).recip().min(LONGEST_LOG_STEP);
@@ -154,15 +167,17 @@ impl VarianceLine<'_, '_> {
             let score = profile.centre_score + above.log_prior - below.log_prior;
             let information =
                 profile.centre_information + 4.0 * (2.0 * here.log_prior - above.log_prior - below.log_prior);
+            // After one step, the secant of the score is the better guide.
+            let information = last.map_or(information, |[step, before]| (before - score) / step);
             // A kernel of less than a row is still taken to lie among the rows that it came from.
             let centre_variance = information.max(1.0 / (slab.variance + noise.max(here.noise))).recip();
             let shift = (score * centre_variance).clamp(-total.sqrt(), total.sqrt());
             let gain = shift * (score - shift / centre_variance / 2.0);
             slab.centre += shift;
-            steps_left -= 1;
-            if gain < 0.1 || steps_left == 0 {
-                // The prior is that of the whole kernel's mean, which is (1 − a)·m.
-                let log_integral = gain + here.log_prior + centre_variance.ln() / 2.0 + (-self.share).ln_1p();
+            (steps_left, last) = (steps_left - 1, Some([shift, score]));
+            if gain < CENTRE_GAIN || steps_left == 0 {
+                let log_integral =
+                    gain.min(CENTRE_GAIN) + here.log_prior + centre_variance.ln() / 2.0 + kept.ln();
                 return Node { slab, centre_variance, log_mass: log_mass + log_integral, ..node };
             }
         }
@@ -193,17 +208,19 @@ fn summarised(data: &Binned, mut nodes: Vec<Node>, component: &Component) -> Vec
                 let terms = [offset, offset * offset, (width(node) / scale).ln_1p()];
                 sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += weight * term);
             }
+            let (scatter, skew) =
+                ((sums[1] - sums[0] * sums[0]).max(0.0), data.geometry(component.centre).skew);
             let kernel = Component {
                 log_rows: component.log_rows + (mass / total / count as f64).ln(),
-                centre: component.centre + sums[0],
-                variance: sums[2].exp_m1() * scale + (sums[1] - sums[0] * sums[0]).max(0.0),
+                centre: component.centre + sums[0] + skew * scatter / 2.0,
+                variance: sums[2].exp_m1() * scale + scatter,
                 ..first.slab
             };
             Part { kernel, noise: first.noise }
         }));
     }
     let atom_share: f64 = nodes.iter().map(|node| node.atom_share * node.log_mass.exp() / total).sum();
-    let atom = Part { kernel: Component::spike(component.rows() * atom_share), noise: 1.0 };
-    parts.extend((atom_share > least_share / 10.0).then_some(atom));
+    let zeros = data.zeros_of(&Component { log_rows: component.log_rows + atom_share.ln(), ..*component });
+    parts.extend(zeros.filter(|_| atom_share > least_share / 10.0).map(|kernel| Part { kernel, noise: 1.0 }));
     parts
 }

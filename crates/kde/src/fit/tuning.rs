@@ -76,16 +76,16 @@ pub const VARIANCE_PRIOR_TAIL: f64 = 1.5;
 /// That scale in noise variances, for a kernel within one sd of 0 and for any other. Near 0 the atom
 /// already stands for rows that do not vary; elsewhere the prior itself must lean towards narrow kernels.
 pub const VARIANCE_PRIOR_SCALES: [f64; 2] = [1.5, 0.4];
-/// The prior chance that none of a kernel's rows is exactly 0, unless it was fitted as an atom.
-/// Otherwise their share is uniform.
-pub const NO_ATOM_PRIOR: f64 = 0.7;
+/// The prior chance that none of a kernel's rows is 0, for a kernel within one sd of 0 and for any other. Otherwise
+/// their share is uniform. With less, weak effects are covered too seldom; with more, small sparse tables list false rows.
+pub const NO_ATOM_PRIORS: [f64; 2] = [0.4, 0.7];
+/// A kernel that was fitted as an atom keeps at least this share at 0. The rest may be effects that are too small to see.
+pub const LEAST_SPIKE_SHARE: f64 = 0.45;
 /// The intervals of that share in the quadrature. Near 1 any weak effect would be taken for 0 (Lindley's
 /// paradox), and no interval would cover it.
 pub const ATOM_SHARES: [f64; 8] = [0.0, 0.1, 0.25, 0.45, 0.62, 0.76, 0.86, 0.93];
 /// The exponents α of X = se^α·Z, with their prior chances. Where effects are weak, the data hardly tell them apart.
 pub const EXPONENTS: [(f64, f64); 3] = [(0.0, 0.6), (0.5, 0.15), (1.0, 0.25)];
-/// No real noise variance is known to better than this share of itself.
-pub const NOISE_ALLOWANCE: f64 = 0.05;
 /// A kernel that is farther from 0, in sds of its observations, has no rows to give to an atom there.
 pub const ZERO_DISTANCE: f64 = 3.0;
 /// The quadrature over C: the longest step in ln(C + σ²), the most nodes each way, and the fall in
@@ -93,7 +93,8 @@ pub const ZERO_DISTANCE: f64 = 3.0;
 pub const LONGEST_LOG_STEP: f64 = 0.7;
 pub const MOST_NODES: usize = 24;
 pub const NEGLIGIBLE_LOG_MASS: f64 = 5.0;
-/// The most steps towards the best centre at one node. One is nearly always enough, unless all counts are 0.
+/// Steps towards the best centre at one node end at this gain in log-likelihood, or after this many.
+pub const CENTRE_GAIN: f64 = 0.1;
 pub const CENTRE_STEPS: usize = 12;
 /// The kernels that stand for one kernel's posterior, beside the atom.
 pub const SLABS: usize = 3;

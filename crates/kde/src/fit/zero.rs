@@ -5,7 +5,7 @@
 
 use statrs::function::erf::erfc;
 
-use super::tuning::NOISE_ALLOWANCE;
+use crate::density::trend::placement::NOISE_ALLOWANCE;
 
 /// The share of true values that may be 0, or on the other side of it, where their mean is z noise sds.
 pub fn least_unsigned_share(z: f64) -> f64 {

@@ -5,8 +5,13 @@ use super::interface::{Geometry, Likelihood};
 use super::placement::Placement;
 use super::terms::{Tabulate, Tabulation};
 use super::units::Units;
+use crate::data::cells::Cell;
+use crate::density::scaling::Scaling;
 use crate::numeric::columns::Columns;
 use crate::numeric::simd::{Level, WIDEST};
+
+/// The mean square of ln of the noise variance, about its median, below which it counts as one for all rows.
+const EVEN_NOISE: f64 = 0.02;
 
 /// A cell as a normal observation of the kernels. It only guides the search.
 #[derive(Clone, Copy)]
@@ -81,13 +86,26 @@ impl Binned {
         self
     }
 
-    /// Lets kernels have an [exponent](Component::exponent).
+    /// Lets kernels have an [exponent](Component::exponent), unless the noise is too even for that to matter.
     pub fn with_exponents(mut self) -> Self {
+        let uneven_rows: f64 =
+            self.rough.iter().map(|cell| cell.rows * cell.noise.ln().powi(2).min(1.0)).sum();
+        if self.zero == Zero::Ordinary || uneven_rows < EVEN_NOISE * self.rows {
+            return self;
+        }
+        self.listing = self.listing.map(|listing| Box::new(listing.with_exponents()));
         self.noise_powers = Columns::new(2);
         for sd in self.rough.iter().map(|cell| cell.noise.sqrt()) {
             self.noise_powers.push(&[sd.sqrt(), sd]);
         }
         self
+    }
+
+    /// How kernels with this exponent follow the standard error, in the data's units.
+    pub fn scaling(&self, exponent: f64) -> Scaling {
+        let cell =
+            |rough: &Rough| Cell { count: rough.rows, value: rough.value, spread: 0.0, noise: rough.noise };
+        Scaling::of(exponent, self.units.unit, &Vec::from_iter(self.rough.iter().map(cell)))
     }
 
     pub fn has_exponents(&self) -> bool {
@@ -108,6 +126,18 @@ impl Binned {
     /// The sd of the finest detail that the data can show around a centre.
     pub fn detail(&self, centre: f64) -> f64 {
         self.units.detail * self.geometry(centre).noise.sqrt()
+    }
+
+    /// What the rows of a kernel would be if their true values were 0, or as good as 0.
+    pub fn zeros_of(&self, kernel: &Component) -> Option<Component> {
+        if self.zero != Zero::Ordinary {
+            return Some(Component::spike(kernel.rows()));
+        }
+        self.geometry(kernel.centre).negligible.map(|[centre, variance]| Component {
+            centre,
+            variance,
+            ..*kernel
+        })
     }
 
     /// With a variance that the likelihood allows.

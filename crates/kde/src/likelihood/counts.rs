@@ -15,6 +15,10 @@ use crate::numeric::simd::{Lanes, Simd};
 const WIDEST_VARIANCE: f64 = 2.0;
 /// The narrowest has this share of the noise variance. Derivatives in a smaller one would be lost to rounding.
 const NARROWEST_SHARE: f64 = 1e-6;
+/// Where a row expects fewer events than this, counts hardly show whether some rates are far below the others. Those
+/// are taken to lie this much lower on the scale of the link: a thirtieth.
+const RARE_EVENTS: f64 = 3.0;
+const NEGLIGIBLE_LINK: f64 = 3.4;
 
 pub struct Counts {
     family: CountFamily,
@@ -74,7 +78,10 @@ impl Likelihood for Counts {
             self.median_size * self.family.unit_variance(centre.clamp(-FARTHEST_CENTRE, FARTHEST_CENTRE));
         let noise = 1.0 / (events + 0.5);
         let variances = [(NARROWEST_SHARE * noise).max(VARIANCES[0]), WIDEST_VARIANCE];
-        Geometry { noise, variances, log_prior: (events * noise).ln() / 2.0 }
+        let skew = if self.family == CountFamily::Binomial { -(centre / 2.0).tanh() } else { 1.0 };
+        let negligible =
+            (events < RARE_EVENTS).then_some([centre - skew.signum() * NEGLIGIBLE_LINK, WIDEST_VARIANCE]);
+        Geometry { noise, variances, log_prior: (events * noise).ln() / 2.0, skew, negligible }
     }
 }
 

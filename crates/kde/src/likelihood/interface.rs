@@ -23,7 +23,7 @@ pub trait Likelihood: Send + Sync + 'static {
     fn term<S: Simd>(&self, simd: S, kernel: &Self::Kernel<S>, cell: usize) -> Term<S>;
 
     fn geometry(&self, _centre: f64) -> Geometry {
-        Geometry { noise: 1.0, variances: [0.0, f64::MAX], log_prior: 0.0 }
+        Geometry { noise: 1.0, variances: [0.0, f64::MAX], log_prior: 0.0, skew: 0.0, negligible: None }
     }
 }
 
@@ -36,4 +36,8 @@ pub struct Geometry {
     pub variances: [f64; 2],
     /// ln of the prior density of a kernel's centre.
     pub log_prior: f64,
+    /// The second derivative of the true value along the scale, over the first.
+    pub skew: f64,
+    /// On a scale that has no 0: the centre and variance of a kernel whose values are as good as 0, if some rows' might be.
+    pub negligible: Option<[f64; 2]>,
 }

@@ -3,6 +3,7 @@
 use super::binned::{Binned, Rough, Zero};
 use super::interface::{Likelihood, Term};
 use super::units::Units;
+use crate::data::listing::Listing;
 use crate::data::summary::cells::{Cell, Pooling};
 use crate::numeric::columns::Columns;
 use crate::numeric::simd::{Lanes, Simd};
@@ -47,9 +48,19 @@ impl Likelihood for Normal {
 impl Binned {
     /// Pools the cells, and sorts them so that a kernel's cells lie together. Without `units`, they set their own.
     pub fn pooled_normal(cells: &[Cell], pooling: Pooling, units: Option<Units>) -> Self {
+        Self::selected_normal(cells, None, pooling, units)
+    }
+
+    /// Likewise, for rows that may have been selected.
+    pub fn selected_normal(
+        cells: &[Cell],
+        listing: Option<&Listing>,
+        pooling: Pooling,
+        units: Option<Units>,
+    ) -> Self {
         let mut pooled = pooling.apply(cells);
         pooled.sort_by(|x, y| x.value.total_cmp(&y.value));
-        Self::normal(&pooled, units.unwrap_or_else(|| Units::of(&pooled)))
+        Self::normal(&pooled, units.unwrap_or_else(|| Units::of(&pooled))).selected(listing, &pooled, None)
     }
 
     /// The cells as they are.

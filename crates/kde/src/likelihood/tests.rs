@@ -1,11 +1,12 @@
 //! Data of every kind, each with its likelihood as a textbook prints it.
 
-use libm::lgamma;
+use libm::{erfc, lgamma};
 
 use super::placement::Placement;
 use super::units::Units;
 use super::{Binned, Component, Constraint};
 use crate::data::counts::{CountFamily, CountPoints};
+use crate::data::listing::{Listing, Side};
 use crate::data::points::{NoiseForm, Points};
 use crate::data::summary::cells::Cell;
 use crate::density::counts::{CountKernel, CountMixture};
@@ -45,8 +46,10 @@ impl Example {
             components.iter().map(of_kernel).sum()
         };
         let total: f64 = components.iter().map(Component::rows).sum();
+        let listed_rows = self.data.listing.as_ref().map_or(0.0, |listing| listing.rows / self.data.rows);
         let of_cell = |cell| {
-            mixed(cell, &self.density) / self.listed.as_ref().map_or(1.0, |law| mixed(cell, law) / total)
+            mixed(cell, &self.density)
+                / self.listed.as_ref().map_or(1.0, |law| (mixed(cell, law) / total).powf(listed_rows))
         };
         (0..CELLS).map(|cell| weight(cell) * of_cell(cell).ln()).sum()
     }
@@ -78,6 +81,13 @@ fn placement(cell: usize) -> Placement {
 
 fn normal(y: f64, centre: f64, variance: f64) -> f64 {
     (-(y - centre).powi(2) / variance / 2.0).exp() / variance.sqrt()
+}
+
+/// The chance of |y| > 1.5·se, or else of 0.2.
+fn listed(cell: usize, centre: f64, variance: f64) -> f64 {
+    let tail = |distance: f64| erfc(distance / (2.0 * (variance + gaussian_cell(cell).noise)).sqrt()) / 2.0;
+    let cut = 1.5 * gaussian_cell(cell).noise.sqrt();
+    0.2 + 0.8 * (tail(cut - centre) + tail(cut + centre))
 }
 
 /// The negative binomial or the beta-binomial law.
@@ -113,16 +123,37 @@ fn kinds() -> Vec<(&'static str, Binned, Printed, Option<Printed>)> {
         };
         (0..LEVELS).map(of_level).sum()
     });
-    let counts = |family| {
+    let points = |family| {
         let mut points = CountPoints::new(family);
         (0..CELLS).for_each(|cell| points.push(count_and_size(cell).0, count_and_size(cell).1, weight(cell)));
-        Binned::counts(&points)
+        points
+    };
+    let counts = |family| Binned::counts(&points(family));
+    let listing = Listing { side: Side::Both, z: Some(1.5), value: None, others: 0.2 };
+    let selected = || Binned::normal(&cells, UNITS).selected(Some(&listing), &cells, None);
+    let without_zeros = |family| counts(family).without_zeros(&points(family));
+    let not_zero = |family| -> Option<Printed> {
+        Some(Box::new(move |cell, m, c| 1.0 - count_law(family, (0.0, count_and_size(cell).1), m, c)))
     };
     let law =
         |family| -> Printed { Box::new(move |cell, m, c| count_law(family, count_and_size(cell), m, c)) };
     vec![
         ("normal", Binned::normal(&cells, UNITS), known(), None),
         ("normal with exponents", Binned::normal(&cells, UNITS).with_exponents(), known(), None),
+        ("selected", selected(), known(), Some(Box::new(listed))),
+        ("selected with exponents", selected().with_exponents(), known(), Some(Box::new(listed))),
+        (
+            "poisson without zeros",
+            without_zeros(CountFamily::Poisson),
+            law(CountFamily::Poisson),
+            not_zero(CountFamily::Poisson),
+        ),
+        (
+            "binomial without zeros",
+            without_zeros(CountFamily::Binomial),
+            law(CountFamily::Binomial),
+            not_zero(CountFamily::Binomial),
+        ),
         ("student", student, over_levels, None),
         ("poisson", counts(CountFamily::Poisson), law(CountFamily::Poisson), None),
         ("binomial", counts(CountFamily::Binomial), law(CountFamily::Binomial), None),

@@ -9,12 +9,14 @@ mod empirical_null;
 mod marchenko_pastur;
 mod null_covariance;
 mod overstated;
+mod selection;
 
 use std::borrow::Cow;
 
 pub use empirical_null::EmpiricalNull;
 use serde::{Deserialize, Serialize};
 
+use crate::data::listing::{Listing, Selection};
 use crate::data::points::NoiseForm;
 use crate::data::summary::Observations;
 use crate::data::summary::runs::Runs;
@@ -45,6 +47,8 @@ pub struct InferredNoise {
     /// If the central rows spread less than the stated noise allows: for each column, their sd over the
     /// stated one, or 1 where nothing is amiss.
     pub overstated: Option<Vec<f64>>,
+    /// The rule by which the rows were selected, whether it was stated or found. The prior is that before selection.
+    pub selection: Option<Listing>,
     /// The noise's bias and scale, if they were asked for.
     pub empirical_null: Option<EmpiricalNull>,
     /// The one noise sd of all cells, if it was given as unknown.
@@ -92,7 +96,12 @@ impl InferredNoise {
             let null = EmpiricalNull::of(&observations)?;
             return Ok((Self { empirical_null: Some(null), ..found }, null.correct_all(observations)));
         }
-        found.overstated = overstated::ratios(&observations);
+        if !observations.cells.is_empty() {
+            found.selection = selection::listing(&observations, settings.selection)?;
+            observations.listing = found.selection;
+        }
+        // A cut narrows the rows too.
+        found.overstated = found.selection.is_none().then(|| overstated::ratios(&observations)).flatten();
         Ok((found, observations))
     }
 
@@ -107,6 +116,7 @@ impl InferredNoise {
         if let Some(correlation) = self.correlation_matrix() {
             observations = observations.correlated(&correlation);
         }
+        observations.listing = self.selection;
         match self.empirical_null {
             Some(null) => null.correct_all(observations),
             None => observations,
@@ -135,8 +145,9 @@ impl InferredNoise {
         }
     }
 
-    /// One for each finding.
-    pub fn warnings(&self) -> Vec<Warning> {
+    /// One for each finding. A rule of selection that was stated is none.
+    pub fn warnings(&self, settings: &Settings) -> Vec<Warning> {
+        let found_rule = self.selection.filter(|_| settings.selection == Selection::Auto);
         let overstated = self.overstated.as_ref().and_then(|ratios| {
             let (column, &ratio) = ratios.iter().enumerate().min_by(|x, y| x.1.total_cmp(y.1))?;
             Some(Warning::Overstated { ratio, column: (ratios.len() > 1).then_some(column) })
@@ -144,6 +155,7 @@ impl InferredNoise {
         let warnings = [
             self.design_effect.map(|design_effect| Warning::Dependent { design_effect }),
             overstated,
+            found_rule.map(|rule| Warning::SelectionFound { rule }),
             self.sd.map(|sd| Warning::LearnedSd { sd }),
             self.correlation_matrix().as_ref().map(correlation::warning),
             self.empirical_null.map(|EmpiricalNull { bias, scale }| Warning::EmpiricalNull { bias, scale }),
@@ -153,7 +165,18 @@ impl InferredNoise {
 
     /// Whether a finding already says what this warning would.
     pub fn explains(&self, warning: &Warning) -> bool {
-        self.overstated.is_some() && matches!(warning, Warning::Stein { ratio } if *ratio < 0.0)
+        match warning {
+            // Stein's identity fails at a cut.
+            Warning::Stein { ratio } => {
+                self.selection.is_some() || (self.overstated.is_some() && *ratio < 0.0)
+            }
+            Warning::Selected { .. }
+            | Warning::SpreadBelowNoise { .. }
+            | Warning::Underdispersed { .. }
+            | Warning::DependsOnSize { .. }
+            | Warning::LooksLikeRatios => self.selection.is_some(),
+            _ => false,
+        }
     }
 
     /// Checks what a saved model holds.

@@ -8,6 +8,10 @@ use tweedie_kde::warning::Warning;
 use crate::output::request::Quantity;
 use crate::output::result_block::ResultBlock;
 
+/// A fifth of all rows are central, and of winners under this share. Their Stein's estimate stays within this many times
+/// their noise, since chance makes no row win by more than about 5.5 noise sds.
+const WINNERS: (f64, f64) = (0.01, 30.0);
+
 /// Means over the rows that are noisy measurements. Each error is a squared error, summed over
 /// the observed coordinates. All of them flatter a model that is judged on the rows it was fitted to.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,6 +49,8 @@ pub struct Totals {
     moved: f64,
     /// What projections added to `variance`.
     added: f64,
+    /// The cells that are hardly moved although they are shrunk, since they lie near a mode of p.
+    central: f64,
 }
 
 impl Totals {
@@ -68,6 +74,7 @@ impl Totals {
                     self.noise_squared += weight * noise * noise;
                     self.variance += weight * variance;
                     self.moved += weight * moved;
+                    self.central += weight * f64::from(16.0 * moved <= noise - variance);
                 }
             }
         }
@@ -82,11 +89,18 @@ impl Totals {
         self.variance += other.variance;
         self.moved += other.moved;
         self.added += other.added;
+        self.central += other.central;
     }
 
     /// If Stein's estimate is out of bounds. Its standard error is rough: a squared normal error has the variance 2σ⁴.
+    ///
+    /// It is far too high for rows that were selected as winners, which are known by the lack of central ones.
     pub fn warning(&self) -> Option<Warning> {
         let Assessment { stein_estimate, error_before, .. } = self.assessment()?;
+        let is_high = (error_before..WINNERS.1 * error_before).contains(&stein_estimate);
+        if is_high && self.central < WINNERS.0 * self.rows {
+            return None;
+        }
         Warning::stein(stein_estimate, (2.0 * self.noise_squared).sqrt() / self.rows, error_before)
     }
 

@@ -7,6 +7,7 @@ use tweedie_kde::density::estimate::Estimate;
 use tweedie_kde::density::mixture::{Kernel, Mixture};
 use tweedie_kde::density::product::Product;
 use tweedie_kde::density::row_prior::RowPrior;
+use tweedie_kde::density::scaling::Scaling;
 use tweedie_kde::density::trend::predictor::Term;
 use tweedie_kde::error::{Error, Result};
 
@@ -42,6 +43,17 @@ struct SavedKernel {
     /// Only in a model that was first saved in format 1.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     zero_in: Vec<usize>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    scaling: Option<SavedScaling>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct SavedScaling {
+    exponent: f64,
+    reference: f64,
+    range: [f64; 2],
+    moments: [f64; 2],
 }
 
 impl SavedMixture {
@@ -106,11 +118,23 @@ impl SavedKernel {
             covariance: SavedMatrix::of(&kernel.covariance),
             outlier: kernel.outlier,
             zero_in: kernel.null.clone(),
+            scaling: kernel.scaling.map(|Scaling { exponent, reference, range, moments }| SavedScaling {
+                exponent,
+                reference,
+                range,
+                moments,
+            }),
         }
     }
 
     fn open(self, dimensions: usize) -> Result<Kernel> {
         let kernel = Kernel::new(self.weight, self.mean, self.covariance.open(dimensions)?);
-        Ok(Kernel { outlier: self.outlier, null: self.zero_in, ..kernel })
+        let scaling = self.scaling.map(|SavedScaling { exponent, reference, range, moments }| Scaling {
+            exponent,
+            reference,
+            range,
+            moments,
+        });
+        Ok(Kernel { outlier: self.outlier, null: self.zero_in, scaling, ..kernel })
     }
 }

@@ -10,6 +10,7 @@ use super::sample::Sample;
 use super::sketch::{Body, MOST_CELLS, Sketch};
 use crate::data::cells::{self, Cell, Pooling};
 use crate::data::covariates::{Covariate, CovariateRows};
+use crate::data::listing::Listing;
 use crate::data::points::{NoiseForm, Points};
 use crate::data::row_kinds::{RowCounts, RowKind};
 use crate::error::{Error, Result};
@@ -52,6 +53,8 @@ pub struct Observations {
     pub sampling: Sampling,
     /// A sample of the rows, if they have covariates.
     pub covariate_rows: Option<CovariateRows>,
+    /// The rule by which the rows were selected, if they were.
+    pub listing: Option<Listing>,
 }
 
 /// What the rows say beyond a value and a known Gaussian noise.
@@ -135,6 +138,7 @@ impl Observations {
             moments,
             sampling,
             covariate_rows: None,
+            listing: None,
         })
     }
 

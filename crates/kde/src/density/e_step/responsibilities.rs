@@ -7,6 +7,7 @@ use statrs::consts::LN_SQRT_2PI;
 use crate::data::points::{NoiseForm, Points};
 use crate::data::summary::informative::TELLING_DISTANCE;
 use crate::density::mixture::{Kernel, Mixture};
+use crate::density::scaling::Scaling;
 use crate::density::trend::Trend;
 use crate::density::trend::placement::{Placed, Placement};
 use crate::numeric::simd::triangle::{self, at, size};
@@ -51,6 +52,7 @@ pub struct Responsibilities<'a, S: Simd, const D: usize> {
     /// Where the trend put the next rows, if it has been asked already.
     placed: Option<Placed<Lanes<S>>>,
     placement: Placement<S>,
+    scaling: Option<Scaling>,
     factors: Vec<Lanes<S>>,
     heights: Vec<(Lanes<S>, Lanes<S>)>,
     whitened: Vec<Lanes<S>>,
@@ -80,6 +82,7 @@ impl<'a, S: Simd, const D: usize> Responsibilities<'a, S, D> {
             trend: None,
             placed: None,
             placement: Placement::identity(simd),
+            scaling: mixture.scaling(),
             factors: vec![zero; kernels * size(d)],
             heights: vec![(zero, zero); kernels],
             whitened: vec![zero; kernels * d],
@@ -151,6 +154,10 @@ impl<'a, S: Simd, const D: usize> Responsibilities<'a, S, D> {
                 self.noise[at(a, b)] =
                     (absent | self.coordinates[b].absent).select(0.0, self.noise[at(a, b)]);
             }
+        }
+        if let Some(scaling) = self.scaling.filter(|_| D == 1) {
+            let se = self.coordinates[0].absent.select(f64::INFINITY, self.noise[0].sqrt());
+            self.placement.noise_factors = scaling.factors(se);
         }
         if let Some(trend) = self.trend {
             let placed =

@@ -91,6 +91,8 @@ pub struct Placement<S: Simd> {
     zeros: Lanes<S>,
     value: Lanes<S>,
     noise: Lanes<S>,
+    /// The [factors](crate::density::scaling::Scaling::factors) on kernels that grow with the standard error, which have no trend.
+    pub noise_factors: [Lanes<S>; 2],
 }
 
 impl<S: Simd> Placement<S> {
@@ -114,7 +116,15 @@ impl<S: Simd> Placement<S> {
     #[inline(always)]
     pub fn plain(placed: Placed<Lanes<S>>) -> Self {
         let zero = placed.centre.constant(0.0);
-        Self { placed, is_plain: true, factors: [zero + 1.0; 3], zeros: zero, value: zero, noise: zero }
+        Self {
+            placed,
+            is_plain: true,
+            factors: [zero + 1.0; 3],
+            zeros: zero,
+            value: zero,
+            noise: zero,
+            noise_factors: [zero + 1.0; 2],
+        }
     }
 
     /// For rows with these values and noise variances.
@@ -131,6 +141,7 @@ impl<S: Simd> Placement<S> {
             zeros: (at_zero * atom).min(0.5),
             value,
             noise,
+            noise_factors: [noise; 2],
         };
         for kernel in bulk().filter(|kernel| kernel.mean[0] != 0.0) {
             ceded = (-new.shifted(kernel)[0] + 1.0).mul_add(kernel.weight, ceded);
@@ -198,6 +209,9 @@ impl<S: Simd> Placement<S> {
     /// Entry a of the kernel's mean, in D dimensions.
     #[inline(always)]
     pub fn centre<const D: usize>(&self, kernel: &Kernel, a: usize) -> Lanes<S> {
+        if let Some(scaling) = kernel.scaling.filter(|_| D == 1) {
+            return self.noise_factors[usize::from(scaling.exponent == 1.0)] * kernel.mean[0];
+        }
         match D == 1 && !kernel.outlier && kernel.mean[0] != 0.0 {
             true => self.cavity(kernel)[0],
             false => self.value.constant(kernel.mean[a]),
@@ -209,6 +223,9 @@ impl<S: Simd> Placement<S> {
     pub fn spread<const D: usize>(&self, kernel: &Kernel, position: usize) -> Lanes<S> {
         if D != 1 || kernel.outlier {
             self.value.constant(kernel.covariance.dense().entries()[position])
+        } else if let Some(scaling) = kernel.scaling {
+            let factor = self.noise_factors[usize::from(scaling.exponent == 1.0)];
+            factor * factor * kernel.covariance.dense().entries()[0]
         } else if kernel.mean[0] == 0.0 {
             self.stretched(kernel)
         } else {

@@ -21,10 +21,12 @@ pub struct CountFit {
 }
 
 /// There is at least one cell.
-pub fn fit(cells: &CountCells, progress: &Progress) -> Result<CountFit> {
-    let [coarse, fine] =
-        [SEARCH_CELLS, POLISH_CELLS].map(|(width, most)| Binned::counts(&cells.pooled(width, most).points()));
-    let Average { kernels, converged, optimism } = conclude(search(&coarse, progress)?, &fine, progress)?;
+pub fn fit(cells: &CountCells, lacks_zeros: bool, progress: &Progress) -> Result<CountFit> {
+    let [coarse, fine] = [SEARCH_CELLS, POLISH_CELLS].map(|(width, most)| {
+        let points = cells.pooled(width, most).points();
+        if lacks_zeros { Binned::counts(&points).without_zeros(&points) } else { Binned::counts(&points) }
+    });
+    let Average { kernels, converged, optimism, .. } = conclude(search(&coarse, progress)?, &fine, progress)?;
     let kernels = kernels.into_iter().map(CountKernel::from_link_scale).collect();
     Ok(CountFit { bulk: CountMixture::normalised(cells.family, kernels), converged, optimism })
 }

@@ -42,8 +42,9 @@ pub fn fit_columns(
     if !observations.cells.is_empty() {
         return Ok(None);
     }
-    let fit_column =
-        |column: &Observations| fit_line(column, &Partition::of(column), &Binned::pooled_normal, progress);
+    let fit_column = |column: &Observations| {
+        fit_line(column, &Partition::of(column), &Binned::pooled_normal, false, progress)
+    };
     independent::fit(observations, joint, &fit_column, progress)
 }
 
@@ -55,7 +56,10 @@ pub fn fit(
     progress: &Progress,
 ) -> Result<Fitted> {
     if !observations.cells.is_empty() {
-        return fit_line(observations, partition, &Binned::pooled_normal, progress);
+        let binning = |cells: &[Cell], pooling, units| {
+            Binned::selected_normal(cells, observations.listing.as_ref(), pooling, units)
+        };
+        return fit_line(observations, partition, &binning, settings.noise_trend, progress);
     }
     let scales = multivariate::Scales { noise: &observations.typical_noise, median: &partition.median };
     joined(observations, partition, |piece| {
@@ -63,13 +67,19 @@ pub fn fit(
     })
 }
 
-/// In one dimension, under any likelihood.
+/// In one dimension, under any likelihood. With `noise_trend`, true values may grow with a power of the standard error.
 pub fn fit_line(
     observations: &Observations,
     partition: &Partition,
     binning: Binning,
+    noise_trend: bool,
     progress: &Progress,
 ) -> Result<Fitted> {
+    // Only one piece can hold most rows, so all kernels that grow with the noise do so from one reference.
+    let binning = &|cells: &[Cell], pooling, units| match binning(cells, pooling, units) {
+        binned if noise_trend && binned.rows > 0.6 * observations.weight => binned.with_exponents(),
+        binned => binned,
+    };
     joined(observations, partition, |piece| {
         univariate::fit(&cells_of(piece, observations), binning, progress)
     })

@@ -22,7 +22,12 @@ use crate::likelihood::Binned;
 use crate::progress::Progress;
 
 /// The prior with its noise law.
-pub fn fit(observations: &Observations, bands: &[DfBand], progress: &Progress) -> Result<(Fitted, NoiseLaw)> {
+pub fn fit(
+    observations: &Observations,
+    bands: &[DfBand],
+    noise_trend: bool,
+    progress: &Progress,
+) -> Result<(Fitted, NoiseLaw)> {
     let (law, law_converged) = noise_law(bands, progress)?;
     let stated = StatedCells::of(observations, bands, &law);
     let (cells, levels) = stated.with_levels(STATED_CELLS, |_| true);
@@ -31,8 +36,8 @@ pub fn fit(observations: &Observations, bands: &[DfBand], progress: &Progress) -
     let binning = |piece: &[Cell], pooling, units| {
         let [low, high] = cells::quantiles(piece, [0.0, 1.0], |cell| cell.value);
         let (cells, levels) = stated.with_levels(pooling, |cell| (low..=high).contains(&cell.value));
-        Binned::student(&cells, &levels, units)
+        Binned::student(&cells, &levels, units).selected(observations.listing.as_ref(), &cells, Some(&levels))
     };
-    let fitted = deconv::fit_line(&moderated, &Partition::of(&moderated), &binning, progress)?;
+    let fitted = deconv::fit_line(&moderated, &Partition::of(&moderated), &binning, noise_trend, progress)?;
     Ok((Fitted { converged: fitted.converged && law_converged, ..fitted }, law))
 }

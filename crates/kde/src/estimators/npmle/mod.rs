@@ -14,7 +14,9 @@ use crate::density::mixture::{Kernel, Mixture};
 use crate::error::Result;
 use crate::estimators::deconv::multivariate::{Scales, starts};
 use crate::estimators::partition::{Partition, with_tails};
-use crate::estimators::tuning::npmle::{FIRST_SAMPLE, MOST_ATOMS, ROUNDS, SAMPLE_WORK, TARGET_GAP, WORK};
+use crate::estimators::tuning::npmle::{
+    FIRST_SAMPLE, GAP_PER_ROW, MOST_ATOMS, ROUNDS, SAMPLE_WORK, TARGET_GAP, WORK,
+};
 use crate::fit::weights;
 use crate::numeric::linalg::Matrix;
 use crate::numeric::random::{self, Generator, weighted_choices};
@@ -103,7 +105,7 @@ impl Solver<'_> {
     /// Returns the gap that is left.
     fn solve(&mut self, points: &Points) -> Result<f64> {
         let rows = points.total_weight();
-        let target = target_gap(rows);
+        let target = target_gap(rows).min(GAP_PER_ROW * rows);
         self.kernels[0].weight = self.kernels[0].weight.max(1.0 / rows);
         self.reweigh(points)?;
         let rounds = (WORK / (points.len() * points.dimensions().max(3))).clamp(ROUNDS[0], ROUNDS[1]);

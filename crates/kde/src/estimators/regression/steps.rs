@@ -311,7 +311,7 @@ impl Regression<'_> {
         let is_shifted = solution.form != Form::Stretched;
         let coarse = self.response.residuals(&solution.cavities, is_shifted, None);
         let fine = self.response.residuals(&solution.cavities, is_shifted, Some(coarse.units));
-        let Average { mut kernels, converged, optimism } =
+        let Average { mut kernels, converged, optimism, .. } =
             conclude(search(&coarse, self.progress)?, &fine, self.progress)?;
         let is_count = self.response.is_count();
         kernels

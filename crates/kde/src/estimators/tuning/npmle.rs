@@ -5,6 +5,8 @@ pub const MOST_ATOMS: usize = 400;
 /// The optimality gap aimed for, in log-likelihood: far less than one parameter gains by chance.
 /// Past 10⁵ rows it rises in proportion.
 pub const TARGET_GAP: f64 = 0.2;
+/// On few rows it aims for this much for each, since the means are uncertain by about the root of that, in noise sds.
+pub const GAP_PER_ROW: f64 = 1e-4;
 /// Peaks nearer than this are the same one, in noise sds.
 pub const SAME_PEAK: f64 = 0.1;
 /// Points on which atoms are first found.

@@ -6,6 +6,8 @@ use rayon::prelude::*;
 
 use super::Deconvolved;
 use crate::data::summary::cells::{self, Cell, Pooling};
+use crate::density::merging::ScalarKernel;
+use crate::density::mixture::Kernel;
 use crate::error::Result;
 use crate::fit::search::search;
 use crate::fit::tuning::{FINE, coarse};
@@ -18,8 +20,11 @@ use crate::progress::Progress;
 pub type Binning<'a> = &'a (dyn Fn(&[Cell], Pooling, Option<Units>) -> Binned + Sync);
 
 impl From<Average> for Deconvolved {
-    fn from(Average { kernels, converged, optimism }: Average) -> Self {
-        Self { kernels: kernels.into_iter().map(|kernel| kernel.kernel()).collect(), converged, optimism }
+    /// The weights count the rows that were not listed too, so that pieces join by those that were.
+    fn from(Average { kernels, scaled, listed_share, converged, optimism }: Average) -> Self {
+        let all = kernels.into_iter().map(ScalarKernel::kernel).chain(scaled);
+        let kernels = all.map(|kernel| Kernel { weight: kernel.weight / listed_share, ..kernel }).collect();
+        Self { kernels, converged, optimism }
     }
 }
 

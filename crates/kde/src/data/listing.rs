@@ -1,0 +1,112 @@
+//! Which rows a table holds, where it does not hold all: a selection model.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::Error;
+
+/// How the rows of a table were chosen. It is read from `auto`, `none`, `|z|>C`, `z>C`, `z<C`, `value>C` or `value<C`,
+/// where z is a value over its standard error. Counts can only be `value>0`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Selection {
+    /// A rule is looked for in the rows, and modelled if they prove one.
+    #[default]
+    Auto,
+    /// The table holds all rows.
+    None,
+    /// It holds only those that pass this rule.
+    Stated(Listing),
+}
+
+/// The direction in which a row must be extreme to be listed.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Side {
+    Both,
+    Above,
+    Below,
+}
+
+impl Side {
+    /// The number in which listed rows are large.
+    pub fn oriented(self, number: f64) -> f64 {
+        match self {
+            Self::Both => number.abs(),
+            Self::Above => number,
+            Self::Below => -number,
+        }
+    }
+}
+
+/// A rule by which rows were listed. It prints as one, such as `|z| > 1.96`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Listing {
+    #[doc(hidden)]
+    pub side: Side,
+    /// The cuts that a row's z and its value pass.
+    #[doc(hidden)]
+    pub z: Option<f64>,
+    #[doc(hidden)]
+    pub value: Option<f64>,
+    /// The chance that a row is listed although it does not pass: 0 unless the selection was partial.
+    pub others: f64,
+}
+
+#[doc(hidden)]
+impl Listing {
+    /// Counts with no row for a count of 0.
+    pub const NO_ZEROS: Self = Self { side: Side::Above, z: None, value: Some(0.0), others: 0.0 };
+
+    /// The cut on the oriented value of a row with this standard error.
+    pub fn cut(&self, se: f64) -> f64 {
+        let cuts = [self.z.map(|z| z * se), self.value].into_iter().flatten();
+        cuts.map(|cut| self.side.oriented(cut)).fold(f64::MIN, f64::max)
+    }
+}
+
+impl fmt::Display for Listing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let rule = |(name, cut): (&str, Option<f64>)| {
+            let rounded: f64 = format!("{:.2e}", cut?).parse().ok()?;
+            Some(match self.side {
+                Side::Both => format!("|{name}| > {rounded}"),
+                Side::Above => format!("{name} > {rounded}"),
+                Side::Below => format!("{name} < {rounded}"),
+            })
+        };
+        let rules: Vec<String> =
+            [("z", self.z), ("value", self.value)].into_iter().filter_map(rule).collect();
+        f.write_str(&rules.join(" and "))
+    }
+}
+
+impl FromStr for Selection {
+    type Err = Error;
+
+    fn from_str(rule: &str) -> Result<Self, Error> {
+        let unknown = || {
+            Error::Invalid(format!(
+                "{rule:?} is not a rule of selection; give auto, none, |z|>C, z>C, z<C, value>C or value<C, with a number for C"
+            ))
+        };
+        match rule.trim() {
+            "auto" => return Ok(Self::Auto),
+            "none" => return Ok(Self::None),
+            _ => {}
+        }
+        let (name, number) = rule.split_once(['>', '<']).ok_or_else(unknown)?;
+        let cut = number.trim().parse().ok().filter(|cut: &f64| cut.abs() <= 1e60).ok_or_else(unknown)?;
+        let side = if rule.contains('<') { Side::Below } else { Side::Above };
+        let (side, z, value) = match name.trim() {
+            "|z|" if side == Side::Above && cut > 0.0 => (Side::Both, Some(cut), None),
+            "z" => (side, Some(cut), None),
+            "value" => (side, None, Some(cut)),
+            _ => return Err(unknown()),
+        };
+        Ok(Self::Stated(Listing { side, z, value, others: 0.0 }))
+    }
+}

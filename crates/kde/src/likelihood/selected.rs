@@ -1,0 +1,143 @@
+//! Tables that hold only some rows. The chance of being listed is a likelihood too, by which a fit divides.
+
+use super::binned::{Binned, Rough, Zero};
+use super::counts::Counts;
+use super::interface::{Geometry, Likelihood, Term};
+use super::student::OverLevels;
+use super::units::Units;
+use crate::data::cells::Cell;
+use crate::data::counts::CountPoints;
+use crate::data::listing::{Listing, Side};
+use crate::density::noise_law::NoiseLevels;
+use crate::numeric::columns::Columns;
+use crate::numeric::simd::{Lanes, Simd};
+
+/// The prior counts this many rows as listed and otherwise unknown. Without them, a fit could put any number of rows
+/// far beyond the cut, where nothing contradicts it.
+const LISTED_ROWS: f64 = 0.5;
+/// In sds. Beyond it, a normal tail is no longer a number.
+const FARTHEST_CUT: f64 = 35.0;
+
+/// The chance that a Gaussian value lies beyond its cuts, or is listed although it does not.
+struct BeyondCuts {
+    /// Each cell's noise variance, and its upper and lower cut.
+    cells: Columns,
+    side: Side,
+    others: f64,
+}
+
+impl BeyondCuts {
+    /// The cuts rest on the cells' stated noise, and `noises` are the true variances.
+    fn new(listing: &Listing, stated: &[Cell], noises: Vec<f64>, units: &Units) -> Self {
+        let mut cells = Columns::new(3);
+        for (cell, noise) in stated.iter().zip(noises) {
+            let cut = listing.cut(cell.noise.sqrt());
+            cells.push(&[units.noise(noise), units.value(cut), units.value(-cut)]);
+        }
+        Self { cells, side: listing.side, others: listing.others }
+    }
+}
+
+impl Likelihood for BeyondCuts {
+    type Kernel<S: Simd> = [Lanes<S>; 2];
+
+    #[inline(always)]
+    fn kernel<S: Simd>(&self, centre: Lanes<S>, variance: Lanes<S>) -> [Lanes<S>; 2] {
+        [centre, variance]
+    }
+
+    /// The upper tail is Q(u), with u = (cut − m)/τ and τ² = C + σ². Its derivatives in m are φ(u)/τ times the
+    /// Hermite polynomials in u, over powers of τ. The lower tail mirrors it.
+    #[inline(always)]
+    fn term<S: Simd>(&self, simd: S, &[centre, variance]: &[Lanes<S>; 2], cell: usize) -> Term<S> {
+        let (root_precision, zero) =
+            ((self.cells.load(simd, cell, 0) + variance).recip_sqrt(), centre.constant(0.0));
+        let (mut chance, mut slopes) = (zero + self.others, [zero; 4]);
+        for (column, sign, unlisted) in [(1, 1.0, Side::Below), (2, -1.0, Side::Above)] {
+            if self.side == unlisted {
+                continue;
+            }
+            let step = root_precision * sign;
+            let u =
+                ((self.cells.load(simd, cell, column) - centre) * step).max(-FARTHEST_CUT).min(FARTHEST_CUT);
+            let (_, tail, density) = u.normal_law();
+            chance = tail.mul_add(1.0 - self.others, chance);
+            let (mut scale, square) = (density * (1.0 - self.others), u * u);
+            for (slope, hermite) in slopes.iter_mut().zip([zero + 1.0, u, square - 1.0, u * (square - 3.0)]) {
+                scale = scale * step;
+                *slope = scale.mul_add(hermite, *slope);
+            }
+        }
+        let ([first, second, third, fourth], inverse) = (slopes, chance.recip());
+        let half = inverse * 0.5;
+        Term {
+            exponent: zero,
+            factor: chance,
+            derivatives: [
+                first * inverse,
+                second * half,
+                second * inverse,
+                third * half,
+                fourth * half * 0.5,
+            ],
+        }
+    }
+}
+
+/// The chance that a count is not 0. It holds the cells with a count of 0.
+struct NotZero(Counts);
+
+impl Likelihood for NotZero {
+    type Kernel<S: Simd> = <Counts as Likelihood>::Kernel<S>;
+
+    #[inline(always)]
+    fn kernel<S: Simd>(&self, centre: Lanes<S>, variance: Lanes<S>) -> Self::Kernel<S> {
+        self.0.kernel(centre, variance)
+    }
+
+    #[inline(always)]
+    fn term<S: Simd>(&self, simd: S, kernel: &Self::Kernel<S>, cell: usize) -> Term<S> {
+        let Term { exponent: log, mut derivatives, .. } = self.0.term(simd, kernel, cell);
+        // 1 − eˣ, by its series where that would cancel.
+        let (of_zero, series) = (log.exp(), -log * log.mul_add(1.0 / 6.0, 0.5).mul_add(log, 1.0));
+        let chance = log.above(-1e-4).select(series, -of_zero + 1.0).max(1e-100);
+        let ratio = -of_zero / chance;
+        for derivative in &mut derivatives {
+            *derivative = *derivative * ratio;
+        }
+        Term { exponent: log.constant(0.0), factor: chance, derivatives }
+    }
+
+    fn geometry(&self, centre: f64) -> Geometry {
+        self.0.geometry(centre)
+    }
+}
+
+impl Binned {
+    /// For Gaussian values that were made from `cells`, with their noise levels if the errors were estimated.
+    pub fn selected(self, listing: Option<&Listing>, cells: &[Cell], levels: Option<&NoiseLevels>) -> Self {
+        let (Some(listing), units) = (listing, self.units) else { return self };
+        let at_noise = |noises| BeyondCuts::new(listing, cells, noises, &units);
+        match levels {
+            Some(levels) => self.listed_by(OverLevels::new(levels, at_noise)),
+            None => self.listed_by(at_noise(cells.iter().map(|cell| cell.noise).collect())),
+        }
+    }
+
+    /// For counts that were made from `points`, none of which could have been 0.
+    pub fn without_zeros(self, points: &CountPoints) -> Self {
+        let zeros = CountPoints { counts: Columns::zeros(1, points.len()), ..points.clone() };
+        self.listed_by(NotZero(Counts::new(&zeros)))
+    }
+
+    fn listed_by(mut self, chance: impl Likelihood) -> Self {
+        let share = self.rows / (self.rows + LISTED_ROWS);
+        let cells = self.rough.iter().map(|cell| Rough { rows: cell.rows * share, ..*cell }).collect();
+        self.listing = Some(Box::new(Self::new(chance, cells, self.units, self.zero)));
+        // The values that are missing may well lie around 0.
+        if self.zero == Zero::Possible {
+            self.zero = Zero::Spanned;
+        }
+        self
+    }
+}

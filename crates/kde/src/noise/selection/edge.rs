@@ -1,0 +1,108 @@
+//! An edge in the density: rows crowd against the least z or value, and none lies beyond it.
+//!
+//! In the tail of any law that has Gaussian noise in it, ln of the density falls by at most λ = √(2 ln n) in a noise
+//! sd. So a row that is within δ of the last, or beyond it, falls within with a chance of at most 1 − exp(−λδ).
+
+use super::{Stretch, rows_below};
+use crate::data::cells::{self, Cell, TIE};
+use crate::data::listing::{Listing, Side};
+use crate::data::points::weighted_quantile;
+
+/// The distances δ that are tried, in noise sds.
+const WINDOWS: [f64; 4] = [0.1, 0.2, 0.4, 0.8];
+/// Minus ln of the p-value that proves a cut in z, and one in the value. The first is far more common, and a
+/// cut at the last row of a small table changes little.
+const PROOF: [f64; 2] = [6.0, 12.0];
+/// A cut in z is one of significance, so it lies at least here: p = 0.3.
+const LEAST_Z: f64 = 1.0;
+/// A cut that fewer of the rows are near changes no result.
+const LEAST_SHARE: f64 = 0.005;
+
+pub fn listing(cells: &[Cell]) -> Option<Listing> {
+    let has_both_signs = [1.0, -1.0].iter().all(|sign| cells.iter().any(|cell| sign * cell.value > 0.0));
+    let sides = [Side::Both, Side::Above, Side::Below]
+        .into_iter()
+        .filter(|&side| side != Side::Both || has_both_signs);
+    let of_side = |side: Side| {
+        let (z, value) = (in_z(cells, side), in_value(cells, side));
+        // With one noise for all rows, the two are the same cut.
+        let value = value.filter(|_| z.is_none() || cells.iter().any(|cell| cell.noise != cells[0].noise));
+        let signed = |edge: Edge| if side == Side::Below { -edge.cut } else { edge.cut };
+        let evidence = z.iter().chain(&value).map(|edge| edge.evidence).reduce(f64::max)?;
+        Some((evidence, Listing { side, z: z.map(signed), value: value.map(signed), others: 0.0 }))
+    };
+    sides.filter_map(of_side).max_by(|x, y| x.0.total_cmp(&y.0)).map(|best| best.1)
+}
+
+#[derive(Clone, Copy)]
+struct Edge {
+    /// On the oriented scale.
+    cut: f64,
+    evidence: f64,
+}
+
+fn in_z(cells: &[Cell], side: Side) -> Option<Edge> {
+    let scores = || cells.iter().map(|cell| Stretch::of(cell, side, 0.0));
+    let last = scores().min_by(|x, y| x.middle.total_cmp(&y.middle))?;
+    let cut = Some(last.middle - last.half_width).filter(|&cut| cut >= LEAST_Z)?;
+    let distances: Vec<Stretch> =
+        scores().map(|score| Stretch { middle: score.middle - cut, ..score }).collect();
+    let room = if side == Side::Both { cut } else { f64::MAX };
+    Some(Edge { cut, evidence: evidence(&distances, room) }).filter(|edge| edge.evidence > PROOF[0])
+}
+
+fn in_value(cells: &[Cell], side: Side) -> Option<Edge> {
+    let last = cells.iter().min_by(|x, y| side.oriented(x.value).total_cmp(&side.oriented(y.value)))?;
+    let (cut, sd) = (side.oriented(last.value) - (3.0 * last.spread).sqrt(), last.noise.sqrt());
+    // Many scales end at 0, and proportions and percentages at 1 and 100. No row is missing beyond those.
+    let bounds: &[f64] = if side == Side::Below { &[0.0, -1.0, -100.0] } else { &[0.0] };
+    if bounds.iter().any(|bound| (cut - bound).abs() < WINDOWS[1] * sd) {
+        return None;
+    }
+    let distances: Vec<Stretch> = cells.iter().map(|cell| Stretch::of(cell, side, cut)).collect();
+    let room = if side == Side::Both {
+        cut / cells::quantile(cells, 0.5, |cell| cell.noise).sqrt()
+    } else {
+        f64::MAX
+    };
+    // Cells are too wide to show a narrower gap.
+    Some(Edge { cut, evidence: evidence(&distances, room) })
+        .filter(|edge| edge.evidence > PROOF[1] && room > WINDOWS[1] && !is_pile(&distances))
+}
+
+/// Minus ln of the p-value of an edge at the distance 0, beyond which there is this much `room` for rows.
+fn evidence(distances: &[Stretch], room: f64) -> f64 {
+    let rows: f64 = distances.iter().map(|stretch| stretch.rows).sum();
+    // Equal values, as of small counts, are one draw of the noise.
+    let once = |stretch: &Stretch| Stretch {
+        rows: if stretch.half_width < 2.0 * TIE { stretch.rows.min(1.0) } else { stretch.rows },
+        ..*stretch
+    };
+    let near: Vec<Stretch> = distances.iter().filter(|stretch| stretch.middle < 1.0).map(once).collect();
+    let slope = (2.0 * (rows + 1.0).ln()).sqrt();
+    let of_window = |&window: &f64| {
+        let within = rows_below(&near, window);
+        // The tail of too narrow a law is as crowded, but thins out towards its end.
+        let is_abrupt = rows_below(&near, window / 4.0) >= within / 8.0 && within >= LEAST_SHARE * rows;
+        let chance = (-(-slope * window).exp_m1()).max(window / (window + room));
+        is_abrupt.then(|| (1.0 - within) * chance.ln())
+    };
+    let evidence = WINDOWS.iter().filter_map(of_window).fold(0.0, f64::max);
+    if evidence > PROOF[0] && has_a_tail(distances) { evidence } else { 0.0 }
+}
+
+/// What selection leaves is wide, or else leans against the edge and has a tail. Rows that are all but equal do neither.
+fn has_a_tail(distances: &[Stretch]) -> bool {
+    let mut pairs: Vec<_> = distances.iter().map(|stretch| (stretch.middle, stretch.rows)).collect();
+    let [median, high] = [0.5, 0.95].map(|share| weighted_quantile(&mut pairs, share));
+    median > 2.0 || high > (2.0 * median).max(0.3)
+}
+
+/// Whether values beyond the edge were moved to it. Their pile breaks the even fall of three neighbouring windows.
+fn is_pile(distances: &[Stretch]) -> bool {
+    let [tied, first, second, third] =
+        [4.0 * TIE, 0.25, 0.5, 0.75].map(|distance| rows_below(distances, distance) + 0.5);
+    let (second, third) = (second - first + 0.5, third - second + 0.5);
+    let error = (1.0 / first + 4.0 / second + 1.0 / third).sqrt();
+    (first * third / (second * second)).ln() > 0.4 + 2.0 * error || tied > second / 2.0 + 2.0
+}

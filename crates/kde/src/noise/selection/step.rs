@@ -1,0 +1,67 @@
+//! A step in the density at p = 0.05, where rows that are not significant were listed less often: Hedges' model.
+//!
+//! ln of the rows in narrow bins is fitted by a parabola and a step, by weighted least squares.
+
+use statrs::distribution::{ContinuousCDF, StudentsT};
+
+use super::{Stretch, rows_below};
+use crate::data::cells;
+use crate::data::listing::{Listing, Side};
+use crate::data::summary::{Observations, Sampling};
+use crate::numeric::linalg::{Matrix, dot, moved};
+
+const SIGNIFICANT_Z: f64 = 1.959_964;
+/// The bins on each side. They keep this far from the step, in noise sds, since a cell may lie across it.
+const BINS: (i32, f64) = (5, 0.07);
+/// The bins reach one noise sd each way, or with more rows than this in that span less, so that a parabola still serves.
+const ROWS_FOR_WIDEST: f64 = 2000.0;
+/// A step must be this many standard errors high, and list the other rows at most this often.
+const PROOF: f64 = 3.7;
+const MOST_OTHERS: f64 = 0.6;
+
+pub fn listing(observations: &Observations) -> Option<Listing> {
+    let cut = match &observations.sampling {
+        Sampling::Estimated(bands) => {
+            let commonest =
+                bands.iter().max_by(|x, y| cells::total(&x.cells).total_cmp(&cells::total(&y.cells)))?;
+            StudentsT::new(0.0, 1.0, commonest.df).ok()?.inverse_cdf(0.975)
+        }
+        _ => SIGNIFICANT_Z,
+    };
+    let of_side = |side: Side| {
+        let scores = observations.cells.iter().map(|cell| Stretch::of(cell, side, 0.0));
+        let (height, error) =
+            step(&Vec::from_iter(scores.filter(|score| (score.middle - cut).abs() < 1.5)), cut)?;
+        let z = Some(if side == Side::Below { -cut } else { cut });
+        let listing = Listing { side, z, value: None, others: (-height).exp() };
+        (height > PROOF * error && listing.others <= MOST_OTHERS).then_some((height / error, listing))
+    };
+    let steps = [Side::Above, Side::Below, Side::Both].into_iter().filter_map(of_side);
+    steps.max_by(|x, y| x.0.total_cmp(&y.0)).map(|best| best.1)
+}
+
+/// The rise of ln of the density at the cut, and its standard error.
+fn step(scores: &[Stretch], cut: f64) -> Option<(f64, f64)> {
+    let rows = |low: f64, high: f64| rows_below(scores, cut + high) - rows_below(scores, cut + low);
+    let width = (ROWS_FOR_WIDEST / rows(-1.0, 0.0)).clamp(0.5, 1.0) / f64::from(BINS.0);
+    let bin = |index: i32| {
+        let middle = (f64::from(index) + 0.5) * width + BINS.1.copysign(f64::from(index));
+        (
+            [1.0, middle, middle * middle, f64::from(index >= 0)],
+            rows(middle - width / 2.0, middle + width / 2.0) + 0.5,
+        )
+    };
+    let bins: Vec<([f64; 4], f64)> = (-BINS.0..BINS.0).map(bin).collect();
+    let (mut information, mut score) = (Matrix::zeros(4), vec![0.0; 4]);
+    for (terms, count) in &bins {
+        information.add_outer(*count, terms);
+        score = moved(&score, count * count.ln(), terms);
+    }
+    let factor = information.cholesky()?;
+    let fitted = factor.solve(&score);
+    // Rounded values, or a curve that is no parabola, scatter more than counts do.
+    let misfit: f64 =
+        bins.iter().map(|(terms, count)| count * (count.ln() - dot(terms, &fitted)).powi(2)).sum();
+    let dispersion = (misfit / (bins.len() - 4) as f64).max(1.0);
+    Some((fitted[3], (dispersion * factor.solve(&[0.0, 0.0, 0.0, 1.0])[3]).sqrt()))
+}

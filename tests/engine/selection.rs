@@ -1,0 +1,158 @@
+//! Tables that hold only some of the rows.
+
+use rand::SeedableRng;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand_distr::{Distribution, Gamma, Poisson};
+use tweedie::ndarray::{Array1, Axis};
+use tweedie::{Estimator, Listing, Method, Model, Noise, Quantity, Request, Rows, Selection, Warning};
+
+use crate::honesty::{Outcome, Problem, Random};
+use crate::support::*;
+
+/// True values of sd 1.3, so that the exact posterior has a closed form.
+const VARIANCE: f64 = 1.69;
+
+fn all_rows(rows: usize, seed: u64) -> Problem {
+    Problem::new(rows, seed, |_, random| (VARIANCE.sqrt() * random.normal(), 0.6 + 0.8 * random.uniform()))
+}
+
+/// Each row is kept with the chance that `keep` gives to its value and standard error.
+fn listed(all: &Problem, keep: impl Fn(f64, f64) -> f64) -> Problem {
+    let mut random = Random::new(99);
+    let kept = Vec::from_iter(
+        (0..all.se.len()).filter(|&row| random.uniform() < keep(all.values[row], all.se[row])),
+    );
+    let [truth, se, values] = [&all.truth, &all.se, &all.values].map(|column| column.select(Axis(0), &kept));
+    Problem { truth, se, values }
+}
+
+fn significant(others: f64) -> impl Fn(f64, f64) -> f64 {
+    move |y, se| if y.abs() > 1.96 * se { 1.0 } else { others }
+}
+
+fn rule(model: &Model) -> Option<Listing> {
+    model.info().inferred_noise.selection
+}
+
+/// The mean squared distance from the exact posterior mean.
+fn excess(model: &Model, problem: &Problem) -> f64 {
+    let exact = &problem.values * &problem.se.mapv(|se| VARIANCE / (VARIANCE + se * se));
+    (model.denoise(&problem.rows()).unwrap().mean - exact).pow2().mean().unwrap()
+}
+
+#[test]
+fn each_kind_of_cut_is_found_and_leaves_the_exact_posterior() {
+    type Keep = Box<dyn Fn(f64, f64) -> f64>;
+    let cuts: [(&str, Keep); 6] = [
+        ("|z| > 1.96", Box::new(significant(0.0))),
+        ("|z| > 1.96", Box::new(significant(0.2))),
+        ("z < -1.5", Box::new(|y, se| f64::from(y < -1.5 * se))),
+        ("value > 1", Box::new(|y, _| f64::from(y > 1.0))),
+        ("|value| > 1.2", Box::new(|y, _| f64::from(y.abs() > 1.2))),
+        ("z > 1.5 and value > 1.5", Box::new(|y, se| f64::from(y > 1.5 * se && y > 1.5))),
+    ];
+    for (seed, (name, keep)) in (0..).zip(cuts) {
+        let problem = listed(&all_rows(20_000, seed), keep);
+        let (model, mut outcome) = (problem.fit(), Outcome::default());
+        assert_eq!(rule(&model).unwrap().to_string(), name);
+        assert!(matches!(model.warnings()[..], [Warning::SelectionFound { .. }]), "{name}");
+        problem.judge(&model, &problem.rows(), &mut outcome);
+        assert!(excess(&model, &problem) < 0.02 && outcome.coverage() > 0.84, "{name}: {outcome:?}");
+    }
+}
+
+#[test]
+fn the_saved_prior_is_that_before_selection_and_serves_all_rows() {
+    let all = all_rows(20_000, 7);
+    let winners = listed(&all, significant(0.0));
+    let stated = Estimator::default().selected("|z|>1.96".parse().unwrap()).fit(&winners.rows()).unwrap();
+    let model = Model::from_json(&stated.to_json().unwrap()).unwrap();
+    assert_eq!((rule(&model), model.warnings()), (rule(&stated), Vec::new()));
+    assert!(excess(&model, &all) < 0.03);
+    let unaware = Estimator::default().selected(Selection::None).fit(&winners.rows()).unwrap();
+    assert!(rule(&unaware).is_none() && excess(&unaware, &winners) > 0.2);
+}
+
+#[test]
+fn a_model_that_is_given_only_winners_warns_of_no_harm() {
+    let all = all_rows(20_000, 8);
+    let winners = listed(&all, |y, se| f64::from(y.abs() > 3.0 * se));
+    let results = all.fit().compute(&winners.rows(), &Request::new(&[Quantity::Mean]).assess(true)).unwrap();
+    assert_eq!(results.tally().warnings(), []);
+}
+
+#[test]
+fn estimated_errors_are_selected_by_their_t() {
+    let mut random = Random::new(3);
+    let all = Problem::new(30_000, 9, |_, random| (VARIANCE.sqrt() * random.normal(), 1.0));
+    let se = all.se.mapv(|_| ((0..30).map(|_| random.normal().powi(2)).sum::<f64>() / 30.0).sqrt());
+    let winners = listed(&Problem { se, ..all }, |y, se| f64::from(y.abs() > 2.04 * se));
+    let df = Array1::from_elem(winners.se.len(), 30.0);
+    let rows = Rows::new(winners.values.view(), Noise::se_with_df(winners.se.view(), df.view()));
+    let (model, mut outcome) = (Estimator::default().fit(&rows).unwrap(), Outcome::default());
+    winners.judge(&model, &rows, &mut outcome);
+    assert!(rule(&model).is_some() && outcome.coverage() > 0.84, "{outcome:?}");
+}
+
+#[test]
+fn counts_without_their_zeros_keep_the_conjugate_posterior() {
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(1);
+    let row = |index: usize| {
+        let size = 0.05 * 1.5f64.powi((index % 10) as i32);
+        let rate = Gamma::new(2.0, 0.5).unwrap().sample(&mut random);
+        (Poisson::new(rate * size).unwrap().sample(&mut random), size)
+    };
+    let (counts, sizes): (Vec<f64>, Vec<f64>) = (0..20_000).map(row).filter(|pair| pair.0 > 0.0).unzip();
+    let (counts, sizes) = (Array1::from(counts), Array1::from(sizes));
+    let rows = Rows::new(counts.view(), Noise::exposure(sizes.view()));
+    let model = Estimator::default().fit(&rows).unwrap();
+    assert_eq!(rule(&model).unwrap().to_string(), "value > 0");
+    let ratios = model.denoise(&rows).unwrap().mean * (&sizes + 2.0) / (&counts + 2.0);
+    assert!((ratios - 1.0).pow2().mean().unwrap() < 0.005);
+}
+
+#[test]
+fn clean_tables_true_gaps_and_bounded_scales_are_not_selected() {
+    type Shape = fn(f64, &mut Random) -> f64;
+    let shapes: [Shape; 7] = [
+        |noise, _| noise,
+        |noise, random| noise + 5.0 * random.normal().signum(),
+        |noise, random| noise + 4.0 + 20.0 * random.uniform(),
+        |noise, random| noise + 4.5 * f64::from(random.uniform() < 0.3),
+        // Censored, bounded at 0, and with overstated noise.
+        |noise, random| (noise + random.normal() + 8.0).max(7.0),
+        |noise, random| (noise + random.normal()).abs(),
+        |noise, _| 3.0 + 0.3 * noise,
+    ];
+    for (index, shape) in shapes.into_iter().enumerate() {
+        for (seed, rows) in [(0, 60), (1, 400), (2, 3000), (3, 50_000)] {
+            let mut random = Random::new(seed);
+            let values = Array1::from_shape_fn(rows, |_| shape(random.normal(), &mut random));
+            let model = Estimator::default().fit(&Rows::new(values.view(), Noise::sigma(1.0))).unwrap();
+            assert_eq!(rule(&model), None, "shape {index}, {rows} rows");
+        }
+    }
+}
+
+#[test]
+fn a_rule_that_is_malformed_untrue_or_unsupported_is_refused() {
+    for rule in ["", "z", "z>", "z>nan", "|z|<2", "|z|>-1", "p<0.05", "z>1<2"] {
+        assert!(rule.parse::<Selection>().unwrap_err().to_string().contains("value>C"), "{rule}");
+    }
+    let (all, stated) = (all_rows(200, 0), "z > 2".parse().unwrap());
+    let error = |estimator: Estimator, noise| {
+        estimator.selected(stated).fit(&Rows::new(all.se.view(), noise)).unwrap_err().to_string()
+    };
+    assert!(error(Estimator::default(), Noise::sigma(1.0)).contains("do not pass"));
+    assert!(error(Estimator::new(Method::Npmle), Noise::sigma(0.1)).contains("npmle"));
+    assert!(error(Estimator::default(), Noise::exposure(all.se.view())).contains("value>0"));
+    let wide = with_unit_noise(&bimodal(2), 50, 0).observed;
+    assert!(
+        Estimator::default()
+            .selected(stated)
+            .fit(&unit_rows(&wide))
+            .unwrap_err()
+            .to_string()
+            .contains("several")
+    );
+}
