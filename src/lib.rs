@@ -21,7 +21,8 @@
 //! |---|---|
 //! | Give a standard error or a covariance for each row | [`Noise`] |
 //! | Denoise counts, or allow for estimated standard errors | [`Noise::exposure`], [`Noise::trials`], [`Noise::se_with_df`] |
-//! | Add covariates or groups; follow or cancel a job | [`Rows`] |
+//! | Take the noise from repeated measurements | [`Replicates`] |
+//! | Add covariates, groups or weights; follow or cancel a job | [`Rows`] |
 //! | Get intervals, sign probabilities or draws; reuse arrays | [`Request`], [`Model::compute_into`] |
 //! | Rank rows, compare columns, or list discoveries | [`Model::population`], [`Request::contrast`], [`SignRates`] |
 //! | Fit more rows than memory holds | [`Summary`] |
@@ -50,9 +51,9 @@ pub use ndarray;
 pub use report::Report;
 pub use tweedie_batch::{
     CountPrior, CovariateEffect, Estimator, FitInfo, MAX_GROUPS, MAX_MODEL_BYTES, Model, Noise, NoiseTrend,
-    Posterior, Prior, Results, Rows, SignRates, Simulated, Summary, Svalues, Tally, compute_with_density,
-    se_from_interval, se_from_interval_with_df, se_from_log10_p, se_from_log10_p_with_df, se_from_p,
-    se_from_z, simulate,
+    Posterior, Prior, Replicates, Results, Rows, SignRates, Simulated, Summary, Svalues, Tally,
+    compute_with_density, se_from_interval, se_from_interval_with_df, se_from_log10_p,
+    se_from_log10_p_with_df, se_from_p, se_from_z, simulate,
 };
 pub use tweedie_formula::{Assessment, Quantity, Request};
 pub use tweedie_kde::{

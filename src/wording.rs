@@ -69,7 +69,7 @@ pub fn printable(text: &str) -> String {
 
 /// The rows that a fit leaves out, such as "2 missing, 1 exact (se 0)"; `None` if there are none.
 pub fn left_out(missing: u64, exact: u64, uninformative: u64) -> Option<String> {
-    let kinds = [(missing, "missing"), (exact, "exact (se 0)"), (uninformative, "too noisy to say anything")];
+    let kinds = [(missing, "missing"), (exact, "exact (se 0)"), (uninformative, "with no weight in the fit")];
     let present = kinds.into_iter().filter(|(rows, _)| *rows > 0);
     present
         .map(|(rows, kind)| format!("{} {kind}", count(rows)))

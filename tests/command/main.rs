@@ -14,6 +14,7 @@ mod noise;
 mod parts;
 mod patterns;
 mod published;
+mod real_noise;
 mod refusals;
 mod results;
 mod safety;

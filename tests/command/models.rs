@@ -74,18 +74,23 @@ fn what_is_not_a_whole_model_is_refused() {
 
 /// The fixtures stand for users' files: never change or remove one.
 #[test]
-fn every_model_of_format_2_gives_the_results_that_it_gave() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/format-2");
-    let scratch = Scratch::with(fs::read(folder.join("rows.csv")).unwrap());
-    let files = fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path());
-    let models: Vec<_> = files.filter(|path| path.extension().unwrap() == "json").collect();
-    assert_eq!(models.len(), 12);
-    for model in models {
-        scratch.put("m.json", fs::read(&model).unwrap());
-        let found = scratch.table("apply m.json in.csv --emit mean,sd,interval,exceedance --threshold 0.3");
-        let expected = Table::parse(&fs::read(model.with_extension("csv")).unwrap(), b',');
-        for name in &expected.names {
-            assert_close(&found.numbers(name), &expected.numbers(name), 1e-6);
+fn every_saved_model_gives_the_results_that_it_gave() {
+    for (folder, count) in [("format-2", 12), ("format-2-combined", 11)] {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(folder);
+        let scratch = Scratch::with(fs::read(folder.join("rows.csv")).unwrap());
+        let files = fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path());
+        let models: Vec<_> = files.filter(|path| path.extension().unwrap() == "json").collect();
+        assert_eq!(models.len(), count);
+        for model in models {
+            scratch.put("m.json", fs::read(&model).unwrap());
+            let expected = Table::parse(&fs::read(model.with_extension("csv")).unwrap(), b',');
+            let lfsr = if expected.names.iter().any(|name| name.ends_with("_lfsr")) { ",lfsr" } else { "" };
+            let found = scratch.table(&format!(
+                "apply m.json in.csv --emit mean,sd,interval,exceedance{lfsr} --threshold 0.3"
+            ));
+            for name in &expected.names {
+                assert_close(&found.numbers(name), &expected.numbers(name), 1e-6);
+            }
         }
     }
 }

@@ -166,7 +166,8 @@ fn special_rows_get_answers_and_wrong_ones_are_refused() {
     assert!(posterior.sd[[0, 0]] > 0.2, "a standard error of 0 from a few values is chance");
     assert_close(posterior.mean[[1, 0]], prior.mean()[0], 1e-3);
     assert_close(posterior.mean[[2, 0]], prior.mean()[0], 1e-3);
-    assert!(posterior.mean[[3, 0]].is_nan() && posterior.mean[[4, 0]].is_nan());
+    assert!(posterior.mean[[3, 0]].is_nan());
+    assert!(posterior.sd[[4, 0]] > 0.5, "a single value takes its noise from the others");
 
     let error = Model::from_prior(&prior).compute(&data.rows(), &Request::new(&[])).unwrap_err();
     assert!(error.to_string().contains("df"), "{error}");

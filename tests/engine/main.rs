@@ -14,6 +14,7 @@ mod kde;
 mod many_columns;
 mod posterior;
 mod properties;
+mod real_noise;
 mod refusals;
 #[allow(warnings, clippy::all, reason = "it is never edited")]
 #[path = "../compatibility/release_1.rs"]
@@ -30,3 +31,4 @@ mod support;
 mod tables;
 mod twins;
 mod warnings;
+mod weights;

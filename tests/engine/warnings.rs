@@ -53,16 +53,11 @@ fn cells_of_zero_plus_or_minus_zero_in_one_of_two_columns() {
 }
 
 #[test]
-fn stein_s_estimate_below_zero_or_above_the_raw_error() {
+fn a_narrow_core_and_stein_s_estimate_above_the_raw_error() {
     // A few large effects hide the overstated noise from the data's spread.
     let overstated =
         Problem::new(5000, 5, |row, random| (f64::from(row < 100) * 20.0 * random.normal(), 0.7)).values;
-    assert!(matches!(warnings(&overstated)[..], [Warning::Overstated { ratio, .. }] if ratio < 0.75));
-    let (sparse, overstated) =
-        (round(&[(0.98, vec![0.0], 0.0), (0.02, vec![0.0], 20.0)]), overstated.insert_axis(Axis(1)));
-    let request = Request::new(&[Quantity::Mean]).assess(true);
-    let results = Model::from_prior(&sparse).compute(&unit_rows(&overstated), &request).unwrap();
-    assert!(matches!(results.tally().warnings()[..], [Warning::Stein { ratio, .. }] if ratio < 0.0));
+    assert!(matches!(warnings(&overstated)[..], [Warning::SpreadBelowNoise { ratio, .. }] if ratio < 0.75));
 
     let (wrong, values) =
         (Model::from_prior(&round(&[(1.0, vec![0.0], 0.3)])), spread_values(500).insert_axis(Axis(1)));

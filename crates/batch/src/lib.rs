@@ -14,6 +14,7 @@ pub use format::MAX_MODEL_BYTES;
 pub use input::copied::{Row, RowCopier, with_rows};
 pub use input::noise::{Noise, se_from_interval, se_from_z};
 pub use input::p_values::{se_from_log10_p, se_from_p};
+pub use input::replicates::Replicates;
 pub use input::rows::Rows;
 pub use input::student::{se_from_interval_with_df, se_from_log10_p_with_df};
 pub use model::Model;

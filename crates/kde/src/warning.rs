@@ -26,6 +26,9 @@ pub enum Warning {
         column: Option<usize>,
         /// Whether it is so only of a combination of columns.
         combined: bool,
+        /// Whether it is so of the central rows, and the fit has allowed for it.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_allowed_for: bool,
     },
     /// The values look like odds or hazard ratios, whose standard errors are those of their logarithms.
     LooksLikeRatios,
@@ -66,6 +69,9 @@ pub enum Warning {
     Rounded {
         /// The distance between neighbouring values.
         step: f64,
+        /// Whether the fit has counted the rounding as noise.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_allowed_for: bool,
         /// The column, from 0; `None` in 1-D.
         column: Option<usize>,
     },
@@ -147,14 +153,6 @@ pub enum Warning {
         /// How many rows are worth one independent row.
         design_effect: f64,
     },
-    /// The central rows spread less than the stated noise allows, and the fit has allowed for that.
-    #[non_exhaustive]
-    Overstated {
-        /// Their sd over the noise sd.
-        ratio: f64,
-        /// The column in which that is least, from 0; `None` in 1-D.
-        column: Option<usize>,
-    },
     /// The noise's bias and scale were learnt from the central rows, as was asked.
     #[non_exhaustive]
     EmpiricalNull {
@@ -221,6 +219,14 @@ impl fmt::Display for Warning {
                 "a combination of the columns spreads less than the stated noise alone would ({ratio:.2} times \
                  as much); drop any column that is computed from the others, or state the noise's correlations"
             ),
+            Self::SpreadBelowNoise { ratio, column, is_allowed_for: true, .. } => write!(
+                f,
+                "the central values{} spread less than the stated noise allows ({ratio:.2} times as much), so some or all of \
+                 the noise is overstated; the prior allows for that, but each row keeps its stated noise, and may be \
+                 shrunk too far; check the noise and its units, or if most true values are 0, learn an empirical null \
+                 (in the command, give --empirical-null)",
+                in_column(*column)
+            ),
             Self::SpreadBelowNoise { ratio, column, .. } => write!(
                 f,
                 "the values{} spread less than the stated noise alone would ({ratio:.2} times as much), so rows \
@@ -232,14 +238,6 @@ impl fmt::Display for Warning {
                 "neighbouring rows share their noise, as linked variants or duplicates do, and about {design_effect:.1} \
                  of them are worth one independent row; the prior is that much less certain, and a list of discoveries \
                  may hold many copies of one finding"
-            ),
-            Self::Overstated { ratio, column } => write!(
-                f,
-                "the central values{} spread less than the stated noise allows ({ratio:.2} times as much), so some or all of \
-                 the noise is overstated; the prior allows for that, but each row keeps its stated noise, and may be \
-                 shrunk too far; check the noise and its units, or if most true values are 0, learn an empirical null \
-                 (in the command, give --empirical-null)",
-                in_column(*column)
             ),
             Self::EmpiricalNull { bias, scale } => write!(
                 f,
@@ -320,10 +318,16 @@ impl fmt::Display for Warning {
                 "the rows were selected, which can fake or hide the effect of a covariate, so the covariates were not \
                  used; give all rows to use them",
             ),
-            Self::Rounded { step, column } => write!(
+            Self::Rounded { step, is_allowed_for: true, .. } => write!(
+                f,
+                "the values are rounded to steps of {step:.2e}, which is coarser than their noise, so step²/12 was added \
+                 to each noise variance; unrounded values would give shorter intervals"
+            ),
+            Self::Rounded { step, column, .. } => write!(
                 f,
                 "the values{} are rounded to steps of {step:.2e}, which is coarser than their noise, so the steps are \
-                 taken for real and intervals are too short; give unrounded values, or add step²/12 to the noise variance",
+                 taken for real and intervals are too short; give unrounded values, or add to each a random \
+                 number within half a step of 0, and add step²/6 to its noise variance",
                 in_column(*column)
             ),
             Self::Repeated { value, share, column } => write!(

@@ -13,6 +13,9 @@ pub struct ColumnFlags {
     /// Columns that together form one observation, such as x,y or 'y_*'; optional if only one is numeric
     #[arg(long, value_name = "A[,B…]", value_delimiter = ',')]
     pub value: Vec<String>,
+    /// Columns that measure one quantity, and may have gaps; they give both the value and its noise
+    #[arg(long, value_name = "A,B…", value_delimiter = ',')]
+    pub replicates: Vec<String>,
     /// Noise sd for all rows: one, or one for each value column; auto learns one for all cells of a wide table
     #[arg(long, value_name = "S[,S…]", value_delimiter = ',')]
     #[arg(value_parser = noise_sd, allow_negative_numbers = true)]
@@ -91,6 +94,7 @@ impl ColumnFlags {
             (Argument::DerivedSe, "--log10p", self.log10p.is_some()),
             (Argument::DerivedSe, "--ci", !self.ci.is_empty()),
             (Argument::DerivedSe, "--margin", self.margin.is_some()),
+            (Argument::Replicates, "--replicates", !self.replicates.is_empty()),
             (Argument::Df, "--df", self.df.is_some()),
             (Argument::Exposure, "--exposure", self.exposure.is_some()),
             (Argument::Trials, "--trials", self.trials.is_some()),

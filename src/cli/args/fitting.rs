@@ -17,7 +17,8 @@ pub struct Fitting {
     pub bandwidth: Option<f64>,
     /// A known prior, so that nothing is fitted: normal:MEAN,SD, or a JSON file of a Gaussian mixture
     #[arg(long, value_name = "P", conflicts_with_all = ["method", "bandwidth", "noise_trend", "by"])]
-    #[arg(conflicts_with_all = ["covariates", "df", "exposure", "trials", "weight", "empirical_null", "selected"])]
+    #[arg(conflicts_with_all = ["covariates", "df", "exposure", "trials", "replicates", "weight"])]
+    #[arg(conflicts_with_all = ["empirical_null", "selected"])]
     pub prior: Option<String>,
     /// Whether the prior of one column may depend on the standard error, or on the exposure or trials
     #[arg(long, value_name = "WHEN", default_value = "auto")]

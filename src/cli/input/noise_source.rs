@@ -14,7 +14,8 @@ use crate::cli::table::names::Finder;
 
 pub const NO_NOISE: &str = "say how noisy the values are, since that cannot be told from the data: --sigma S for one sd in \
                         all rows, --se COL for a column of standard errors, or one of --variance, --z, --p, \
-                            --log10p, --ci, --margin and --noise-cov; for counts, --exposure or --trials";
+                            --log10p, --ci, --margin and --noise-cov; for repeated measurements, --replicates; for counts, \
+                            --exposure or --trials";
 
 const TWO_ENDS: &str = "--ci takes two columns: LO,HI";
 
@@ -48,6 +49,7 @@ pub enum NoiseSource {
     },
     Exposure(Amount),
     Trials(Amount),
+    Replicates(Vec<String>),
 }
 
 impl NoiseSource {
@@ -85,6 +87,7 @@ impl NoiseSource {
             listed(&flags.variance).map(|columns| Self::Variance { columns, corr }),
             flags.exposure.as_deref().map(Amount::new).map(Self::Exposure),
             flags.trials.as_deref().map(Amount::new).map(Self::Trials),
+            listed(&flags.replicates).map(Self::Replicates),
             flags.z.clone().map(Self::Z),
             flags.p.clone().map(Self::P),
             flags.log10p.clone().map(Self::Log10P),
@@ -123,6 +126,7 @@ impl NoiseSource {
             Self::Margin { .. } => "--margin",
             Self::Exposure(_) => "--exposure",
             Self::Trials(_) => "--trials",
+            Self::Replicates(_) => "--replicates",
         }
     }
 
@@ -132,6 +136,7 @@ impl NoiseSource {
             Self::Se { columns, corr } | Self::Variance { columns, corr } => {
                 (*columns, *corr) = (finder.expand(columns, &[])?, finder.expand(corr, &[])?);
             }
+            Self::Replicates(columns) => *columns = finder.expand(columns, &[])?,
             Self::Ci { lower, upper, .. } => {
                 let mut ends = vec![lower.clone(), upper.clone()];
                 ends.dedup();
@@ -155,9 +160,13 @@ impl NoiseSource {
         if let Self::Exposure(size) | Self::Trials(size) = self { Some(size) } else { None }
     }
 
+    pub fn replicates(&self) -> Option<&[String]> {
+        if let Self::Replicates(columns) = self { Some(columns) } else { None }
+    }
+
     /// Whether each row has a standard error of its own, which may have been estimated.
     pub fn has_standard_errors(&self) -> bool {
-        self.size().is_none() && !self.columns().is_empty()
+        self.size().is_none() && self.replicates().is_none() && !self.columns().is_empty()
     }
 
     /// In the order in which they follow the values in a chunk.
@@ -171,6 +180,7 @@ impl NoiseSource {
                 vec![column]
             }
             Self::Ci { lower, upper, .. } => vec![lower, upper],
+            Self::Replicates(columns) => columns.iter().collect(),
             Self::Exposure(size) | Self::Trials(size) => size.column().into_iter().collect(),
         }
     }
@@ -224,7 +234,7 @@ impl NoiseSource {
     }
 
     pub fn is_derived_from_value(&self) -> bool {
-        matches!(self, Self::Z(_) | Self::P(_) | Self::Log10P(_) | Self::Ci { .. })
+        matches!(self, Self::Z(_) | Self::P(_) | Self::Log10P(_) | Self::Ci { .. } | Self::Replicates(_))
     }
 
     pub fn in_words(&self) -> String {
@@ -237,6 +247,7 @@ impl NoiseSource {
             Self::Variance { columns, corr } => with_correlations("variances", columns, corr),
             Self::Exposure(size) => format!("Poisson counts, with exposures {size}"),
             Self::Trials(size) => format!("successes, out of trials {size}"),
+            Self::Replicates(columns) => format!("from the replicates in {}", abridged(columns)),
             Self::P(p) => format!("standard errors from the p-values in {}", shown(p)),
             Self::Log10P(p) => format!("standard errors from −log₁₀ p in {}", shown(p)),
             Self::Z(z) => format!("standard errors from the z statistics in {}", shown(z)),

@@ -6,8 +6,8 @@ use std::ops::Range;
 use anyhow::{Result, anyhow};
 use tweedie::ndarray::{Array1, Array2, ArrayView2, Axis, CowArray, Ix1, Ix2, s};
 use tweedie::{
-    CountFamily, Error, Field, Noise, Rows, se_from_interval, se_from_interval_with_df, se_from_log10_p,
-    se_from_log10_p_with_df, se_from_z,
+    CountFamily, Error, Field, Noise, Replicates, Rows, se_from_interval, se_from_interval_with_df,
+    se_from_log10_p, se_from_log10_p_with_df, se_from_z,
 };
 
 use super::amount::Amount;
@@ -32,6 +32,9 @@ pub struct Observations<'a> {
 
 impl<'a> Observations<'a> {
     pub fn new(chunk: &'a Chunk, selection: &'a Selection) -> Result<Self> {
+        if selection.noise.replicates().is_some() {
+            return Self::of_replicates(chunk, selection);
+        }
         let dimensions = selection.value.len();
         let stated = chunk.numbers().split_at(Axis(1), selection.covariate_slot()).0;
         let (values, noise) = stated.split_at(Axis(1), dimensions);
@@ -68,6 +71,31 @@ impl<'a> Observations<'a> {
             df,
             sizes,
             combinations,
+            chunk,
+            selection,
+        })
+    }
+
+    fn of_replicates(chunk: &'a Chunk, selection: &'a Selection) -> Result<Self> {
+        let slots = 1..selection.covariate_slot();
+        let cells: CowArray<f64, Ix2> = match selection.log {
+            true => logarithms(chunk, slots, |x| x > 0.0)?.into(),
+            false => chunk.numbers().slice_move(s![.., slots]).into(),
+        };
+        let Replicates { mean, se, df, .. } = Replicates::of(cells.view()).map_err(|error| match error {
+            Error::Row { row, column, value, problem, .. } => {
+                anyhow!("{}: the value {value:?} {problem}", chunk.place(row as usize, 1 + column))
+            }
+            other => other.into(),
+        })?;
+        Ok(Self {
+            first_row: chunk.first_row,
+            values: mean.insert_axis(Axis(1)).into(),
+            shared_noise: None,
+            se: Some(se.insert_axis(Axis(1)).into()),
+            correlations: None,
+            df: Some(df.into()),
+            sizes: None,
             chunk,
             selection,
         })
@@ -138,7 +166,7 @@ fn standard_errors<'a>(
         None => se_from_log10_p(values[[row, 0]], minus_log10_p),
     };
     let se = match selection.noise {
-        NoiseSource::Exposure(_) | NoiseSource::Trials(_) => return Ok(None),
+        NoiseSource::Exposure(_) | NoiseSource::Trials(_) | NoiseSource::Replicates(_) => return Ok(None),
         NoiseSource::Sigma(_) | NoiseSource::UnknownSigma(_) | NoiseSource::NoiseCov(_) => return Ok(None),
         NoiseSource::Se { .. } => return Ok(Some(chunk.numbers().slice_move(s![.., stated]).into())),
         NoiseSource::Variance { .. } => converted(chunk, stated, |_, variance| {

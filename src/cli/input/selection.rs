@@ -130,6 +130,9 @@ impl Selection {
 
     /// Applies the rules on what goes together, to the flags and to what a model supplies in their place.
     fn check_flags(&self, flags: &ColumnFlags, columns: Option<usize>) -> Result<()> {
+        if self.noise.replicates().is_some() && !flags.value.is_empty() {
+            return Err(usage("--replicates gives the value, so it cannot be used with --value"));
+        }
         let mut offered = flags.offered();
         for (kind, flag, is_given) in &mut offered {
             *is_given |= match kind {
@@ -211,7 +214,8 @@ impl Selection {
     /// The columns by which a header is found.
     pub fn names(&self) -> Vec<String> {
         let by = self.by.iter().filter(|by| !by.contains(','));
-        self.value.iter().chain(self.noise_columns()).chain(by).chain(&self.weight).cloned().collect()
+        let value = self.value.iter().filter(|_| self.noise.replicates().is_none());
+        value.chain(self.noise_columns()).chain(by).chain(&self.weight).cloned().collect()
     }
 
     /// Finds the columns in `table` and picks them: the values, the noise's, and then the covariates.
@@ -229,6 +233,14 @@ impl Selection {
         let weights = finder.find_all(&self.weight)?;
         let patterns = (self.value.clone(), self.noise.paired_columns().cloned());
         self.noise.expand(&finder)?;
+        if let Some(names) = self.noise.replicates() {
+            let distinct = std::collections::BTreeSet::from_iter(finder.find_all(names)?).len();
+            if distinct < names.len() || (distinct < 2 && !self.is_of_model) {
+                return Err(usage("--replicates needs two or more columns, each named once"));
+            }
+            // It only holds the value's place in a chunk.
+            self.value = names[..1].to_vec();
+        }
         let taken = [finder.find_all(self.noise_columns())?, labels.clone(), weights.clone()].concat();
         self.value = finder.expand(&self.value, &taken)?;
         if let (([value], Some([noise])), Some(columns)) =
@@ -254,6 +266,9 @@ impl Selection {
             (self.noise, self.is_z_alone, noise) = (NoiseSource::Sigma(vec![1.0]), true, Vec::new());
         }
         self.value.iter_mut().for_each(|name| *name = name.trim().to_owned());
+        if self.noise.replicates().is_some() {
+            self.value = vec!["replicates".into()];
+        }
 
         if values.len() > MAX_DIMENSIONS {
             return Err(usage(format!(

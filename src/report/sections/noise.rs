@@ -25,6 +25,9 @@ pub fn section(evidence: &Evidence) -> Section {
         let finding = format!("Chance that a row is in the table unless {rule}");
         add(&finding, "The prior is that of all rows, before selection.", rule.others);
     }
+    if let Some(step) = found.rounding {
+        add("Step to which the values were rounded", "The rounding counts as more noise.", step);
+    }
     if let Some(null) = found.empirical_null {
         add("Bias of the empirical null, in standard errors", "It is taken off each value.", null.bias);
         add("Scale of the empirical null", "It multiplies each standard error.", null.scale);

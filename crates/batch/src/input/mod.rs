@@ -7,6 +7,7 @@ pub mod labels;
 pub mod noise;
 pub mod p_values;
 pub mod reader;
+pub mod replicates;
 pub mod rows;
 pub mod sampling;
 pub mod student;

@@ -162,7 +162,8 @@ impl<'a> Noise<'a> {
     /// For one value column: standard errors that were themselves estimated, each on at least 1 degree of freedom.
     ///
     /// The law of the true noise is learnt across the rows, and integrated over. A standard error of 0 is then
-    /// left out of the fit, but is not taken for exact. Each array has the shape (n) or (n, 1), or no axes if all
+    /// left out of the fit, but is not taken for exact. So is a single value, which has no standard error (NaN) and 0
+    /// degrees of freedom. Each array has the shape (n) or (n, 1), or no axes if all
     /// rows share its number.
     pub fn se_with_df<D: Dimension, E: Dimension>(
         se: ArrayView<'a, f64, D>,

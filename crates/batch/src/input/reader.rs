@@ -8,7 +8,7 @@ use tweedie_kde::data::counts::{CountFamily, LARGEST_COUNT};
 use tweedie_kde::data::points::{NoiseForm, Points, correlate};
 use tweedie_kde::data::{MAX_DENSE_DIMENSIONS, MAX_DIMENSIONS};
 use tweedie_kde::error::{Error, Field, Result};
-use tweedie_kde::noise::{EmpiricalNull, Unstated};
+use tweedie_kde::noise::{Correction, Unstated};
 use tweedie_kde::numeric::covariance::Covariance;
 use tweedie_kde::numeric::linalg::Matrix;
 use tweedie_kde::numeric::simd::triangle::{at, size};
@@ -37,7 +37,7 @@ pub struct Reader<'a> {
     /// If so, what to say of a gap.
     needs_complete_rows: Option<&'static str>,
     /// What corrects each row, and the form in which they state their noise.
-    null: Option<(EmpiricalNull, NoiseForm)>,
+    correction: Option<(Correction, NoiseForm)>,
 }
 
 enum OwnNoise<'a> {
@@ -159,7 +159,7 @@ impl<'a> Reader<'a> {
             covariates: &rows.covariates,
             weights: rows.weights.as_ref().map(|weights| weights.view()),
             first_row,
-            null: None,
+            correction: None,
             progress,
             needs_complete_rows: (d > MAX_DENSE_DIMENSIONS)
                 .then_some("is missing, but rows of more than 128 columns must be complete"),
@@ -234,10 +234,12 @@ impl<'a> Reader<'a> {
         self.weights.map_or(1.0, |weights| weights[row])
     }
 
-    /// Corrects the rows by an empirical null. Those that cannot have one are left for the model to refuse.
-    pub fn under(self, null: Option<EmpiricalNull>) -> Self {
-        match null.filter(|_| self.dimensions() == 1 && !matches!(self.form, NoiseForm::Counts(_))) {
-            Some(null) => Self { form: null.correct_form(&self.form), null: Some((null, self.form)), ..self },
+    /// Corrects the rows as a fit found they need. Those of another kind are left for the model to refuse.
+    pub fn under(self, correction: Option<Correction>) -> Self {
+        match correction.filter(|_| self.dimensions() == 1 && !matches!(self.form, NoiseForm::Counts(_))) {
+            Some(own) => {
+                Self { form: own.correct_form(&self.form), correction: Some((own, self.form)), ..self }
+            }
             None => self,
         }
     }
@@ -290,7 +292,8 @@ impl<'a> Reader<'a> {
     /// With a shared noise there are no standard errors.
     pub fn slices(&self, rows: Range<usize>) -> Option<(&[f64], &[f64])> {
         let values =
-            &self.values.as_slice().filter(|_| self.dimensions() == 1 && self.null.is_none())?[rows.clone()];
+            &self.values.as_slice().filter(|_| self.dimensions() == 1 && self.correction.is_none())?
+                [rows.clone()];
         match &self.own_noise {
             OwnNoise::None => Some((values, &[])),
             OwnNoise::Se(se, _) => Some((values, &se.as_slice()?[rows])),
@@ -327,9 +330,9 @@ impl<'a> Reader<'a> {
         rows: impl Iterator<Item = usize>,
         mut visit: impl FnMut(usize, &[f64], &[f64]),
     ) -> Result<()> {
-        let Some((null, stated)) = &self.null else { return self.read_as_stated(rows, visit) };
+        let Some((correction, stated)) = &self.correction else { return self.read_as_stated(rows, visit) };
         self.read_as_stated(rows, |row, values, noise| {
-            let (value, variance) = null.correct(values[0], stated.entry(0, 0, |at| noise[at]));
+            let (value, variance) = correction.correct(values[0], stated.entry(0, 0, |at| noise[at]));
             // Degrees of freedom follow the variance, and a shared noise has neither.
             visit(row, &[value], &[variance, noise.last().copied().unwrap_or_default()][..noise.len()]);
         })
@@ -364,9 +367,13 @@ impl<'a> Reader<'a> {
         }
         if let OwnNoise::Estimated([se, df]) = &self.own_noise {
             for row in rows {
-                let mut value = self.value(row, 0)?;
-                let variance = self.variance(row, 0, se[[row, 0]], &mut value)?;
-                // A sample of one has 0 degrees of freedom and no standard error, and is just missing.
+                let (mut value, se) = (self.value(row, 0)?, se[[row, 0]]);
+                if df[[row, 0]] == 0.0 && (se.is_nan() || se == 0.0) {
+                    // A sample of one, whose noise comes from the other rows.
+                    visit(row, &[value], &[0.0, 0.0]);
+                    continue;
+                }
+                let variance = self.variance(row, 0, se, &mut value)?;
                 let df = degrees_of_freedom(if value.is_nan() { 1.0 } else { df[[row, 0]] });
                 match df.map_err(|fault| refusal(row, fault))? {
                     df if df.is_nan() => visit(row, &[f64::NAN], &[1.0, 1.0]),
@@ -415,11 +422,14 @@ impl<'a> Reader<'a> {
         } else if se.is_nan() {
             *value = f64::NAN;
             Ok(1.0)
-        } else if se > LARGEST {
-            Ok(f64::INFINITY)
+        } else if se == f64::INFINITY {
+            Ok(se)
         } else {
-            let problem =
-                if se < 0.0 { "is negative" } else { "is smaller than the limit, 1e-60, and is not 0" };
+            let problem = match se {
+                ..0.0 => "is negative",
+                ..1.0 => "is smaller than the limit, 1e-60, and is not 0",
+                _ => "is larger than the limit, 1e60; for a value that says nothing, give inf",
+            };
             Err(Error::row(self.number(row), Field::Se, column, se, problem))
         }
     }
@@ -438,7 +448,7 @@ impl<'a> Reader<'a> {
                 }
                 OwnNoise::Covariances(covariances) => {
                     let given = covariances[[row, a, a]];
-                    let problem = "is a variance that is negative, or under 1e-120 and not 0";
+                    let problem = "is a variance that is negative, or outside the limits, 1e-120 to 1e120";
                     let refusal =
                         |_| Error::row(self.number(row), Field::Covariance, a * d + a, given, problem);
                     self.variance(row, a, given.abs().sqrt().copysign(given), value).map_err(refusal)?
@@ -502,7 +512,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-fn too_large(number: f64) -> &'static str {
+pub fn too_large(number: f64) -> &'static str {
     if number.is_infinite() { "is infinite" } else { "is larger than the limit, 1e60" }
 }
 

@@ -49,7 +49,11 @@ pub fn count_row(family: CountFamily, count: f64, size: f64) -> Result<(f64, [f6
 #[inline]
 pub fn degrees_of_freedom(df: f64) -> Result<f64, Fault> {
     match df {
-        _ if df < 1.0 => Err((Field::Df, df, "is below 1; a standard error needs at least 2 values")),
+        _ if df < 1.0 => Err((
+            Field::Df,
+            df,
+            "is below 1; a standard error needs at least 2 values, and a single value has 0 and none",
+        )),
         _ if df > LARGEST_DF => Ok(LARGEST_DF),
         _ => Ok(df),
     }

@@ -119,7 +119,7 @@ impl Model {
         let inferred = &self.info().inferred_noise;
         let reader =
             Reader::after(0, rows)?.completed(self.noise.as_deref(), inferred.correlation_matrix())?;
-        Ok(reader.under(inferred.empirical_null))
+        Ok(reader.under(inferred.correction()))
     }
 
     /// The number of coordinates in an observation.

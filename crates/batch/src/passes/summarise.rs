@@ -144,7 +144,7 @@ impl Summary {
             fit.warnings.retain(|warning| !inferred.explains(warning));
             fit.info.inferred_noise = inferred.clone();
         }
-        fit.warnings.extend(inferred.warnings(settings));
+        fit.warnings.extend(inferred.warnings(settings, &pooled.form));
         let noise = inferred.shared(&pooled.form);
         Ok(Model::with_covariates(settings.method, pooled.dimensions, noise, covariates.clone(), fit, groups))
     }

@@ -6,9 +6,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::data::points::{NoiseForm, Points, weighted_quantile};
 
-/// Values closer than this, in noise sds, are taken as equal; a summary keeps them to about 10⁻⁴.
-pub const TIE: f64 = 1e-3;
-
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Cell {
     pub count: f64,

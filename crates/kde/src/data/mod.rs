@@ -9,6 +9,7 @@ pub mod points;
 pub mod range;
 mod row_kinds;
 pub mod summary;
+pub mod ties;
 
 /// The most coordinates in one observation. Past 128, rows must be complete and share one diagonal noise.
 pub const MAX_DIMENSIONS: usize = 4096;

@@ -57,6 +57,12 @@ impl NoiseForm {
         }
     }
 
+    /// Whether a row is a sample of one. Its variance of 0 only stands in for one that the other rows must supply.
+    #[inline(always)]
+    pub fn is_single(&self, own: impl Fn(usize) -> f64) -> bool {
+        matches!(self, Self::Estimated) && own(1) == 0.0
+    }
+
     /// Whether the noise of each coordinate is independent of the others'.
     pub fn is_diagonal(&self) -> bool {
         self.shared().map_or(*self == Self::Diagonal, Covariance::is_diagonal)
@@ -157,7 +163,10 @@ impl Points {
     #[inline]
     pub fn kind(&self, row: usize, ceilings: &[f64]) -> RowKind {
         let coordinate = |(a, &ceiling)| (self.values.get(row, a), self.noise_entry(row, a, a), ceiling);
-        RowKind::of(ceilings.iter().enumerate().map(coordinate))
+        match RowKind::of(ceilings.iter().enumerate().map(coordinate)) {
+            RowKind::Exact if self.form.is_single(|at| self.noise.get(row, at)) => RowKind::Uninformative,
+            kind => kind,
+        }
     }
 
     pub fn count_kinds(&self, ceilings: &[f64], counts: &mut RowCounts) {

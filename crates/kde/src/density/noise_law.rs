@@ -40,7 +40,11 @@ pub struct DfTrend {
 }
 
 impl DfTrend {
+    /// No row of a fit is a sample of one, so such a row is given the noise of one member of the largest sample.
     pub fn log_factor(&self, df: f64) -> f64 {
+        if df == 0.0 {
+            return self.log_factor(self.range[1]) + self.range[1].ln_1p();
+        }
         if self.power == 0.0 { 0.0 } else { self.power * df.clamp(self.range[0], self.range[1]).ln_1p() }
     }
 }

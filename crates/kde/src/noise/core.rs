@@ -4,11 +4,12 @@
 //! s follows in closed form. It also turns any mixture of N(θ, 1) into one of at least the variance 1/(1 + 1/h²). So whatever
 //! the true values are, a core is never narrower than the noise.
 
-use crate::data::cells::{Cell, TIE};
+use crate::data::cells::Cell;
 use crate::data::summary::{Observations, Sampling};
+use crate::data::ties::TIE;
 
 /// Bins in a noise sd, and on each side of the centre, in which a pile of equal values is looked for.
-const BINS: (f64, usize) = (4.0, 16);
+const BINS: (f64, usize) = (4.0, 8);
 /// A pile's bin holds this many times the rows of any other.
 const PILE: f64 = 2.0;
 

@@ -3,11 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::core::{self, Core};
-use crate::data::cells::{self, Cell};
-use crate::data::points::{NoiseForm, Points};
-use crate::data::summary::{Observations, Sampling};
+use crate::data::cells;
+use crate::data::summary::Observations;
 use crate::error::{Error, Result};
-use crate::numeric::covariance::Covariance;
 
 /// With fewer independent rows, the scale is uncertain by more than a fifth.
 const FEWEST_ROWS: f64 = 30.0;
@@ -29,7 +27,6 @@ pub struct EmpiricalNull {
     pub scale: f64,
 }
 
-#[doc(hidden)]
 impl EmpiricalNull {
     /// `observations` are of one Gaussian column.
     pub(super) fn of(observations: &Observations) -> Result<Self> {
@@ -57,45 +54,7 @@ impl EmpiricalNull {
         })
     }
 
-    pub fn is_sound(&self) -> bool {
+    pub(super) fn is_sound(&self) -> bool {
         self.bias.abs() < LARGEST_SCALE && (LARGEST_SCALE.recip()..LARGEST_SCALE).contains(&self.scale)
-    }
-
-    /// A row's value and noise variance. One that is exact, or says nothing, stays so.
-    #[inline]
-    pub fn correct(&self, value: f64, variance: f64) -> (f64, f64) {
-        let bias = if variance.is_finite() { self.bias * variance.sqrt() } else { 0.0 };
-        (value - bias, variance * self.scale * self.scale)
-    }
-
-    pub fn correct_form(&self, form: &NoiseForm) -> NoiseForm {
-        let scaled = |noise: &Covariance| Covariance::diagonal(vec![self.correct(0.0, noise[(0, 0)]).1]);
-        form.shared().map_or_else(|| form.clone(), |noise| NoiseForm::Shared(scaled(noise)))
-    }
-
-    pub(super) fn correct_all(&self, observations: Observations) -> Observations {
-        let of_cell = |cell: &Cell| {
-            let (value, noise) = self.correct(cell.value, cell.noise);
-            Cell { value, noise, ..*cell }
-        };
-        let of_points = |points: &mut Points| {
-            let stated = std::mem::replace(points, points.select([]));
-            points.form = self.correct_form(&stated.form);
-            for row in 0..stated.len() {
-                let (cell, mut noise) = (of_cell(&stated.cell(row, 0)), stated.noise.row(row));
-                noise.iter_mut().take(1).for_each(|variance| *variance = cell.noise);
-                points.push(&[cell.value], &noise, cell.count);
-            }
-            points.covariates = stated.covariates;
-        };
-        let mut all = observations.rewritten(|cells| cells.iter().map(of_cell).collect(), of_points);
-        all.form = self.correct_form(&all.form);
-        all.typical_noise.iter_mut().chain(&mut all.informative_noise).for_each(|sd| *sd *= self.scale);
-        if let Sampling::Estimated(bands) = &mut all.sampling {
-            // Their values are logarithms of precisions.
-            let precisions = bands.iter_mut().flat_map(|band| &mut band.precisions.cells);
-            precisions.for_each(|cell| cell.value -= 2.0 * self.scale.ln());
-        }
-        all
     }
 }

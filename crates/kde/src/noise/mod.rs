@@ -3,16 +3,20 @@
 //! All of it comes before the fit, which sees only cells and their weights. So each change serves every kind of data.
 
 mod core;
+mod correction;
 mod correlation;
 pub mod dependence;
+mod dither;
 mod empirical_null;
 mod marchenko_pastur;
 mod null_covariance;
 mod overstated;
+mod rounding;
 mod selection;
 
 use std::borrow::Cow;
 
+pub use correction::Correction;
 pub use empirical_null::EmpiricalNull;
 use serde::{Deserialize, Serialize};
 
@@ -51,6 +55,8 @@ pub struct InferredNoise {
     pub selection: Option<Listing>,
     /// The noise's bias and scale, if they were asked for.
     pub empirical_null: Option<EmpiricalNull>,
+    /// The step to which the values were rounded, if that is coarser than their noise.
+    pub rounding: Option<f64>,
     /// The one noise sd of all cells, if it was given as unknown.
     pub sd: Option<f64>,
     /// The correlation matrix of every row's noise, if none was stated and the rows show one.
@@ -84,6 +90,9 @@ impl InferredNoise {
             return Ok((found, stated));
         }
         found.design_effect = dependence::design_effect(&runs.joined());
+        if !settings.empirical_null && matches!(settings.selection, Selection::Auto | Selection::None) {
+            found.rounding = rounding::step(&stated);
+        }
         let mut observations = found.corrected(stated);
         if unstated == Unstated::Correlation
             && settings.learn_correlation
@@ -93,8 +102,12 @@ impl InferredNoise {
             found.correlation = Some((0..learned.size()).map(|a| learned.row(a).to_vec()).collect());
         }
         if settings.empirical_null {
-            let null = EmpiricalNull::of(&observations)?;
-            return Ok((Self { empirical_null: Some(null), ..found }, null.correct_all(observations)));
+            found.empirical_null = Some(EmpiricalNull::of(&observations)?);
+            observations = found.correction().expect("there is a null").apply(observations);
+        }
+        // Steps of rounding would pass for edges, or for a narrow core.
+        if found.correction().is_some() {
+            return Ok((found, observations));
         }
         if !observations.cells.is_empty() {
             found.selection = selection::listing(&observations, settings.selection)?;
@@ -117,10 +130,15 @@ impl InferredNoise {
             observations = observations.correlated(&correlation);
         }
         observations.listing = self.selection;
-        match self.empirical_null {
-            Some(null) => null.correct_all(observations),
+        match self.correction() {
+            Some(correction) => correction.apply(observations),
             None => observations,
         }
+    }
+
+    pub fn correction(&self) -> Option<Correction> {
+        let of_null = |EmpiricalNull { bias, scale }| Correction { bias, scale, added_variance: 0.0 };
+        self.empirical_null.map(of_null).or(self.rounding.map(rounding::correction))
     }
 
     pub fn correlation_matrix(&self) -> Option<Matrix> {
@@ -139,23 +157,29 @@ impl InferredNoise {
 
     /// Corrected observations, as a prior is fitted to them.
     pub fn for_fitting<'a>(&self, corrected: &'a Observations) -> Cow<'a, Observations> {
-        match &self.overstated {
-            Some(ratios) => Cow::Owned(overstated::topped_up(corrected, ratios)),
-            None => Cow::Borrowed(corrected),
+        match (&self.overstated, self.rounding) {
+            (Some(ratios), _) => Cow::Owned(overstated::topped_up(corrected, ratios)),
+            (_, Some(step)) => Cow::Owned(rounding::blurred(corrected, step)),
+            _ => Cow::Borrowed(corrected),
         }
     }
 
     /// One for each finding. A rule of selection that was stated is none.
-    pub fn warnings(&self, settings: &Settings) -> Vec<Warning> {
+    pub fn warnings(&self, settings: &Settings, form: &NoiseForm) -> Vec<Warning> {
         let found_rule = self.selection.filter(|_| settings.selection == Selection::Auto);
         let overstated = self.overstated.as_ref().and_then(|ratios| {
             let (column, &ratio) = ratios.iter().enumerate().min_by(|x, y| x.1.total_cmp(y.1))?;
-            Some(Warning::Overstated { ratio, column: (ratios.len() > 1).then_some(column) })
+            let column = (ratios.len() > 1).then_some(column);
+            Some(match form {
+                NoiseForm::Counts(_) => Warning::Underdispersed { ratio },
+                _ => Warning::SpreadBelowNoise { ratio, column, combined: false, is_allowed_for: true },
+            })
         });
         let warnings = [
             self.design_effect.map(|design_effect| Warning::Dependent { design_effect }),
             overstated,
             found_rule.map(|rule| Warning::SelectionFound { rule }),
+            self.rounding.map(|step| Warning::Rounded { step, column: None, is_allowed_for: true }),
             self.sd.map(|sd| Warning::LearnedSd { sd }),
             self.correlation_matrix().as_ref().map(correlation::warning),
             self.empirical_null.map(|EmpiricalNull { bias, scale }| Warning::EmpiricalNull { bias, scale }),
@@ -192,6 +216,8 @@ impl InferredNoise {
                 && self.correlation_matrix().is_none_or(correlation::is_sound),
             "its learned noise correlation is no correlation matrix of its columns",
         )?;
+        let is_step = |step: f64| dimensions == 1 && (1e-60..=1e60).contains(&step);
+        require(self.rounding.is_none_or(is_step), "its step of rounding is out of range")?;
         let is_sound = self.empirical_null.is_none_or(|null| dimensions == 1 && null.is_sound());
         require(is_sound, "its empirical null is out of range")
     }

@@ -4,13 +4,12 @@
 //! that point's sign. So the prior is fitted to values whose noise has been topped up to what was stated. Rows are still
 //! denoised with their stated noise, since often only some errors are too large.
 
-use statrs::function::erf::erf_inv;
-
 use super::core::{self, Core};
+use super::dither;
 use crate::data::MAX_DENSE_DIMENSIONS;
-use crate::data::cells::{self, Cell, Pooling};
-use crate::data::points::Points;
+use crate::data::cells::{self, Cell};
 use crate::data::summary::{Observations, Sampling};
+use crate::data::ties::rounding_step;
 
 /// The windows, in stated noise sds. A narrow one sees past many effects, and a wide one needs fewer rows.
 const WIDTHS: [f64; 3] = [0.75, 2.0, 8.0];
@@ -21,15 +20,14 @@ const WIDEST_CORE: f64 = 0.95;
 /// An edge, as selection makes, also narrows the rows, but skews them by more than this share of ln of the narrowing,
 /// or of 1 if that is less.
 const EDGE_SKEWNESS: f64 = 0.7;
+/// Rows beyond an edge spread by more than this, in noise sds, unless it lies very far out.
+const NARROWEST_EDGE: f64 = 0.2;
 /// The true noise may be anything below the core's, so this share of the core's variance is left to the prior.
 const LEFT_TO_PRIOR: f64 = 0.1;
 /// The values that are looked at, in all columns together.
 const MOST_VALUES: usize = 1 << 17;
 /// Counts are judged only if all but this share have enough events for their link to be nearly normal.
 const FEW_EVENTS_SHARE: f64 = 0.05;
-/// The added noise takes this many values on each side of 0, half its sd apart.
-const NODES: i32 = 6;
-const POOLING: Pooling = Pooling { width: 0.125, bands_per_octave: 16.0, most: usize::MAX };
 
 /// For each column, the sd of its core over the stated noise sd, or 1; `None` if no core is too narrow.
 pub fn ratios(observations: &Observations) -> Option<Vec<f64>> {
@@ -41,10 +39,16 @@ pub fn ratios(observations: &Observations) -> Option<Vec<f64>> {
         _ => d == 1 || (d <= MAX_DENSE_DIMENSIONS && observations.form.is_diagonal()),
     };
     let ratio = |a| {
-        let cells = observations.column(a, MOST_VALUES / d);
+        let mut cells = observations.column(a, MOST_VALUES / d);
         let scores = core::scores(observations, &cells, cells::quantile(&cells, 0.5, |cell| cell.value));
         // Of many columns, one is narrowest by chance.
-        narrowest_core(&core::without_pile(scores, 0.0), (SIGNIFICANT.powi(2) + 2.0 * (d as f64).ln()).sqrt())
+        let significant = (SIGNIFICANT.powi(2) + 2.0 * (d as f64).ln()).sqrt();
+        let ratio = narrowest_core(&core::without_pile(scores, 0.0), significant);
+        if ratio == 1.0 {
+            return ratio;
+        }
+        cells.sort_unstable_by(|x, y| x.value.total_cmp(&y.value));
+        if rounding_step(&cells).is_some() { 1.0 } else { ratio }
     };
     can_be_topped_up
         .then(|| (0..d).map(ratio).collect::<Vec<_>>())
@@ -60,7 +64,7 @@ fn narrowest_core(scores: &[Cell], significant: f64) -> f64 {
         let error = core::relative_error(width, core.rows - 1.0) / 3.0;
         let is_shown = narrowing.cbrt() < 1.0 - error * error - significant * error;
         let is_edge =
-            core.skewness.abs() > EDGE_SKEWNESS * (-narrowing.ln()).min(1.0) && core.sd > width / 8.0;
+            core.skewness.abs() > EDGE_SKEWNESS * (-narrowing.ln()).min(1.0) && core.sd > NARROWEST_EDGE;
         (is_shown && !is_edge && core.sd < WIDEST_CORE).then_some(core.sd)
     };
     WIDTHS.iter().filter_map(too_narrow).fold(1.0, f64::min)
@@ -68,36 +72,8 @@ fn narrowest_core(scores: &[Cell], significant: f64) -> f64 {
 
 /// The observations with the noise added that each column lacks.
 pub fn topped_up(observations: &Observations, ratios: &[f64]) -> Observations {
-    let lacking = |ratio: &f64| if *ratio < 1.0 { 1.0 - (1.0 - LEFT_TO_PRIOR) * ratio * ratio } else { 0.0 };
-    let lacking: Vec<f64> = ratios.iter().map(lacking).collect();
-    let nodes = (-NODES..=NODES).map(|node| f64::from(node) / 2.0).map(|z| (z, (-z * z / 2.0).exp()));
-    let [total, squares] =
-        [0, 2].map(|power| nodes.clone().map(|(z, weight)| weight * z.powi(power)).sum::<f64>());
-    let spread = |cell: Cell| {
-        let sd = (lacking[0] * core::noise_variance(observations, &cell) * total / squares).sqrt();
-        nodes.clone().map(move |(z, weight)| Cell {
-            value: cell.value + z * sd,
-            count: cell.count * weight / total,
-            ..cell
-        })
-    };
-    let of_cells = |cells: &[Cell]| {
-        POOLING.apply(&POOLING.apply(cells).into_iter().flat_map(spread).collect::<Vec<_>>())
-    };
-    observations.clone().rewritten(of_cells, |points| {
-        lacking.iter().enumerate().for_each(|(a, &lacking)| jitter(points, a, lacking));
+    dither::apply(observations, |a, cell| match ratios[a] {
+        1.0 => 0.0,
+        ratio => (1.0 - (1.0 - LEFT_TO_PRIOR) * ratio * ratio) * core::noise_variance(observations, cell),
     })
-}
-
-/// Adds this share of its noise variance to coordinate a, by fixed points that follow the rows' ranks, so that the result
-/// depends on neither their order nor their units.
-fn jitter(points: &mut Points, a: usize, share: f64) {
-    let mut rows: Vec<usize> = points.observed(a).collect();
-    rows.sort_by(|&x, &y| points.values.get(x, a).total_cmp(&points.values.get(y, a)));
-    let golden_ratio = 5f64.sqrt().midpoint(1.0);
-    for (rank, row) in rows.into_iter().enumerate() {
-        let level = (0.5 + rank as f64 * golden_ratio).fract();
-        let step = (2.0 * share * points.noise_entry(row, a, a)).sqrt() * erf_inv(2.0 * level - 1.0);
-        points.values.set(row, a, points.values.get(row, a) + step);
-    }
 }

@@ -30,7 +30,12 @@ pub fn below_noise(observations: &Observations) -> Option<Warning> {
     for a in 0..d {
         let ratio = (squares[a] / counts[a]).sqrt();
         if ratio < least(1.0 + (d as f64).ln() / 6.0, counts[a]) {
-            return Some(Warning::SpreadBelowNoise { ratio, column: (d > 1).then_some(a), combined: false });
+            return Some(Warning::SpreadBelowNoise {
+                ratio,
+                column: (d > 1).then_some(a),
+                combined: false,
+                is_allowed_for: false,
+            });
         }
     }
     let fewest = counts.iter().copied().fold(rows, f64::min);
@@ -44,6 +49,7 @@ pub fn below_noise(observations: &Observations) -> Option<Warning> {
         ratio,
         column: None,
         combined: true,
+        is_allowed_for: false,
     })
 }
 

@@ -2,7 +2,8 @@
 
 use super::Warning;
 use crate::data::summary::Observations;
-use crate::data::summary::cells::{self, Cell, TIE};
+use crate::data::summary::cells::{self, Cell};
+use crate::data::ties::{rounding_step, ties};
 
 /// The cells that are looked at, of all columns together, and the rows however many columns there are.
 const MOST_CELLS: usize = 1 << 15;
@@ -12,8 +13,6 @@ const THRESHOLDS: std::ops::Range<f64> = 1.25..7.2;
 /// Within half a noise sd of the least |z| lie at least this many selected rows, and this share of all.
 /// The tail of a normal law holds about 3.
 const PILE: (f64, f64) = (12.0, 0.1);
-/// Rounding to this many noise sds adds a fifth to the noise variance.
-const COARSE_STEP: f64 = 1.5;
 /// Bins in a noise sd, and on each side of a value, for the count of its neighbours.
 const BINS: (f64, usize) = (4.0, 8);
 
@@ -25,7 +24,8 @@ pub fn about(observations: &Observations) -> Vec<Warning> {
         let column = (d > 1).then_some(a);
         let mut cells = observations.column(a, (MOST_CELLS / d).max(FEWEST_ROWS));
         cells.sort_unstable_by(|x, y| x.value.total_cmp(&y.value));
-        let rounded = || rounding_step(&cells).map(|step| Warning::Rounded { step, column });
+        let rounded =
+            || rounding_step(&cells).map(|step| Warning::Rounded { step, column, is_allowed_for: false });
         let repeated =
             || repeated_value(&cells).map(|(value, share)| Warning::Repeated { value, share, column });
         warnings[0] = warnings[0]
@@ -42,28 +42,6 @@ fn selection_threshold(cells: &[Cell]) -> Option<f64> {
     let least = cells.iter().map(z).reduce(f64::min)?;
     let pile: f64 = cells.iter().filter(|cell| z(cell) < least + 0.5).map(|cell| cell.count).sum();
     (THRESHOLDS.contains(&least) && pile >= PILE.0.max(PILE.1 * cells::total(cells))).then_some(least)
-}
-
-/// Runs of sorted cells whose values are equal.
-fn ties(cells: &[Cell]) -> impl Iterator<Item = &[Cell]> {
-    let is_sharp = |cell: &Cell| cell.spread <= TIE * TIE * cell.noise;
-    cells
-        .chunk_by(move |x, y| {
-            is_sharp(x) && is_sharp(y) && (y.value - x.value).powi(2) <= TIE * TIE * x.noise.max(y.noise)
-        })
-        .filter(move |run| is_sharp(&run[0]) && cells::total(run) > 1.5)
-}
-
-/// The usual distance between neighbouring values, if most rows share theirs and it is coarse.
-fn rounding_step(cells: &[Cell]) -> Option<f64> {
-    let (values, rows): (Vec<f64>, Vec<f64>) =
-        ties(cells).map(|run| (run[0].value, cells::total(run))).unzip();
-    if values.len() < 2 || rows.iter().sum::<f64>() < (0.8 * cells::total(cells)).max(20.0) {
-        return None;
-    }
-    let step = values.windows(2).map(|pair| pair[1] - pair[0]).fold(f64::MAX, f64::min);
-    (step * step >= COARSE_STEP * COARSE_STEP * cells::quantile(cells, 0.5, |cell| cell.noise))
-        .then_some(step)
 }
 
 /// A value that far more rows have than its neighbours, and their share of all rows.

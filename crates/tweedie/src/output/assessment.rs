@@ -51,6 +51,8 @@ pub struct Totals {
     added: f64,
     /// The cells that are hardly moved although they are shrunk, since they lie near a mode of p.
     central: f64,
+    /// Whether the standard errors were estimated.
+    is_estimated: bool,
 }
 
 impl Totals {
@@ -78,6 +80,7 @@ impl Totals {
                 }
             }
         }
+        self.is_estimated |= points.form == NoiseForm::Estimated;
         self.added += block.projected.iter().map(|&(row, added)| points.weight(row) * added).sum::<f64>();
     }
 
@@ -90,6 +93,7 @@ impl Totals {
         self.moved += other.moved;
         self.added += other.added;
         self.central += other.central;
+        self.is_estimated |= other.is_estimated;
     }
 
     /// If Stein's estimate is out of bounds. Its standard error is rough: a squared normal error has the variance 2σ⁴.
@@ -107,11 +111,14 @@ impl Totals {
     /// Stein's estimate is |mean − y|² + 2 tr(Σ ∂mean/∂y) − tr Σ, and Σ ∂mean/∂y is Σ + ΣHΣ as it
     /// was before any projection.
     pub fn assessment(&self) -> Option<Assessment> {
-        let stein = self.moved + 2.0 * (self.variance - self.added) - self.noise;
+        // Where the model expects more noise than was stated, its posterior variances are too large by as much.
+        let excess =
+            if self.is_estimated { ((self.moved + self.variance) / self.noise).max(1.0) } else { 1.0 };
+        let stein = self.moved + 2.0 * (self.variance - self.added) / excess - self.noise;
         (self.rows > 0.0 && (self.log_density + stein).is_finite()).then(|| Assessment {
             log_likelihood: self.log_density / self.rows,
             error_before: self.noise / self.rows,
-            posterior_variance: self.variance / self.rows,
+            posterior_variance: self.variance / excess / self.rows,
             stein_estimate: stein / self.rows,
         })
     }

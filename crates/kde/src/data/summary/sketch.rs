@@ -130,7 +130,11 @@ impl Sketch {
     pub fn add(&mut self, row: u64, values: &[f64], noise: &[f64], weight: f64) {
         let variance = |a| self.form.entry(a, a, |position| noise[position]);
         let kind = RowKind::of(values.iter().enumerate().map(|(a, &value)| (value, variance(a), f64::MAX)));
-        let kind = if kind == RowKind::Usable && weight == 0.0 { RowKind::Uninformative } else { kind };
+        let kind = match kind {
+            RowKind::Usable if weight == 0.0 => RowKind::Uninformative,
+            RowKind::Exact if self.form.is_single(|at| noise[at]) => RowKind::Uninformative,
+            kind => kind,
+        };
         self.counts.add(kind, 1);
         if matches!(self.form, NoiseForm::Diagonal | NoiseForm::Full) {
             self.zero_rows +=

@@ -3,6 +3,7 @@
 mod covariates;
 mod laws;
 mod problem;
+mod real_noise;
 mod sampling;
 mod verdict;
 

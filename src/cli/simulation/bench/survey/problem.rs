@@ -9,7 +9,7 @@ use tweedie::{CountFamily, Rows};
 
 use super::covariates::{self, Design};
 use super::laws::{self, log_uniform, normal, one_of};
-use super::sampling;
+use super::{real_noise, sampling};
 use crate::cli::simulation::draw::{Covariates, Draw, Stated};
 
 /// A kind's place in this list seeds its problems, so new kinds go last.
@@ -40,6 +40,12 @@ pub enum Kind {
     Covariates,
     /// Covariates beside true values that are all 0
     NullCovariates,
+    /// One column, whose neighbouring rows share their noise
+    Dependent,
+    /// One column, whose noise has a slight bias, and may be overstated
+    Biased,
+    /// One column, of rows that were selected for significance
+    Selected,
 }
 
 pub struct Problem {
@@ -90,6 +96,14 @@ impl Problem {
             Kind::Poisson | Kind::Binomial => {
                 let family = if kind == Kind::Poisson { CountFamily::Poisson } else { CountFamily::Binomial };
                 let (draw, description) = sampling::counts(rng, family, rows, None);
+                return Self::new(draw, &description, codes, design);
+            }
+            Kind::Dependent | Kind::Biased | Kind::Selected => {
+                let (draw, description) = match kind {
+                    Kind::Dependent => real_noise::dependent(rng, rows),
+                    Kind::Biased => real_noise::biased(rng, rows),
+                    _ => real_noise::selected(rng, rows),
+                };
                 return Self::new(draw, &description, codes, design);
             }
             Kind::Covariates if rng.random_bool(0.3) => {
