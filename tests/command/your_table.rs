@@ -80,10 +80,10 @@ fn check(
 
 #[test]
 fn deseq2() {
-    let header = r#""","baseMean","log2FoldChange","lfcSE","stat","pvalue","padj""#;
+    let header = r#""","baseMean","log2FoldChange","lfcSE","stat","pvalue","padj","p_t""#;
     let rows = draw(|rng| Row::effect(0.3, rng));
     check("DESeq2", (&["deseq2.csv"], header), "log2FoldChange", &rows, |id, row| {
-        format!("\"g{id}\",73.4,{},{},{},{:e},NA", row.y, row.se, row.z(), row.p())
+        format!("\"g{id}\",73.4,{},{},{},1e-9,NA,{:e}", row.y, row.se, row.z(), row.p())
     });
 }
 

@@ -4,6 +4,8 @@
 //! that point's sign. So the prior is fitted to values whose noise has been topped up to what was stated. Rows are still
 //! denoised with their stated noise, since often only some errors are too large.
 
+use rayon::prelude::*;
+
 use super::core::{self, Core};
 use super::dither;
 use crate::data::MAX_DENSE_DIMENSIONS;
@@ -25,7 +27,7 @@ const NARROWEST_EDGE: f64 = 0.2;
 /// The true noise may be anything below the core's, so this share of the core's variance is left to the prior.
 const LEFT_TO_PRIOR: f64 = 0.1;
 /// The values that are looked at, in all columns together.
-const MOST_VALUES: usize = 1 << 17;
+const MOST_VALUES: usize = 1 << 16;
 /// Counts are judged only if all but this share have enough events for their link to be nearly normal.
 const FEW_EVENTS_SHARE: f64 = 0.05;
 
@@ -51,7 +53,7 @@ pub fn ratios(observations: &Observations) -> Option<Vec<f64>> {
         if rounding_step(&cells).is_some() { 1.0 } else { ratio }
     };
     can_be_topped_up
-        .then(|| (0..d).map(ratio).collect::<Vec<_>>())
+        .then(|| (0..d).into_par_iter().map(ratio).collect::<Vec<_>>())
         .filter(|all| all.iter().any(|&ratio| ratio < 1.0))
 }
 
