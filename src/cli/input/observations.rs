@@ -96,6 +96,7 @@ impl<'a> Observations<'a> {
             correlations: None,
             df: Some(df.into()),
             sizes: None,
+            combinations: (selection.group_columns > 1).then(|| combinations(chunk, selection.group_columns)),
             chunk,
             selection,
         })

@@ -4,9 +4,10 @@
 //! sd. So a row that is within δ of the last, or beyond it, falls within with a chance of at most 1 − exp(−λδ).
 
 use super::{Stretch, rows_below};
-use crate::data::cells::{self, Cell, TIE};
+use crate::data::cells::{self, Cell};
 use crate::data::listing::{Listing, Side};
 use crate::data::points::weighted_quantile;
+use crate::data::ties::TIE;
 
 /// The distances δ that are tried, in noise sds.
 const WINDOWS: [f64; 4] = [0.1, 0.2, 0.4, 0.8];
