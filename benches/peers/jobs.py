@@ -98,7 +98,7 @@ class Jobs:
         table(f"Effects across tissues, {len(problem.y):,} rows", HONEST, JUDGED, lines)
 
     def correlated(self) -> None:
-        rows, rscript = self.rows(10_000), self.options.rscripts.get("mashr")
+        rows, rscript = self.rows(2_000), self.options.rscripts.get("mashr")
         peers = [
             (f"mashr, {how}", "in_r", {"rscript": rscript, "method": method})
             for how, method in [("from null rows", "mashr_simple"), ("by EM", "mashr_em")]

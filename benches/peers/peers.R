@@ -29,8 +29,8 @@ mash_results <- function(data, covariances = mash_covariances(data)) {
 }
 
 # False calls are compared, so this keeps the penalty towards zero.
-ash_with_signs <- function(y, se) {
-  ashr::ash(y, se, mixcompdist = "normal", outputlevel = c(moments, "lfsr", "fitted_g", "data"))
+ash_with_signs <- function(y, se, also = NULL) {
+  ashr::ash(y, se, mixcompdist = "normal", outputlevel = c(moments, "lfsr", also))
 }
 
 methods <- list(
@@ -40,7 +40,7 @@ methods <- list(
   },
   ashr_signs = function(y, se) ash_with_signs(y, se)$result[c(moments, "lfsr")],
   ashr_intervals = function(y, se) {
-    fit <- ash_with_signs(y, se)
+    fit <- ash_with_signs(y, se, also = c("NegativeProb", "PositiveProb", "lfdr", "fitted_g", "data"))
     c(fit$result[c(moments, "lfsr")], list(ashr::ashci(fit, level = 0.9, trace = FALSE)))
   },
   # NUMBER is the degrees of freedom. It gives the moderated se, and their degrees of freedom.

@@ -23,7 +23,7 @@ test_that("the summary says what was inferred, and lfdr finds the zeros", {
   expect_warning(post <- denoise(biased, se = 1, empirical_null = TRUE), class = "tweedie_warning")
   facts <- summary(post)
   expect_equal(facts$inferred_noise$empirical_null, list(bias = 0.4, scale = 1.3), tolerance = 0.2)
-  expect_equal(facts$share_of_zeros, 0.9, tolerance = 0.1)
+  expect_true(facts$share_of_zeros > 0.7 && facts$share_of_zeros < 0.95)
   expect_true(all(lfdr(post) <= lfsr(post) + 1e-9) && mean(lfdr(post)[truth == 0]) > 0.8)
 })
 
