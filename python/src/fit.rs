@@ -1,10 +1,10 @@
 //! Fitting: in one call, or in steps that can run on different machines.
 
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use tweedie::{Estimator, Summary};
 
+use crate::error::to_python;
 use crate::model::Model;
 use crate::rows::Rows;
 use crate::threads;
@@ -14,15 +14,17 @@ pub struct Settings {
     method: String,
     bandwidth: Option<f64>,
     noise_trend: bool,
+    selected: String,
     empirical_null: bool,
     seed: u64,
 }
 
 impl Settings {
     fn estimator(&self) -> PyResult<Estimator> {
-        let method = self.method.parse().map_err(|error| PyValueError::new_err(format!("{error}")))?;
+        let method = self.method.parse().map_err(to_python)?;
         let estimator = Estimator::new(method)
             .noise_trend(self.noise_trend)
+            .selected(self.selected.parse().map_err(to_python)?)
             .empirical_null(self.empirical_null)
             .seed(self.seed);
         Ok(match self.bandwidth {

@@ -30,7 +30,7 @@ mod _native {
         request::{contrast_name, expand_emit},
         rows::{check_arguments, is_reordered},
         score::from_score,
-        standard_errors::{se_from_interval, se_from_p, se_from_z},
+        standard_errors::{replicates, se_from_interval, se_from_p, se_from_z},
         svalues::{merge_sign_rates, sign_rates, svalues},
         tally::{merge_tallies, read_tally},
     };

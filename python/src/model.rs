@@ -51,7 +51,11 @@ impl Model {
     /// With a record of what later rows need: the names of several columns, and a stated correlation.
     fn remembering(&self, names: Vec<String>, assumptions: Assumptions<'_>) -> Self {
         let model = assumptions.correlation().saved_in(self.0.clone());
-        Self(if names.len() > 1 { with_column_names(model, &names) } else { model })
+        Self(if names.len() > 1 && names.len() == self.0.dimensions() {
+            with_column_names(model, &names)
+        } else {
+            model
+        })
     }
 
     /// Each one's name, and whether it is labels.

@@ -125,7 +125,9 @@ impl Rows<'_> {
             (None, None) => self.assumptions.is_sigma_unknown.then(tweedie::Noise::unknown),
         };
         noise.ok_or_else(|| {
-            PyValueError::new_err("give the noise as sigma or cov, or for counts as exposure or trials")
+            PyValueError::new_err(
+                "give the noise as sigma or cov; for counts, as exposure or trials; or say replicates=True",
+            )
         })
     }
 

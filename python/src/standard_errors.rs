@@ -1,9 +1,12 @@
 //! Standard errors from what a table reports instead. All the arrays of a call have one length.
 
 use numpy::ndarray::Zip;
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use tweedie::{Error, Replicates};
+
+use crate::error::to_python;
 
 type Given<'py> = PyReadonlyArray1<'py, f64>;
 type Vector<'py> = Bound<'py, PyArray1<f64>>;
@@ -28,11 +31,23 @@ pub fn se_from_interval<'py>(
     level: f64,
     df: Option<Given<'py>>,
 ) -> PyResult<Vector<'py>> {
-    let per_width = tweedie::se_from_interval(0.0, 1.0, level).map_err(crate::error::to_python)?;
+    let per_width = tweedie::se_from_interval(0.0, 1.0, level).map_err(to_python)?;
     each_entry(lower, upper, df, |lower, upper, df| match df {
         Some(df) => tweedie::se_from_interval_with_df(lower, upper, level, df),
         None => Ok((upper - lower) * per_width),
     })
+}
+
+/// Each row's mean, standard error and degrees of freedom, from its repeated measurements.
+#[pyfunction]
+pub fn replicates<'py>(cells: PyReadonlyArray2<'py, f64>, first_row: u64) -> PyResult<[Vector<'py>; 3]> {
+    let Replicates { mean, se, df, .. } = Replicates::of(cells.as_array()).map_err(|mut error| {
+        if let Error::Row { row, .. } = &mut error {
+            *row += first_row;
+        }
+        to_python(error)
+    })?;
+    Ok([mean, se, df].map(|column| column.into_pyarray(cells.py())))
 }
 
 fn each_entry<'py>(

@@ -18,6 +18,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::tweedie_eb.TweedieWarning")
 
 N = 2_000
 MATRIX = np.full((3, 3), 0.5) + 0.5 * np.eye(3)
+REPLICATES = ["r0", "r1", "r2"]
 ARMS, ARM_ERRORS, WIDE = ["a", "b", "c"], ["sa", "sb", "sc"], [f"x{j}" for j in range(24)]
 
 
@@ -28,7 +29,11 @@ def table():
     se = rng.uniform(0.8, 1.2, (N, 3))
     arms = truth + se * rng.multivariate_normal(np.zeros(3), MATRIX, N)
     wide = rng.normal(rng.normal(size=(N, 2)) @ rng.normal(size=(2, 24)), 0.3)
-    return pd.DataFrame(np.hstack([arms, se, wide]), columns=ARMS + ARM_ERRORS + WIDE).assign(
+    replicates = np.where(rng.random((N, 3)) < [0, 0.2, 0.2], np.nan, rng.normal(truth[:, :1], 1, (N, 3)))
+    candidates = rng.normal(0, 1.6, 10 * N)
+    names = ARMS + ARM_ERRORS + WIDE + REPLICATES
+    return pd.DataFrame(np.hstack([arms, se, wide, replicates]), columns=names).assign(
+        winners=candidates[abs(candidates) > 2][:N],
         biased=0.3 + 1.4 * arms[:, 0] / se[:, 0],
         gaps=np.where(np.arange(N) % 50 == 0, np.nan, arms[:, 0]),
         w=rng.choice([0, 0.5, 1, 3], N),
@@ -67,6 +72,10 @@ CASES = {
         {"sigma": columns(ARM_ERRORS), "corr": MATRIX},
     ),
     "a matrix and one sd": (ARMS, "--sigma 1 --noise-corr matrix.txt", {"sigma": 1, "corr": MATRIX}),
+    "replicates": (REPLICATES, "--replicates r0,r1,r2", {"replicates": True}),
+    "a stated selection": ("winners", "--sigma 1 --selected |z|>2", {"sigma": 1, "selected": "|z|>2"}),
+    "a selection that is found": ("winners", "--sigma 1", {"sigma": 1}),
+    "no selection": ("winners", "--sigma 1 --selected none", {"sigma": 1, "selected": "none"}),
     "a learned sd": (WIDE, "--sigma auto", {"sigma": "auto"}),
 }
 OF_THE_FIT = {"weights", "empirical_null", "noise_trend", "selected"}
@@ -80,8 +89,9 @@ def resolved(arguments, table, without=()):
 def test_the_command_agrees(values, flags, arguments, table, command):
     table.to_parquet("in.parquet")
     np.savetxt("matrix.txt", MATRIX)
-    rows = f"in.parquet --value {values if isinstance(values, str) else ','.join(values)} {flags}"
-    command(f"denoise {rows} -o out.parquet --summary summary.json")
+    if "replicates" not in arguments:
+        flags += f" --value {values if isinstance(values, str) else ','.join(values)}"
+    command(f"denoise in.parquet {flags} -o out.parquet --summary summary.json")
     post = tw.denoise(table[values], **resolved(arguments, table))
     frame = post.to_frame()
     assert frame.notna().all(axis=None)
@@ -154,6 +164,18 @@ def test_every_way_to_give_several_columns_of_groups(table):
     for by in [both, pl.from_pandas(both), both.to_numpy(), dict(both), [table["site"], table["year"]]]:
         groups = tw.fit(table["a"], sigma=1, by=by, method="gaussian").groups
         assert sorted(groups) == ["north, 2020", "north, 2021", "south, 2020", "south, 2021"]
+    with_commas = {"a": ["x, y", "x"] * 20, "b": ["z", "y, z"] * 20}
+    groups = tw.fit(table["a"][:40], sigma=1, by=with_commas, method="gaussian").groups
+    assert sorted(groups) == ["x, y\\, z", "x\\, y, z"]
+
+
+def test_replicates_are_means_with_estimated_errors(table):
+    cells = table[REPLICATES]
+    post = tw.denoise(cells, replicates=True)
+    by_hand = tw.denoise(cells.mean(axis=1), sigma=cells.sem(axis=1), df=cells.count(axis=1) - 1)
+    assert_allclose(post.mean, by_hand.mean, atol=1e-3)
+    assert list(post.to_frame().columns) == ["replicates_post_mean", "replicates_post_sd"]
+    assert post.model.columns is None
 
 
 Y = np.arange(12.0).reshape(4, 3)
@@ -173,7 +195,11 @@ Y = np.arange(12.0).reshape(4, 3)
         (Y, {"sigma": 1, "empirical_null": True}, "empirical null is not for several"),
         (Y, {"sigma": 1, "fill": True}, "^fill is for one value column"),
         (Y[:, 0], {"sigma": 1, "fill": "yes"}, "^fill must be True or False"),
-        (Y[:2], {"sigma": 1, "by": {"a": ["x, y", "x"], "b": ["z", "y, z"]}}, "one label, 'x, y, z'"),
+        (Y[:, 0], {"sigma": 1, "selected": "p<0.05"}, "not a rule of selection"),
+        (Y[:, 0], {"sigma": 1, "selected": Y[:, 0] > 1}, "^selected must be a rule"),
+        (Y, {"sigma": 1, "replicates": True}, "as sigma or as replicates, not both"),
+        (Y[:, 0], {"replicates": True}, "^replicates needs a y with a column for each"),
+        (np.where(Y == 7, np.inf, Y), {"replicates": True}, "^y, row 2, column 1: inf"),
     ],
 )
 def test_refusals(y, arguments, message):

@@ -63,6 +63,8 @@ CASES = [
         {"sigma": 1, "empirical_null": True},
         "se = 1, empirical_null = TRUE",
     ),
+    (["winners"], "--sigma 1 --selected z>1", {"sigma": 1, "selected": "z>1"}, "se = 1, selected = 'z>1'"),
+    (["a", "b"], "--replicates a,b", {"replicates": True}, "replicates = TRUE"),
     (["z", "z2"], "--sigma 1", {"sigma": 1}, "se = 1"),
     (["z", "z2"], "--sigma 1 --noise-corr none", {"sigma": 1, "corr": "none"}, "se = 1, corr = 'none'"),
     (
@@ -77,7 +79,7 @@ CASES = [
 
 
 def names_columns(argument):
-    return isinstance(argument, list | str) and argument not in ("auto", "none")
+    return isinstance(argument, list | str) and argument not in ("auto", "none", "z>1")
 
 
 @pytest.mark.filterwarnings("ignore::tweedie_eb.TweedieWarning")
@@ -89,6 +91,7 @@ def test_three_front_ends_agree(values, flags, arguments, in_r, command, noisy, 
     table = table.assign(g=rng.random(len(y)) < 0.5).set_axis([f"gene{i}" for i in range(len(y))])
     table["k"] = rng.binomial(20, rng.beta(2, 5, len(y)))
     table["events"] = rng.poisson(table["sa"] * rng.gamma(3, 2, len(y)))
+    table["winners"] = 1 + np.ceil(64 * rng.exponential(1, len(y))) / 64
     table["site"] = rng.choice(["north", "south"], len(y))
     table[["z", "z2"]] = np.round(64 * rng.multivariate_normal([0, 0], [[1, 0.6], [0.6, 1]], len(y))) / 64
     table[[f"x{j}" for j in range(12)]] = np.round(64 * rng.normal(y[:, :1], 0.5, (len(y), 12))) / 64
@@ -105,7 +108,8 @@ def test_three_front_ends_agree(values, flags, arguments, in_r, command, noisy, 
         values=f"c({', '.join(map(repr, values))})", arguments=in_r, emit=emit, of_the_fit=f"c{OF_THE_FIT}"
     )
     subprocess.run(["Rscript", "-"], input=script, text=True, check=True)
-    rows = f"in.csv --value {','.join(values)} {flags} --emit {emit}"
+    value = "" if "replicates" in arguments else f"--value {','.join(values)}"
+    rows = f"in.csv {value} {flags} --emit {emit}"
     command(f"denoise {rows} -o command.csv")
     command(f"apply r.json {re.sub(FLAGS_OF_THE_FIT, '', rows)} -o command-of-r.csv")
 

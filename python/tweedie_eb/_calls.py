@@ -40,6 +40,7 @@ class Settings:
     method: Method
     bandwidth: float | None
     noise_trend: bool
+    selected: str
     empirical_null: bool
     seed: int
 
@@ -47,6 +48,10 @@ class Settings:
         check_whole("seed", self.seed)
         if not isinstance(self.method, str):
             raise ValueError(f"method must be a name, such as 'deconv', not {self.method!r}")
+        if not isinstance(self.selected, str):
+            raise ValueError(
+                f"selected must be a rule, such as '|z|>1.96', not {reprlib.repr(self.selected)}"
+            )
         if self.bandwidth is not None:
             check_real("bandwidth", self.bandwidth)
         check_flag("noise_trend", self.noise_trend)

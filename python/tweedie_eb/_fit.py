@@ -21,9 +21,11 @@ def fit(
     df: ArrayLike | None = None,
     exposure: ArrayLike | None = None,
     trials: ArrayLike | None = None,
+    replicates: bool = False,
     by: Labels | None = None,
     covariates: Covariates = None,
     weights: ArrayLike | None = None,
+    selected: str = "auto",
     empirical_null: bool = False,
     method: Method = "deconv",
     bandwidth: float | None = None,
@@ -47,10 +49,14 @@ def fit(
             for a `y` of one column, and are one number or one for each row.
         exposure: Instead of `sigma`: `y` holds Poisson counts, and results are rates for each unit of this.
         trials: Instead of `sigma`: `y` holds successes out of so many, and results are probabilities.
+        replicates: Instead of `sigma`: the columns of `y` are repeated measurements of one quantity, and
+            may have gaps. Their spread gives the noise, and results have the shape (n,).
         by: A label for each row, or a table or list of such columns. Each group gets a prior of its own.
         covariates: For a `y` of one column, the columns on which the prior may depend: a table, a dict
             of columns, an (n, k) array or one column. Text, categories, booleans and dates are labels.
         weights: The number of rows that each row stands for in the fit, which may be fractional or 0.
+        selected: How the rows were chosen from a larger table: "auto" looks for a rule, and "none" does
+            not. Or state it, as "|z|>C", "z>C", "z<C", "value>C" or "value<C", with a number for C.
         empirical_null: Whether to take most true values for 0, and learn the noise's bias and scale
             from the central rows. The model then corrects every row that it is given.
         method: "deconv", which needs no tuning; "kde", which needs complete rows and one noise for
@@ -82,10 +88,13 @@ def fit(
         df=df,
         exposure=exposure,
         trials=trials,
+        replicates=replicates,
         by=by,
         covariates=covariates,
     )
-    return _fit(rows, Settings(method, bandwidth, noise_trend, empirical_null, seed), threads, progress)
+    return _fit(
+        rows, Settings(method, bandwidth, noise_trend, selected, empirical_null, seed), threads, progress
+    )
 
 
 def denoise(
@@ -97,9 +106,11 @@ def denoise(
     df: ArrayLike | None = None,
     exposure: ArrayLike | None = None,
     trials: ArrayLike | None = None,
+    replicates: bool = False,
     by: Labels | None = None,
     covariates: Covariates = None,
     weights: ArrayLike | None = None,
+    selected: str = "auto",
     empirical_null: bool = False,
     method: Method = "deconv",
     bandwidth: float | None = None,
@@ -130,10 +141,13 @@ def denoise(
         df=df,
         exposure=exposure,
         trials=trials,
+        replicates=replicates,
         by=by,
         covariates=covariates,
     )
-    model = _fit(rows, Settings(method, bandwidth, noise_trend, empirical_null, seed), threads, progress)
+    model = _fit(
+        rows, Settings(method, bandwidth, noise_trend, selected, empirical_null, seed), threads, progress
+    )
     return Posterior(model, rows, threads, fill, are_rows_fresh=False)
 
 

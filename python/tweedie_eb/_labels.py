@@ -64,14 +64,9 @@ def combined_groups(by: Any, rows: int) -> Groups:
     codes = np.zeros(rows, np.int64)
     for column in columns:
         labels, own = groups(column, rows)
-        pairs, codes = np.unique(codes * len(labels) + own, return_inverse=True)
-        combinations = [
-            (*combinations[pair // len(labels)], labels[pair % len(labels)].strip()) for pair in pairs
-        ]
-    joined: dict[str, tuple[str, ...]] = {}
-    for cells in combinations:
-        if joined.setdefault(", ".join(cells), cells) != cells:
-            raise ValueError(f"two combinations in by would have one label, {', '.join(cells)!r}")
+        cells = [label.strip().replace("\\", "\\\\").replace(",", "\\,") for label in labels]
+        pairs, codes = np.unique(codes * len(cells) + own, return_inverse=True)
+        combinations = [(*combinations[pair // len(cells)], cells[pair % len(cells)]) for pair in pairs]
     return Groups([", ".join(cells) for cells in combinations], codes.astype(np.uint32))
 
 

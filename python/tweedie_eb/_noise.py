@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _native
+from ._calls import check_flag
 from ._convert import Floats, numbers
 
 # The number of axes that an arranged argument has when it has an entry for each row; else one fewer.
@@ -48,11 +49,16 @@ class Assumptions(NamedTuple):
     is_sigma_unknown: bool = False
     is_uncorrelated: bool = False
     correlation: Floats | None = None
+    are_replicates: bool = False
 
 
 def assumed(given: Mapping[str, Any], rows: float, columns: int) -> tuple[Assumptions, dict[str, Any]]:
     """Checks that the arguments go together, and parts the assumptions from the arrays that are left."""
     arrays, names = dict(given), []
+    if are_replicates := arrays.pop("replicates", False):
+        if columns < 2:
+            raise ValueError("replicates needs a y with a column for each of two or more measurements")
+        names, columns = ["replicates"], 1
     is_sigma_unknown = _take_word(arrays, "sigma", ["auto"]) == "auto"
     is_uncorrelated = _take_word(arrays, "corr", ["auto", "none"]) == "none"
     matrix = None
@@ -67,7 +73,7 @@ def assumed(given: Mapping[str, Any], rows: float, columns: int) -> tuple[Assump
     if is_uncorrelated or matrix is not None:
         names.append("corr as a matrix or 'none'")
     _native.check_arguments([*arrays, *names], columns)
-    return Assumptions(is_sigma_unknown, is_uncorrelated, matrix), arrays
+    return Assumptions(is_sigma_unknown, is_uncorrelated, matrix, are_replicates), arrays
 
 
 def _take_word(arguments: dict[str, Any], name: str, words: list[str]) -> str | None:
@@ -79,11 +85,13 @@ def _take_word(arguments: dict[str, Any], name: str, words: list[str]) -> str | 
     return word
 
 
-def stated(**arguments: Any) -> dict[str, Any]:
+def stated(replicates: bool = False, **arguments: Any) -> dict[str, Any]:
     """The arguments that were given, by name."""
     if unknown := sorted(arguments.keys() - AXES_BY_ROW.keys()):
         raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
-    return {name: arguments[name] for name in AXES_BY_ROW if arguments.get(name) is not None}
+    check_flag("replicates", replicates)
+    given = {name: arguments[name] for name in AXES_BY_ROW if arguments.get(name) is not None}
+    return given | {"replicates": True} if replicates else given
 
 
 def arrange_in_memory(rows: int, columns: int, given: Mapping[str, ArrayLike]) -> dict[str, Floats]:

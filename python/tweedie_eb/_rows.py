@@ -31,6 +31,7 @@ class RowArguments(TypedDict, total=False):
     df: ArrayLike | None
     exposure: ArrayLike | None
     trials: ArrayLike | None
+    replicates: bool
     by: Labels | None
     covariates: Covariates
 
@@ -108,13 +109,9 @@ class Rows:
         # A Polars Series of arrays has one name for all its columns.
         names = Names.of(y, names_of(y) if len(names_of(y)) == d else (), given, by)
         assumptions, arrays = assumed(matched, n, d)
-        return replace(
-            Rows.arranged(values, arrange_in_memory(n, d, arrays), by),
-            names=names,
-            covariates=converted(columns, n, expected.covariates),
-            weights=row_weights(weights, n),
-            assumptions=assumptions,
-        )
+        rows = Rows.arranged(values, arrange_in_memory(n, d, arrays), by)
+        rows = replace(rows, names=names, covariates=converted(columns, n, expected.covariates))
+        return replace(rows, weights=row_weights(weights, n)).under(assumptions)
 
     @staticmethod
     def arranged(
@@ -133,6 +130,15 @@ class Rows:
             first_row=first_row if partition is None else partition * PARTITION_STRIDE,
             partition=partition,
         )
+
+    def under(self, assumptions: Assumptions) -> "Rows":
+        """With these assumptions. Replicates become one column of means, with estimated standard errors."""
+        if not assumptions.are_replicates:
+            return replace(self, assumptions=assumptions)
+        with self.naming_errors():
+            mean, se, df = (column[:, None] for column in _native.replicates(self.y, self.first_row))
+        names = replace(self.names, columns=("replicates",), noise="the spread of each row's replicates")
+        return replace(self, y=mean, noise=Noise(sigma=se, df=df), shape=self.shape[:1], names=names)
 
     def arrays(self) -> dict[str, Floats]:
         """By argument, the arrays that may be views of the caller's own."""

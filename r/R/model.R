@@ -1,31 +1,34 @@
 # Fitting a model, applying it and keeping it. A model is its JSON text, so it survives saveRDS and forks.
 
 # The arguments that describe the rows, beside `y`.
-row_arguments <- c("se", "cov", "df", "exposure", "trials", "covariates", "by", "corr")
+row_arguments <- c("se", "cov", "df", "exposure", "trials", "covariates", "by", "corr", "replicates")
 
 fit_prior <- function(y, se = NULL, cov = NULL, df = NULL, exposure = NULL, trials = NULL, covariates = NULL,
                       by = NULL, method = c("deconv", "kde", "npmle", "gaussian"), bandwidth = NULL,
                       noise_trend = TRUE, seed = 0, threads = getOption("tweedieeb.threads"), corr = "auto",
-                      weights = NULL, empirical_null = FALSE) {
+                      replicates = FALSE, weights = NULL, selected = "auto", empirical_null = FALSE) {
   rows <- as_rows(y, mget(c(row_arguments, "weights")))
-  fit_rows(rows, match.arg(method), bandwidth, noise_trend, empirical_null, seed, threads)
+  fit_rows(rows, match.arg(method), bandwidth, noise_trend, selected, empirical_null, seed, threads)
 }
 
 denoise <- function(y, se = NULL, cov = NULL, df = NULL, exposure = NULL, trials = NULL, covariates = NULL,
                     by = NULL, method = c("deconv", "kde", "npmle", "gaussian"), bandwidth = NULL,
                     noise_trend = TRUE, seed = 0, threads = getOption("tweedieeb.threads"), corr = "auto",
-                    weights = NULL, empirical_null = FALSE, fill = FALSE) {
+                    replicates = FALSE, weights = NULL, selected = "auto", empirical_null = FALSE,
+                    fill = FALSE) {
   rows <- c(as_rows(y, mget(c(row_arguments, "weights"))), fill = flag(fill, "fill"))
-  model <- fit_rows(rows, match.arg(method), bandwidth, noise_trend, empirical_null, seed, threads)
+  model <- fit_rows(rows, match.arg(method), bandwidth, noise_trend, selected, empirical_null, seed, threads)
   new_posterior(model, rows, threads, fresh = FALSE)
 }
 
-fit_rows <- function(rows, method, bandwidth, noise_trend, empirical_null, seed, threads) {
+fit_rows <- function(rows, method, bandwidth, noise_trend, selected, empirical_null, seed, threads) {
+  if (!is.character(selected) || length(selected) != 1L) refuse("`selected` must be a rule, such as \"z>2\"")
   settings <- list(
     columns = as_utf8(as.character(colnames(rows$y))),
     method = method,
     bandwidth = if (!is.null(bandwidth)) one_number(bandwidth, "bandwidth"),
     noise_trend = flag(noise_trend, "noise_trend"),
+    selected = selected,
     empirical_null = flag(empirical_null, "empirical_null"),
     seed = whole_number(seed, "seed", 0, 2^53),
     threads = thread_count(threads)
@@ -57,8 +60,8 @@ describe <- function(model) {
 
 predict.tweedie_model <- function(object, newdata, se = NULL, cov = NULL, df = NULL, exposure = NULL,
                                   trials = NULL, covariates = NULL, by = NULL,
-                                  threads = getOption("tweedieeb.threads"), corr = "auto", fill = FALSE,
-                                  ...) {
+                                  threads = getOption("tweedieeb.threads"), corr = "auto",
+                                  replicates = FALSE, fill = FALSE, ...) {
   no_other_arguments(...)
   if (missing(newdata)) refuse("`newdata` is missing: a model does not keep the rows that it was fitted to")
   newdata <- as_numbers(newdata, "y")

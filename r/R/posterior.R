@@ -42,7 +42,7 @@ result <- function(posterior, quantity, settings = list()) {
 # Of the value columns, or of the contrast.
 value_names <- function(posterior) {
   y <- posterior$rows$y
-  names <- colnames(y)
+  names <- c(colnames(y), posterior$rows$value_name)
   if (is.null(names)) names <- paste0("y", if (NCOL(y) > 1L) seq_len(ncol(y)))
   names <- as_utf8(names)
   weights <- posterior$contrast

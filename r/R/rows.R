@@ -7,7 +7,15 @@ as_rows <- function(y, given, fitted = NULL) {
   given <- Filter(Negate(is.null), given)
   if (identical(given[["corr"]], "auto")) given$corr <- NULL
   if (identical(given[["se"]], "auto")) names(given)[names(given) == "se"] <- "se = \"auto\""
-  engine("check_arguments", list(given = as.character(names(given)), d = as.double(NCOL(y))))
+  are_replicates <- flag(given$replicates, "replicates")
+  if (!are_replicates) given$replicates <- NULL
+  columns <- if (are_replicates) 1 else as.double(NCOL(y))
+  engine("check_arguments", list(given = as.character(names(given)), d = columns))
+  if (are_replicates) {
+    summarised <- mean_of_replicates(y)
+    y <- summarised$y
+    given <- c(given[names(given) != "replicates"], summarised[c("se", "df")])
+  }
   convert <- function(x, name) {
     switch(name,
       "se = \"auto\"" = list(is_se_unknown = TRUE),
@@ -21,7 +29,17 @@ as_rows <- function(y, given, fitted = NULL) {
     )
   }
   converted <- do.call(c, unname(Map(convert, given, names(given))))
-  c(list(y = y, n = as.double(NROW(y)), d = as.double(NCOL(y))), converted)
+  c(values_of_rows(y), converted, if (are_replicates) list(value_name = "replicates"))
+}
+
+values_of_rows <- function(y) {
+  list(y = y, n = as.double(NROW(y)), d = as.double(NCOL(y)))
+}
+
+mean_of_replicates <- function(y) {
+  if (NCOL(y) < 2L) refuse("`replicates` needs a `y` with a column for each of two or more measurements")
+  found <- matrix(engine("replicates", values_of_rows(y)), ncol = 3L)
+  list(y = stats::setNames(found[, 1L], rownames(y)), se = found[, 2L], df = found[, 3L])
 }
 
 # Doubles with the names and shape of x, which is not copied if it is that already.
@@ -164,13 +182,8 @@ groups_of_rows <- function(by, y) {
   if (length(columns) == 1L) {
     return(columns[[1L]])
   }
-  cells <- lapply(columns, function(codes) trimws(levels(codes))[codes])
-  labels <- do.call(paste, c(cells, sep = ", "))
-  distinct <- labels[!duplicated(do.call(paste, lapply(cells, function(x) match(x, x))))]
-  if (anyDuplicated(distinct)) {
-    refuse("two combinations in `by` would have one label: ", distinct[anyDuplicated(distinct)])
-  }
-  as_labels(labels, "by", y)
+  cells <- lapply(columns, function(codes) gsub("([\\,])", "\\\\\\1", trimws(levels(codes)))[codes])
+  as_labels(do.call(paste, c(cells, sep = ", ")), "by", y)
 }
 
 # Integer codes with their levels, in UTF-8. Rows with no label have the empty one.

@@ -15,14 +15,16 @@ denoise(y, se = NULL, cov = NULL, df = NULL, exposure = NULL,
         method = c("deconv", "kde", "npmle", "gaussian"),
         bandwidth = NULL, noise_trend = TRUE, seed = 0,
         threads = getOption("tweedieeb.threads"), corr = "auto",
-        weights = NULL, empirical_null = FALSE, fill = FALSE)
+        replicates = FALSE, weights = NULL, selected = "auto",
+        empirical_null = FALSE, fill = FALSE)
 
 fit_prior(y, se = NULL, cov = NULL, df = NULL, exposure = NULL,
           trials = NULL, covariates = NULL, by = NULL,
           method = c("deconv", "kde", "npmle", "gaussian"),
           bandwidth = NULL, noise_trend = TRUE, seed = 0,
           threads = getOption("tweedieeb.threads"), corr = "auto",
-          weights = NULL, empirical_null = FALSE)
+          replicates = FALSE, weights = NULL, selected = "auto",
+          empirical_null = FALSE)
 }
 \arguments{
   \item{y}{The observations: a numeric vector, or a matrix or data frame with a row for each. \code{NA} is missing.}
@@ -47,6 +49,10 @@ fit_prior(y, se = NULL, cov = NULL, df = NULL, exposure = NULL,
   \item{threads}{By default, all cores. The number changes no result.}
   \item{corr}{With \code{se} and several columns, the correlation of the noise between the columns: a d by d matrix
     for all rows, \code{"none"}, or \code{"auto"}, which learns a matrix if the data show one.}
+  \item{replicates}{Instead of \code{se}: whether the columns of \code{y} are repeated measurements of one quantity. They may
+    have gaps. Their spread gives the noise, and each result has one number for a row.}
+  \item{selected}{How the rows were chosen from a larger table. \code{"auto"} looks for a rule, and \code{"none"} does not.
+    Or state it, as \code{"|z|>C"}, \code{"z>C"}, \code{"z<C"}, \code{"value>C"} or \code{"value<C"}, with a number for C.}
   \item{weights}{The number of rows that each row stands for in the fit. It may be fractional. A row of weight 0 is
     still denoised.}
   \item{empirical_null}{Whether to take most true values for 0, and learn the noise's bias and scale from the central

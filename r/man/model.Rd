@@ -14,7 +14,7 @@ command \command{tweedie apply} and the Python package also read; \code{read_mod
 \method{predict}{tweedie_model}(object, newdata, se = NULL, cov = NULL, df = NULL,
         exposure = NULL, trials = NULL, covariates = NULL, by = NULL,
         threads = getOption("tweedieeb.threads"), corr = "auto",
-        fill = FALSE, ...)
+        replicates = FALSE, fill = FALSE, ...)
 
 \method{summary}{tweedie_model}(object, ...)
 
@@ -26,7 +26,7 @@ read_model(path)
   \item{model}{A model, or a posterior that has one.}
   \item{newdata}{The observations, as \code{y} of \code{\link{denoise}}. Columns are matched by position;
     those of the fit are refused in another order.}
-  \item{se, cov, df, exposure, trials, by, threads, corr, fill}{As for \code{\link{denoise}}.
+  \item{se, cov, df, exposure, trials, by, threads, corr, replicates, fill}{As for \code{\link{denoise}}.
     If the fit had one noise for all rows, that is the default. So is a correlation that was given or learned.}
   \item{covariates}{Those of the fit, by name. Each is taken as numbers or as labels, as it was then.}
   \item{path}{A file's name. If writing fails, a file that was there stays whole.}

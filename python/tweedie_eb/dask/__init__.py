@@ -83,6 +83,7 @@ def fit(
     y: Any,
     *,
     weights: Any = None,
+    selected: str = "auto",
     empirical_null: bool = False,
     method: Method = "deconv",
     bandwidth: float | None = None,
@@ -98,7 +99,7 @@ def fit(
     left, whose size is bounded, is fitted in this process, on `threads` threads.
     """
     settings, threads = (
-        Settings(method, bandwidth, noise_trend, empirical_null, seed),
+        Settings(method, bandwidth, noise_trend, selected, empirical_null, seed),
         checked_threads(threads),
     )
     partitions = _partitions(y, NO_MODEL, weights, **given)

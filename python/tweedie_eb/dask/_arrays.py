@@ -38,6 +38,7 @@ class ArrayPartitions:
                 shared[name] = np.array(array, np.float64)
         by_row |= {name: _column(name, *column) for name, column in others.items()}
         self._y = y
+        self._shape = y.shape[:1] if self.assumptions.are_replicates else y.shape
         self._arrays = [_in_chunks(name, array, y.chunks[0]) for name, array in by_row.items()]
         self._layout = Layout(tuple(by_row), shared, kinds, self.assumptions)
 
@@ -49,7 +50,7 @@ class ArrayPartitions:
         together = self._map(partial(_results, request=request), model)
         arrays = []
         for at, quantity in enumerate(request.quantities):
-            _, *trailing = result_shape(quantity, self._y.shape, request)
+            _, *trailing = result_shape(quantity, self._shape, request)
             axes = dict(zip("jk", trailing, strict=False))
             meta = np.empty((0, *trailing))
             arrays.append(

@@ -38,6 +38,8 @@ class FramePartitions:
         self._names = list(y.columns) if isinstance(y, dd.DataFrame) else None
         columns = 1 if self._names is None else len(self._names)
         self.assumptions, noise = assumed(noise, nan, columns)
+        if self.assumptions.are_replicates:
+            self._names = None
         by_row, shared = {"y": y}, {}
         for name, given in noise.items():
             if not is_dask_collection(given):

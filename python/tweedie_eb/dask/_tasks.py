@@ -49,8 +49,8 @@ class Layout:
         y = noise.pop("y")
         rows = Rows.arranged(y, {**noise, **self.shared}, by, first_row, partition)
         covariates = converted(columns, len(y), self.covariates)
-        return replace(
-            rows, covariates=covariates, weights=row_weights(weights, len(y)), assumptions=self.assumptions
+        return replace(rows, covariates=covariates, weights=row_weights(weights, len(y))).under(
+            self.assumptions
         )
 
 

@@ -58,5 +58,28 @@ test_that("several columns of labels make a group of each combination", {
   for (columns in list(by, as.list(by), as.matrix(by))) {
     expect_identical(denoise(y, se = 1, by = columns, method = "gaussian")$mean, expected)
   }
-  refuses(denoise(1:2, se = 1, by = list(c("x, y", "x"), c("z", "y, z"))), "one label: x, y, z")
+  by <- list(rep(c("x, y", "x"), 100), rep(c("z", "y, z"), 100))
+  commas <- fit_prior(y, se = 1, by = by, method = "gaussian")
+  expect_true(all(vapply(c("x\\\\, y, z", "x, y\\\\, z"), grepl, NA, commas$json, fixed = TRUE)))
+})
+
+test_that("replicates are means with estimated errors", {
+  cells <- matrix(rnorm(1200, rnorm(400, sd = 2)), 400, dimnames = list(paste0("gene", 1:400), NULL))
+  post <- denoise(cells, replicates = TRUE)
+  by_hand <- denoise(rowMeans(cells), se = apply(cells, 1, sd) / sqrt(3), df = 2)
+  expect_equal(post$mean, by_hand$mean, tolerance = 1e-3)
+  expect_named(as.data.frame(post), c("replicates_post_mean", "replicates_post_sd"))
+  later <- predict(post$model, rbind(c(1, 2, 3), c(NA, 2, NA)), replicates = TRUE)
+  expect_gt(later$sd[2], later$sd[1])
+  refuses(denoise(cells, se = 1, replicates = TRUE), "not both")
+  refuses(denoise(cells[, 1], replicates = TRUE), "two or more measurements")
+})
+
+test_that("a stated selection undoes the winner's curse", {
+  truth <- rnorm(20000)
+  y <- rnorm(20000, truth)
+  post <- quietly(denoise(y[y > 1], se = 1, selected = "z>1"))
+  expect_lt(abs(mean(post$mean - truth[y > 1])), 0.4 * mean((y - truth)[y > 1]))
+  refuses(denoise(y, se = 1, selected = "p<0.05"), "not a rule of selection")
+  refuses(denoise(y, se = 1, selected = y > 1), "`selected` must be a rule")
 })

@@ -47,6 +47,7 @@ impl Arguments {
     pub fn estimator(&self) -> Result<Estimator> {
         let estimator = Estimator::new(self.text("method")?.parse().map_err(in_r_terms)?)
             .noise_trend(self.flag("noise_trend")?)
+            .selected(self.text("selected")?.parse().map_err(in_r_terms)?)
             .empirical_null(self.flag("empirical_null")?)
             .seed(self.required::<f64>("seed")? as u64);
         Ok(self.number("bandwidth")?.into_iter().fold(estimator, Estimator::bandwidth))
@@ -152,13 +153,17 @@ impl Input {
         self.shape.0
     }
 
+    pub fn values(&self) -> Result<ArrayView2<'_, f64>> {
+        view(self.shape, &self.y)
+    }
+
     /// Rows that state no noise have the one that `model` was fitted with.
     pub fn rows(&self, model: Option<&Model>) -> Result<Rows<'_>> {
         let noise = self.noise(model)?.or_else(|| model?.shared_noise());
         let noise = noise.ok_or_else(|| {
-            savvy_err!("give the noise as `se` or `cov`, or for counts as `exposure` or `trials`")
+            savvy_err!("give the noise as `se` or `cov`, or for counts as `exposure` or `trials`; or say `replicates = TRUE`")
         })?;
-        let mut rows = Rows::new(view(self.shape, &self.y)?, noise);
+        let mut rows = Rows::new(self.values()?, noise);
         if let Some(weights) = &self.weights {
             rows = rows.weighted(aview1(weights.as_slice()));
         }

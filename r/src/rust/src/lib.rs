@@ -8,7 +8,7 @@ use savvy::{ListSexp, NullSexp, OwnedListSexp, OwnedRealSexp, Result, Sexp, savv
 use serde_json::json;
 use tweedie::front_end::{self, Argument};
 use tweedie::ndarray::{Array2, ArrayViewMut2, ShapeBuilder, aview1};
-use tweedie::{Quantity, Report, Warning};
+use tweedie::{Quantity, Replicates, Report, Warning};
 
 use self::input::{Arguments, Input};
 use self::output::{from_json, in_r_terms, mark_missing, unfilled, vector};
@@ -34,6 +34,7 @@ fn engine(job: &str, arguments: ListSexp) -> Result<Sexp> {
             front_end::is_reordered(&arguments.texts("first")?, &arguments.texts("second")?).try_into()
         }
         "integer64_text" => integer64_text(&arguments),
+        "replicates" => replicates(&arguments),
         "se_from_p" => se_from_p(&arguments),
         _ => Err(savvy_err!("there is no job named {job}")),
     }
@@ -175,6 +176,13 @@ fn integer64_text(arguments: &Arguments) -> Result<Sexp> {
         integer => integer.to_string(),
     };
     Vec::from_iter(arguments.numbers("x")?.iter().map(text)).try_into()
+}
+
+/// The means of the rows of `y`, then their standard errors, and then their degrees of freedom.
+fn replicates(arguments: &Arguments) -> Result<Sexp> {
+    let input = Input::new(arguments)?;
+    let Replicates { mean, se, df, .. } = Replicates::of(input.values()?).map_err(in_r_terms)?;
+    vector([mean, se, df].into_iter().flatten().collect())
 }
 
 fn se_from_p(arguments: &Arguments) -> Result<Sexp> {
