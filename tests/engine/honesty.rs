@@ -139,11 +139,8 @@ fn a_trend_follows_relative_errors_and_curves() {
     for outcome in [over_seeds(3, 3000, relative), over_seeds(3, 3000, curved)] {
         assert!((0.86..0.94).contains(&outcome.coverage()), "{outcome:?}");
     }
-    // With the prior's variance of 0.16 known, rows with ln se < 1.5 have an error of 0.118. Noisier ones are too few to show the curve.
-    let within = |row, random: &mut Random| {
-        std::iter::repeat_with(|| curved(row, random)).find(|pair| pair.1.ln() < 1.5).unwrap()
-    };
-    assert!(over_seeds(3, 3000, within).error / 9000.0 < 0.135);
+    // Knowing the prior leaves an error of 0.121.
+    assert!(over_seeds(3, 3000, curved).error / 9000.0 < 0.14);
 }
 
 #[test]

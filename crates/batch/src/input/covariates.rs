@@ -116,10 +116,6 @@ impl<'a> Encoder<'a> {
         Ok(Self { columns: fitted.iter().map(column).collect::<Result<_>>()? })
     }
 
-    pub fn width(&self) -> usize {
-        self.columns.len()
-    }
-
     #[inline]
     pub fn append(&self, row: usize, numbers: &mut Vec<f64>) {
         numbers.extend(self.columns.iter().map(|(column, of_codes)| match column {

@@ -94,7 +94,7 @@ impl Summary {
         let encoder = Encoder::for_summary(reader.covariates);
         // A sample turns most rows away, but only those of the waves after its first.
         let block = BLOCK.min(BLOCK_VALUES / reader.dimensions());
-        let wave = block * if encoder.width() > 0 { 2 } else { WAVE };
+        let wave = block * if whole.pooled.has_sample() { 2 } else { WAVE };
         for start in (0..reader.len()).step_by(wave) {
             let rows = start..reader.len().min(start + wave);
             let summarise = |rows, ()| summarise(&reader, &encoder, rows, whole.pooled.blank());
@@ -204,7 +204,7 @@ fn sample_covariates(
     rows: impl Iterator<Item = usize>,
     sketch: &mut Sketch,
 ) -> Result<()> {
-    if encoder.width() == 0 {
+    if !sketch.has_sample() {
         return Ok(());
     }
     let mut scratch = Vec::new();

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::numeric::simd::{Lanes, Simd};
+
 /// The law of a count, given its true rate or probability.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -72,5 +74,11 @@ impl CountFamily {
             Self::Poisson => link.exp(),
             Self::Binomial => self.inverse_link(link) * self.inverse_link(-link),
         }
+    }
+
+    #[inline(always)]
+    pub(crate) fn unit_variances<S: Simd>(self, link: Lanes<S>) -> Lanes<S> {
+        let odds = link.exp();
+        if self == Self::Poisson { odds } else { (odds + odds.recip() + 2.0).recip() }
     }
 }

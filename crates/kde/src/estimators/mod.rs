@@ -95,8 +95,7 @@ pub fn fit(observations: &Observations, settings: &Settings, progress: &Progress
         plain if settings.method != Method::Deconv || observations.cells.is_empty() => Ok(plain),
         // Selection fakes a dependence of the values on anything that the standard error follows.
         plain if observations.listing.is_some() => {
-            let warnings =
-                Vec::from_iter(observations.covariate_rows.is_some().then_some(Warning::CovariatesUnused));
+            let warnings = Vec::from_iter(observations.has_covariates().then_some(Warning::CovariatesUnused));
             Ok(Outcome { warnings, ..plain })
         }
         plain => {

@@ -80,8 +80,12 @@ impl<'a> Partition<'a> {
 
     /// A point's coordinate in noise sds from the median, or NaN.
     fn position(&self, row: usize, a: usize) -> f64 {
-        let offset = (self.points.values.get(row, a) - self.median[a]) / self.typical_noise[a];
-        let extra_noise = (self.points.noise_entry(row, a, a).sqrt() / self.typical_noise[a] - 1.0).max(0.0);
+        self.position_of(self.points.values.get(row, a), self.points.noise_entry(row, a, a), a)
+    }
+
+    fn position_of(&self, value: f64, noise: f64, a: usize) -> f64 {
+        let offset = (value - self.median[a]) / self.typical_noise[a];
+        let extra_noise = (noise.sqrt() / self.typical_noise[a] - 1.0).max(0.0);
         offset - offset.clamp(-BENEFIT_OF_DOUBT * extra_noise, BENEFIT_OF_DOUBT * extra_noise)
     }
 
@@ -175,6 +179,11 @@ impl<'a> Partition<'a> {
         let owns =
             |bounds: &[[f64; 2]]| place.iter().zip(bounds).all(|(x, [low, high])| low <= x && x <= high);
         self.bulk().iter().any(|piece| owns(&piece.bounds))
+    }
+
+    /// Likewise for a 1-D row with this noise variance.
+    pub fn has_in_bulk(&self, value: f64, noise: f64) -> bool {
+        self.is_in_bulk(&[self.median[0] + self.position_of(value, noise, 0) * self.typical_noise[0]])
     }
 
     /// Joins the fits of all pieces, and gives the strays broad kernels.

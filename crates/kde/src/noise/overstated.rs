@@ -36,7 +36,7 @@ pub fn ratios(observations: &Observations) -> Option<Vec<f64>> {
     let d = observations.points.dimensions();
     let can_be_topped_up = match &observations.sampling {
         Sampling::Counts(counts) => {
-            observations.covariate_rows.is_none() && counts.share_of_few_events() < FEW_EVENTS_SHARE
+            !observations.has_covariates() && counts.share_of_few_events() < FEW_EVENTS_SHARE
         }
         _ => d == 1 || (d <= MAX_DENSE_DIMENSIONS && observations.form.is_diagonal()),
     };

@@ -51,7 +51,7 @@ pub struct Observations {
     /// Those of all rows, if they are complete and more than `points` holds.
     pub moments: Option<Moments>,
     pub sampling: Sampling,
-    /// A sample of the rows, if they have covariates.
+    /// A sample of the rows, if they have covariates or are counts.
     pub covariate_rows: Option<CovariateRows>,
     /// The rule by which the rows were selected, if they were.
     pub listing: Option<Listing>,
@@ -165,6 +165,11 @@ impl Observations {
         Ok(Self { covariate_rows: Some(CovariateRows::decoded(points, sampled, covariates)), ..observations })
     }
 
+    /// Counts have a sample of rows even without any.
+    pub fn has_covariates(&self) -> bool {
+        self.covariate_rows.as_ref().is_some_and(|rows| !rows.levels.is_empty())
+    }
+
     /// Whether a 1-D row with this noise variance says anything.
     pub fn is_informative(&self, variance: f64) -> bool {
         self.informative_noise.first().is_none_or(|sd| variance <= sd * sd)
@@ -229,7 +234,7 @@ impl Observations {
     /// Points with the rows' own noise, over which to average a model's results: in 1-D one or two for
     /// each cell, and otherwise, or with covariates, up to `most`.
     pub fn representatives(&self, most: usize) -> Points {
-        if let Some(rows) = &self.covariate_rows {
+        if let Some(rows) = self.covariate_rows.as_ref().filter(|_| self.has_covariates()) {
             return rows.representatives(most);
         } else if self.cells.is_empty() {
             return self.points.first(most);

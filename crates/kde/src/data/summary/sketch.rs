@@ -14,6 +14,8 @@ use crate::data::row_kinds::{RowCounts, RowKind};
 use crate::error::{Error, Result};
 use crate::settings::{Method, Settings};
 
+/// The counts that are enough to show how their rates follow their size.
+const MOST_SIZED_ROWS: usize = 1 << 15;
 /// The bound on a 1-D summary.
 pub(super) const MOST_CELLS: usize = 1 << 17;
 /// A 1-D KDE of a named bandwidth is never coarsened, and is refused past this many cells.
@@ -70,10 +72,17 @@ impl Sketch {
         }
     }
 
-    /// For rows that have this many covariates, which they may only in 1-D.
+    /// For rows that have this many covariates, which they may only in 1-D. The size of a count is always one.
     pub fn with_covariates(self, count: usize) -> Self {
-        let sample = || Sample::with_covariates(self.form.width(1) + count, self.settings.seed);
-        Self { covariate_sample: (count > 0).then(sample), ..self }
+        let has_size = matches!(self.form, NoiseForm::Counts(_)) && self.settings.noise_trend;
+        let mut sample = Sample::with_covariates(self.form.width(1) + count, self.settings.seed);
+        sample.capacity = if count == 0 { MOST_SIZED_ROWS } else { sample.capacity };
+        Self { covariate_sample: (count > 0 || has_size).then_some(sample), ..self }
+    }
+
+    /// Whether rows are to be [offered](Self::offer) to it.
+    pub fn has_sample(&self) -> bool {
+        self.covariate_sample.is_some()
     }
 
     /// With the rows of the small levels of those covariates that are labels.

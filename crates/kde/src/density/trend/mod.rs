@@ -80,8 +80,13 @@ impl Trend {
         let covariates =
             |index: usize| (index < points.covariates.width()).then(|| points.covariates.get(row, index));
         let log_se = if self.depends_on(Input::LogSe) { log_se(points, row) } else { 0.0 };
-        // A row with no value has no noise either, and nothing that a bias could hide in.
-        let noise = if points.values.get(row, 0).is_nan() { 0.0 } else { points.noise_entry(row, 0, 0) };
+        let noise = match points.form {
+            // A row with no value has no noise either, and nothing that a bias could hide in.
+            _ if points.values.get(row, 0).is_nan() => 0.0,
+            // Each level of its true noise sets its own bound.
+            NoiseForm::Estimated => f64::MAX,
+            _ => points.noise_entry(row, 0, 0),
+        };
         self.at(log_se, noise, covariates)
     }
 

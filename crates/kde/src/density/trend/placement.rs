@@ -130,6 +130,7 @@ impl<S: Simd> Placement<S> {
     /// For rows with these values and noise variances.
     #[inline(always)]
     pub fn new(placed: Placed<Lanes<S>>, kernels: &[Kernel], value: Lanes<S>, noise: Lanes<S>) -> Self {
+        let placed = Placed { slight_noise: placed.slight_noise.min(noise), ..placed };
         let bulk = || kernels.iter().filter(|kernel| !kernel.outlier);
         let [centred, atom] = shares_at_zero(bulk().map(ScalarKernel::of));
         let moved = (placed.odds - 1.0).mul_add(centred, 1.0).recip();

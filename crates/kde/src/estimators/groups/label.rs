@@ -2,8 +2,9 @@
 
 use super::some_rows;
 use crate::data::covariates::CovariateRows;
-use crate::data::points::Points;
+use crate::data::points::{NoiseForm, Points};
 use crate::data::summary::Observations;
+use crate::data::summary::cells::Cell;
 use crate::density::estimate::Estimate;
 use crate::density::trend::predictor::Input;
 use crate::error::Result;
@@ -45,7 +46,16 @@ impl GroupRows {
 
     /// Those of a group's rows that stand for it.
     pub fn sample(&self, group: &Observations) -> Points {
-        some_rows(group, rows_in_hierarchy(self.groups))
+        let most = rows_in_hierarchy(self.groups);
+        match (&group.covariate_rows, &group.form) {
+            (Some(rows), _) => rows.representatives(most),
+            (None, NoiseForm::Diagonal) => {
+                let noises = regression::trend_noises(&group.cells);
+                let levelled = group.cells.iter().zip(noises).map(|(cell, noise)| Cell { noise, ..*cell });
+                some_rows(&group.with_cells(levelled.collect()), most)
+            }
+            _ => some_rows(group, most),
+        }
     }
 
     pub fn add(&mut self, level: usize, sample: &Points) {

@@ -7,18 +7,18 @@ use super::smoother::{NormalEquations, PartPrior, Smooth};
 use crate::density::trend::predictor::{Effect, Input, Predictor, Term};
 use crate::error::Result;
 use crate::estimators::tuning::regression::{
-    BACKFITTING_SWEEPS, GAP_PRIOR_ROWS, LEAST_DISPERSION, LEAST_INCLUSION, LONGEST_LOG_STEP, NOISE_COST,
-    ODDS_SD, SHIFT_SD, STRETCH_SD, cosines, covariate_cost,
+    BACKFITTING_SWEEPS, FEWEST_TREND_ROWS, GAP_PRIOR_ROWS, LEAST_DISPERSION, LEAST_INCLUSION,
+    LONGEST_LOG_STEP, NOISE_COST, ODDS_SD, SHIFT_SD, STRETCH_SD, covariate_cost, waves,
 };
 use crate::progress::Progress;
 
 /// One row's log-likelihood in η, as a parabola.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Working {
     /// From the present η to the parabola's peak.
     pub residual: f64,
     pub information: f64,
-    /// The squared score over its information, with the row left out. Its mean is 1 if the model holds.
+    /// The squared score over its information, whose mean is 1 if the model holds.
     pub dispersion: f64,
 }
 
@@ -38,28 +38,15 @@ pub enum Role {
 pub struct AdditiveModel {
     role: Role,
     pub constant: f64,
+    /// The factor by which the last step widened its variances, which a row's influence does not share.
+    overdispersion: f64,
     /// For each variable of the design.
     pub smooths: Vec<Option<Smooth>>,
 }
 
 impl AdditiveModel {
     pub fn new(design: &Design, role: Role, constant: f64) -> Self {
-        Self { role, constant, smooths: vec![None; design.variables.len()] }
-    }
-
-    /// The stretch s = se/(its middle knot); `None` if the standard error is no input.
-    pub fn proportional_to_noise(design: &Design) -> Option<Self> {
-        let index = design.variables.iter().position(|variable| variable.input == Input::LogSe)?;
-        let (knots, mut model) = (&design.variables[index].knots, Self::new(design, Role::Stretch, 0.0));
-        let line = knots.iter().map(|knot| Effect { value: knot - knots[knots.len() / 2], variance: 0.0 });
-        model.smooths[index] = Some(Smooth {
-            effects: line.chain([Effect::NONE; 2]).collect(),
-            inclusion: 1.0,
-            cost: NOISE_COST,
-            degrees_of_freedom: 1.0,
-            ..Smooth::default()
-        });
-        Some(model)
+        Self { role, constant, overdispersion: 1.0, smooths: vec![None; design.variables.len()] }
     }
 
     pub fn has_terms(&self) -> bool {
@@ -76,7 +63,7 @@ impl AdditiveModel {
                 unexplained += if variable.is_gap(row) { smooth.gap_variance } else { 0.0 };
             }
         }
-        (sum, unexplained)
+        (Effect { variance: sum.variance / self.overdispersion, ..sum }, unexplained)
     }
 
     /// One step, which a `length` under 1 shortens. With `learning`, labels may have learned priors.
@@ -88,7 +75,13 @@ impl AdditiveModel {
         learning: Option<&Progress>,
     ) -> Result<()> {
         // As in quasi-likelihood, the scores' own variance corrects the information.
-        let dispersion = dispersion(design, &working);
+        let (rows, mut dispersion) = (design.rows(), dispersion(design, &working));
+        if matches!(self.role, Role::Shift { .. } | Role::Link) {
+            // These rows were not left out, and their information is nearly exact, so only a clear excess counts.
+            let fitted: f64 = self.smooths.iter().flatten().map(|smooth| smooth.degrees_of_freedom).sum();
+            let freedom = (rows - fitted).max(rows / 10.0);
+            dispersion = (dispersion * rows / freedom - (8.0 / freedom).sqrt()).max(1.0);
+        }
         for one in &mut working {
             one.information *= dispersion.min(1.0) / dispersion.max(1.0);
             one.residual /= dispersion.min(1.0);
@@ -98,7 +91,7 @@ impl AdditiveModel {
         if !(total > 0.0 && total.is_finite()) {
             return Ok(());
         }
-        let (rows, mut moves) = (design.rows(), vec![0.0; design.len()]);
+        let mut moves = vec![0.0; design.len()];
         let mean_residual = |moves: &[f64]| {
             (0..design.len()).map(|row| weight(row) * (working[row].residual - moves[row])).sum::<f64>()
                 / total
@@ -125,10 +118,8 @@ impl AdditiveModel {
                 }
             }
         }
-        self.constant += mean;
-        let largest = moves.iter().map(|own| (own + mean).abs()).fold(0.0, f64::max);
-        let is_logarithm = !matches!(self.role, Role::Shift { .. });
-        self.shorten(&before, if is_logarithm { length.min(LONGEST_LOG_STEP / largest) } else { length });
+        (self.constant, self.overdispersion) = (self.constant + mean, dispersion.max(1.0));
+        self.shorten(&before, length);
         self.allow_for_gaps(design, &before, &working);
         Ok(())
     }
@@ -165,6 +156,7 @@ impl AdditiveModel {
             (Role::Shift { with_noise: false } | Role::Odds, Input::LogSe) => return None,
             (Role::Shift { .. }, _) => ([SHIFT_SD * row_sd, f64::INFINITY], true),
             (Role::Link, _) => ([SHIFT_SD * row_sd.min(2.0), f64::INFINITY], true),
+            _ if rows < FEWEST_TREND_ROWS => return None,
             (Role::Stretch, _) => (STRETCH_SD, false),
             (Role::Odds, _) => (ODDS_SD, false),
         };
@@ -172,15 +164,18 @@ impl AdditiveModel {
             Input::LogSe => (NOISE_COST, 0.5),
             Input::Covariate(_) => (covariate_cost(design.covariates(), is_centre), LEAST_INCLUSION),
         };
-        Some(PartPrior { entry_cost, least_inclusion, sd, cosines: cosines(rows), learning: None })
+        Some(PartPrior { entry_cost, least_inclusion, sd, waves: waves(rows), learning: None })
     }
 
-    fn shorten(&mut self, before: &Self, length: f64) {
-        self.constant = before.constant + length * (self.constant - before.constant);
+    /// Goes only this share of the way from `before`, and no logarithm goes far. A row's influence shortens alike.
+    pub fn shorten(&mut self, before: &Self, length: f64) {
+        let reach = if matches!(self.role, Role::Shift { .. }) { f64::INFINITY } else { LONGEST_LOG_STEP };
+        let towards = |old: f64, new: f64| old + (length * (new - old)).clamp(-reach, reach);
+        self.constant = towards(before.constant, self.constant);
         for (smooth, old) in self.smooths.iter_mut().zip(&before.smooths) {
             for (slot, effect) in smooth.iter_mut().flat_map(|smooth| smooth.effects.iter_mut().enumerate()) {
-                let old = old.as_ref().map_or(0.0, |old| old.effects[slot].value);
-                effect.value = old + length * (effect.value - old);
+                let old = old.as_ref().map_or(Effect::NONE, |old| old.effects[slot]);
+                *effect = Effect { value: towards(old.value, effect.value), ..old.towards(*effect, length) };
             }
         }
     }

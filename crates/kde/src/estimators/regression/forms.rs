@@ -6,12 +6,14 @@ use super::design::Design;
 use super::response::Response;
 use super::solution::{Form, Shape, Solution};
 use super::steps::Regression;
-use crate::data::points::weighted_quantile;
+use crate::data::summary::cells::quantile;
 use crate::density::merging::ScalarKernel;
 use crate::density::trend::Trend;
 use crate::density::trend::predictor::Input;
 use crate::error::Result;
-use crate::estimators::tuning::regression::{AVERAGING_MARGIN, NEARLY_NULL, ROWS_TO_SEARCH, TOO_GOOD};
+use crate::estimators::tuning::regression::{
+    AVERAGING_MARGIN, FEWEST_TREND_ROWS, NEARLY_NULL, NULL_LEVEL_CREDIT, ROWS_TO_SEARCH, TOO_GOOD,
+};
 use crate::numeric::random::{evenly, is_among};
 use crate::progress::Progress;
 
@@ -33,19 +35,18 @@ pub struct Regressed {
     pub optimism: f64,
 }
 
-/// A prior that depends on the inputs of `design`, if one beats the best mixture without them. That is `plain`, with
-/// its optimism, if it is known already.
+/// A prior that depends on the inputs of `design`, if one beats the best mixture without them. That is `plain`, if it
+/// is known already.
 ///
 /// An input that predicts the values better than their noise allows was computed from them, and is left out. This also
 /// gives the places of such covariates.
 pub fn fit(
     response: Response,
     mut design: Design,
-    plain: Option<(Vec<ScalarKernel>, f64)>,
+    mut plain: Option<Shape>,
     freedom: Freedom,
     progress: &Progress,
 ) -> Result<(Option<Regressed>, Vec<usize>)> {
-    let mut plain = plain.map(|(kernels, optimism)| Shape::of(&kernels, optimism, response.is_count()));
     let mut computed = Vec::new();
     while !design.variables.is_empty() && design.len() > 1 {
         let (whole, slight_noise) = regression(response, &design, freedom, progress);
@@ -54,9 +55,14 @@ pub fn fit(
         let Some(best) = best_form(&whole, &without)?.filter(|best| best.loss < without.loss + margin) else {
             break;
         };
-        let ratio = best.misfit / without.misfit.min(1.0);
-        let is_too_good = ratio < TOO_GOOD.0 && design.rows() / 2.0 * (ratio - 1.0 - ratio.ln()) > TOO_GOOD.1;
-        if !is_too_good || freedom == Freedom::Shift {
+        let is_too_good = |misfit: f64| {
+            let ratio = misfit / without.misfit.min(1.0);
+            ratio < TOO_GOOD.0 && design.rows() / 2.0 * (ratio - 1.0 - ratio.ln()) > TOO_GOOD.1
+        };
+        if freedom == Freedom::Shift
+            || !is_too_good(best.misfit)
+            || !is_too_good(whole.settled_misfit(&best)?)
+        {
             return Ok((Some(whole.conclude(best, slight_noise)?), computed));
         }
         if let Input::Covariate(index) = design.variables.remove(best.strongest_variable()).input {
@@ -86,32 +92,30 @@ fn regression<'a>(
     if response.is_count() {
         return (regression, None);
     }
-    let points = response.points;
-    let quantile = |share: f64, of: &dyn Fn(usize) -> f64| {
-        let rows = evenly(points.len(), ROWS_TO_SEARCH * 8).map(|row| (of(row), points.weight(row)));
-        weighted_quantile(&mut Vec::from_iter(rows), share)
-    };
-    let (value, noise) = (|row| points.values.get(row, 0), |row| points.noise_entry(row, 0, 0));
+    let cells = response.cells(evenly(response.points.len(), ROWS_TO_SEARCH * 2)).0;
     // Real rows are a little dependent, which among null rows can look like a shift with the noise.
     let is_nearly_null =
-        quantile(1.0 - NEARLY_NULL.0, &|row| value(row).powi(2) / noise(row)) < NEARLY_NULL.1.powi(2);
-    let slight_noise = quantile(if is_nearly_null { 1.0 } else { 0.5 }, &noise).sqrt();
-    (Regression { origin: quantile(0.5, &value), is_nearly_null, ..regression }, Some(slight_noise))
+        quantile(&cells, 1.0 - NEARLY_NULL.0, |cell| cell.value.powi(2) / cell.noise) < NEARLY_NULL.1.powi(2);
+    let slight_noise = quantile(&cells, if is_nearly_null { 1.0 } else { 0.5 }, |cell| cell.noise).sqrt();
+    (
+        Regression { origin: quantile(&cells, 0.5, |cell| cell.value), is_nearly_null, ..regression },
+        Some(slight_noise),
+    )
 }
 
 /// The best solution that has terms, from each start that is worth trying.
 fn best_form(whole: &Regression, plain: &Solution) -> Result<Option<Solution>> {
     let (design, has_covariates) = (whole.design, whole.design.covariates() > 0);
-    let mut forms = match whole.response.is_count() {
-        true => vec![Form::Shifted],
-        false if has_covariates => vec![Form::Shifted, Form::ShiftedBesideZeros, Form::Stretched],
-        false if whole.is_nearly_null => vec![Form::Stretched],
-        false => vec![Form::Shifted, Form::Stretched],
-    };
     // A score test at the plain fit spares most data the search.
-    if !has_covariates && !whole.shows_trend(plain, &forms)? {
-        forms.clear();
+    if !has_covariates && !whole.shows_trend(plain)? {
+        return Ok(None);
     }
+    let forms: &[Form] = match has_covariates {
+        _ if whole.response.is_count() || design.rows() < FEWEST_TREND_ROWS => &[Form::Shifted],
+        true => &[Form::Shifted, Form::ShiftedBesideZeros, Form::Stretched],
+        false if whole.is_nearly_null => &[Form::Stretched],
+        false => &[Form::Shifted, Form::Stretched],
+    };
     let sample = (has_covariates && design.len() > 2 * ROWS_TO_SEARCH).then(|| rows_to_search(design));
     let sample = sample.map(|rows| (whole.response.points.select(rows.clone()), design.select(&rows)));
     let part = sample.as_ref().map_or(*whole, |(points, design)| Regression {
@@ -119,14 +123,14 @@ fn best_form(whole: &Regression, plain: &Solution) -> Result<Option<Solution>> {
         design,
         ..*whole
     });
-    let mut starts =
-        forms.into_iter().filter_map(|form| part.start(form).transpose()).collect::<Result<Vec<_>>>()?;
-    starts.extend(part.proportional_start()?);
-    let mut rivals = starts.into_par_iter().map(|start| part.solve(start)).collect::<Result<Vec<_>>>()?;
+    let solve = |&form: &Form| part.start(form)?.map(|start| part.solve(start)).transpose();
+    let mut rivals =
+        forms.par_iter().filter_map(|form| solve(form).transpose()).collect::<Result<Vec<_>>>()?;
     // A rare level may show only among all the rows.
     rivals.retain(|rival| rival.has_terms() || (sample.is_some() && rival.form != Form::Stretched));
-    let loss = |rival: &Solution| {
-        rival.loss + if has_covariates && rival.form == Form::Stretched { AVERAGING_MARGIN } else { 0.0 }
+    let loss = |rival: &Solution| match rival.form {
+        Form::Stretched if has_covariates => rival.loss + AVERAGING_MARGIN,
+        _ => rival.loss - NULL_LEVEL_CREDIT * rival.null_levels(design),
     };
     match rivals.into_iter().min_by(|x, y| loss(x).total_cmp(&loss(y))) {
         Some(best) if sample.is_some() => Ok(Some(whole.extend(best)?).filter(Solution::has_terms)),

@@ -1,49 +1,65 @@
 //! A label's effects are a denoising problem of their own: each level has an estimate and a standard error.
 
-use super::shrinkage::{Coefficient, Spread};
+use super::shrinkage::{Coefficient, Spread, spread};
+use super::smoother::PartPrior;
 use crate::data::summary::cells::Cell;
 use crate::density::merging::ScalarKernel;
 use crate::density::trend::predictor::Effect;
 use crate::error::Result;
 use crate::estimators::deconv;
-use crate::estimators::tuning::regression::NON_NORMAL;
+use crate::estimators::tuning::regression::{NON_NORMAL, ODD_SDS};
 use crate::progress::Progress;
 
-/// The levels' posteriors under a prior that the 1-D fit learns from them, and its log Bayes factor against no
-/// effects; `None` if the `normal` prior does as well.
+/// The levels' posteriors under a prior that is learned from them, and a log Bayes factor against no effects.
+///
+/// Most levels share a normal law, and a few may be odd. If that does not describe them, the 1-D fit is asked.
 pub fn under_learned_prior(
     levels: &[Coefficient],
-    normal: &Spread,
+    mut normal: Spread,
+    prior: PartPrior,
     progress: &Progress,
-) -> Result<Option<(Vec<Effect>, f64)>> {
-    let informed = || levels.iter().filter(|level| level.information > 0.0);
-    let cell = |level: &Coefficient| Cell {
-        count: 1.0,
-        value: level.score / level.information,
-        spread: 0.0,
-        noise: level.information.recip(),
-    };
-    let cells: Vec<Cell> = informed().map(cell).collect();
-    if jarque_bera(&cells, normal.variance) < NON_NORMAL {
-        return Ok(None);
-    }
-    let (prior, optimism) = deconv::prior_of(&cells, progress)?;
+) -> Result<(Vec<Effect>, f64)> {
+    let informed = Vec::from_iter(levels.iter().copied().filter(|level| level.information > 0.0));
+    let centred = |weight, variance| ScalarKernel { weight, mean: 0.0, variance };
+    // The odds that one level is odd are those that the label matters at all.
+    let odd_share = (-prior.entry_cost).exp() / (informed.len() as f64).max(20.0);
+    let odd = ODD_SDS.map(|sds| centred(odd_share / 2.0, (sds * prior.sd[0]).powi(2)));
+    let is_usual =
+        |level: &Coefficient| posterior(level, &odd).1 < posterior(level, &[centred(1.0, normal.variance)]).1;
+    let usual = Vec::from_iter(informed.iter().copied().filter(is_usual));
+    normal = spread(&usual, prior.sd[0], prior.sd[1]).unwrap_or(normal);
+    let bulk = centred(1.0 - odd_share, prior.inclusion(normal.log_bayes_factor) * normal.variance);
     let log_likelihood =
-        |prior: &[ScalarKernel]| informed().map(|level| posterior(level, prior).1).sum::<f64>();
-    let centred = |variance| log_likelihood(&[ScalarKernel { weight: 1.0, mean: 0.0, variance }]);
-    let lead = log_likelihood(&prior) - optimism - centred(normal.variance);
-    let effects = || levels.iter().map(|level| posterior(level, &prior).0).collect();
-    Ok((lead > 0.0).then(|| (effects(), normal.log_bayes_factor + lead)))
+        |prior: &[ScalarKernel]| informed.iter().map(|level| posterior(level, prior).1).sum::<f64>();
+    let mut kernels = vec![bulk, odd[0], odd[1]];
+    let mut gain = (log_likelihood(&kernels) - log_likelihood(&[centred(1.0, bulk.variance)])).max(0.0);
+    if jarque_bera(&usual, normal.variance) > NON_NORMAL {
+        let cell = |level: &Coefficient| Cell {
+            count: 1.0,
+            value: level.score / level.information,
+            spread: 0.0,
+            noise: level.information.recip(),
+        };
+        let (mut learned, optimism) = deconv::prior_of(&Vec::from_iter(informed.iter().map(cell)), progress)?;
+        learned.iter_mut().for_each(|kernel| kernel.weight *= bulk.weight);
+        learned.extend(odd);
+        let lead = log_likelihood(&learned) - optimism - log_likelihood(&kernels);
+        if lead > 0.0 {
+            (kernels, gain) = (learned, gain + lead);
+        }
+    }
+    let effects = levels.iter().map(|level| posterior(level, &kernels).0).collect();
+    Ok((effects, if gain > 1.0 { normal.log_bayes_factor.max(0.0) + gain } else { normal.log_bayes_factor }))
 }
 
 /// Of the estimates, in units of their sds under a normal prior. It is χ² on two degrees of freedom if that holds.
-fn jarque_bera(cells: &[Cell], prior_variance: f64) -> f64 {
+fn jarque_bera(levels: &[Coefficient], prior_variance: f64) -> f64 {
     let (mut third, mut fourth) = (0.0, 0.0);
-    for cell in cells {
-        let z = cell.value / (cell.noise + prior_variance).sqrt();
+    for level in levels {
+        let z = level.score / level.information / (level.information.recip() + prior_variance).sqrt();
         (third, fourth) = (third + z * (z * z - 3.0), fourth + z * z * (z * z - 6.0) + 3.0);
     }
-    (third * third / 6.0 + fourth * fourth / 24.0) / cells.len() as f64
+    (third * third / 6.0 + fourth * fourth / 24.0) / levels.len() as f64
 }
 
 /// The mean and variance of a level's effect, and its log marginal likelihood up to a term of its own.
@@ -65,6 +81,5 @@ fn posterior(level: &Coefficient, prior: &[ScalarKernel]) -> (Effect, f64) {
         .map(|part| ScalarKernel { weight: (part.weight - highest).exp().max(1e-300), ..part });
     let ScalarKernel { weight, mean, variance } =
         weighed.reduce(ScalarKernel::merged).expect("a prior has a kernel");
-    // Between two modes the variance can pass the estimate's own, and then no normal law is the level less a row.
-    (Effect { value: mean, variance: variance.min(information.recip()) }, highest + weight.ln())
+    (Effect { value: mean, variance }, highest + weight.ln())
 }

@@ -15,7 +15,7 @@ pub mod response;
 mod scores;
 pub mod shrinkage;
 mod smoother;
-mod solution;
+pub mod solution;
 mod steps;
 
 use std::borrow::Cow;
@@ -23,10 +23,11 @@ use std::borrow::Cow;
 use design::Design;
 use forms::{Freedom, Regressed};
 use response::Response;
+use solution::Shape;
 
 use crate::data::covariates::CovariateRows;
 use crate::data::points::{NoiseForm, Points};
-use crate::data::summary::cells;
+use crate::data::summary::cells::{self, Cell};
 use crate::data::summary::{Observations, Sampling, histogram};
 use crate::density::counts::{CountKernel, CountMixture};
 use crate::density::estimate::Estimate;
@@ -36,7 +37,6 @@ use crate::density::row_prior::RowPrior;
 use crate::density::trend::log_se;
 use crate::error::Result;
 use crate::estimators::partition::Partition;
-use crate::estimators::tuning::counts::POLISH_CELLS;
 use crate::estimators::tuning::estimated_errors::STATED_CELLS;
 use crate::estimators::tuning::regression::{MOST_TREND_KERNELS, POPULATION_ROWS};
 use crate::estimators::{Outcome, estimated_errors};
@@ -67,9 +67,10 @@ pub fn improve(
     let population = rows.map(|rows| rows.representatives(POPULATION_ROWS));
     let partition = base.estimate.row_prior().map(|_| Partition::of(observations));
     if let Some(partition) = partition.filter(Partition::has_outliers) {
-        let bulk = Vec::from_iter(
-            (0..points.len()).filter(|&row| partition.is_in_bulk(&[points.values.get(row, 0)])),
-        );
+        let bulk =
+            Vec::from_iter((0..points.len()).filter(|&row| {
+                partition.has_in_bulk(points.values.get(row, 0), points.noise_entry(row, 0, 0))
+            }));
         log_ses = bulk.iter().map(|&row| log_ses[row]).collect();
         points = Cow::Owned(points.select(bulk));
     }
@@ -84,9 +85,9 @@ pub fn improve(
         _ => None,
     };
     let response = Response { points: &points, law: predicted.as_ref().or(base.estimate.noise_law()) };
-    let plain = (base.estimate.trend().is_none() && predicted.is_none()).then(|| bulk_of(&base.estimate));
-    let (mut regressed, computed) =
-        forms::fit(response, design, plain.map(|bulk| (bulk, base.optimism)), Freedom::Full, progress)?;
+    let plain = (base.estimate.trend().is_none() && predicted.is_none())
+        .then(|| Shape::of(&base.estimate, base.optimism));
+    let (mut regressed, computed) = forms::fit(response, design, plain, Freedom::Full, progress)?;
     if regressed.is_none() && predicted.is_some() {
         regressed = Some(forms::fit_without_inputs(response, progress)?);
     }
@@ -115,13 +116,6 @@ pub fn improve(
     Ok(Outcome { estimate, converged, optimism, ..base })
 }
 
-fn bulk_of(estimate: &Estimate) -> Vec<ScalarKernel> {
-    match estimate {
-        Estimate::Counts(mixture) => mixture.bulk().map(CountKernel::on_link_scale).collect(),
-        _ => estimate.mixture().into_iter().flat_map(Mixture::bulk).map(ScalarKernel::of).collect(),
-    }
-}
-
 fn with_bulk(old: Mixture, bulk: &[ScalarKernel]) -> Mixture {
     let share: f64 = old.bulk().map(|kernel| kernel.weight).sum();
     let bulk = bulk.iter().map(|kernel| Kernel::scalar(share * kernel.weight, kernel.mean, kernel.variance));
@@ -129,12 +123,22 @@ fn with_bulk(old: Mixture, bulk: &[ScalarKernel]) -> Mixture {
     Mixture { kernels, ..old }.normalised()
 }
 
+/// The noise variance of each cell, as the input of a trend. Where most rows share a cell with others, its mean noise
+/// would follow its value and pass for a trend, so it gets that of its whole band.
+pub fn trend_noises(cells: &[Cell]) -> Vec<f64> {
+    let crowded: f64 = cells.iter().filter(|cell| cell.spread > 0.0).map(|cell| cell.count).sum();
+    match crowded > cells::total(cells) / 2.0 {
+        true => cells::band_noises(cells, histogram::band),
+        false => cells.iter().map(|cell| cell.noise).collect(),
+    }
+}
+
 /// A weighted row for each cell, and its input to a noise trend unless that is the row's own.
 fn cells_as_rows(observations: &Observations) -> (Points, Option<Vec<f64>>) {
     let mut points = Points::new(1, observations.form.clone());
     match &observations.sampling {
         Sampling::Known => {
-            let noises = cells::band_noises(&observations.cells, histogram::band);
+            let noises = trend_noises(&observations.cells);
             let log_ses = noises.iter().map(|noise| noise.ln() / 2.0).collect();
             return (Points { form: NoiseForm::Diagonal, ..observations.points.clone() }, Some(log_ses));
         }
@@ -146,14 +150,8 @@ fn cells_as_rows(observations: &Observations) -> (Points, Option<Vec<f64>>) {
                 }
             }
         }
-        Sampling::Counts(cells) => {
-            let pooled = cells.pooled(POLISH_CELLS.0, POLISH_CELLS.1);
-            for cell in &pooled.cells {
-                let (count, size) = pooled.count_and_size(cell);
-                let (value, noise) = cells.family.raw_estimate(count, size);
-                points.push(&[value], &noise, cell.count);
-            }
-        }
+        // Their cells blur the size by an amount that follows the count, so a trend is fitted to a sample of rows.
+        Sampling::Counts(_) => {}
     }
     (points, None)
 }

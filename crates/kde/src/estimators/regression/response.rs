@@ -58,7 +58,7 @@ impl Response<'_> {
     }
 
     /// The rows as cells, at their moderated noise; and the levels of that, if it was estimated.
-    fn cells(&self, rows: impl Iterator<Item = usize> + Clone) -> (Vec<Cell>, Option<NoiseLevels>) {
+    pub fn cells(&self, rows: impl Iterator<Item = usize> + Clone) -> (Vec<Cell>, Option<NoiseLevels>) {
         let mut cells = Vec::from_iter(rows.clone().map(|row| self.points.cell(row, 0)));
         let levels = self.law.map(|law| law.levels(Level::best(), &self.points.select(rows)));
         for (levels, (index, cell)) in levels.iter().cycle().zip(cells.iter_mut().enumerate()) {
@@ -78,10 +78,12 @@ impl Response<'_> {
         &self,
         rows: Range<usize>,
         kernels: &[Component],
+        leaves_out: bool,
         fitted: impl Fn(usize) -> Fitted,
     ) -> Scores {
         if let Some(counts) = self.counts(rows.clone().map(|row| (row, 1.0))) {
-            return Scores::of(&Counts::new(&counts), None, rows, kernels, fitted);
+            let sizes = (Some(counts.family), &counts.sizes.column(0)[..]);
+            return Scores::of(&Counts::new(&counts), sizes, rows, kernels, leaves_out, fitted);
         }
         let (cells, levels) = self.cells(rows.clone());
         let noises = Vec::from_iter(cells.iter().map(|cell| cell.noise));
@@ -89,10 +91,15 @@ impl Response<'_> {
             Normal::new(cells.iter().zip(noises).map(|(cell, noise)| Cell { noise, ..*cell }), &AS_GIVEN)
         };
         match levels {
-            Some(levels) => {
-                Scores::of(&OverLevels::new(&levels, normal), Some(&noises), rows, kernels, fitted)
-            }
-            None => Scores::of(&normal(noises.clone()), Some(&noises), rows, kernels, fitted),
+            Some(levels) => Scores::of(
+                &OverLevels::new(&levels, normal),
+                (None, &noises),
+                rows,
+                kernels,
+                leaves_out,
+                fitted,
+            ),
+            None => Scores::of(&normal(noises.clone()), (None, &noises), rows, kernels, leaves_out, fitted),
         }
     }
 

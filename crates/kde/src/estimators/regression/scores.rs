@@ -5,6 +5,7 @@
 use std::ops::Range;
 
 use super::additive::Working;
+use crate::data::counts::CountFamily;
 use crate::density::counts::likelihood::softmax;
 use crate::density::trend::LARGEST_LOG_FACTOR;
 use crate::density::trend::placement::LARGEST_LEVERAGE;
@@ -46,19 +47,21 @@ pub struct Scores {
 }
 
 impl Scores {
-    /// `likelihood` is that of `rows`. Unless they are counts, `noises` holds the noise variance of each.
+    /// `likelihood` is that of `rows`, and `noises` holds the noise variance of each, or for counts of a `family` the
+    /// size. Unless `leaves_out`, only what the rows say of their shift is of use.
     pub fn of(
         likelihood: &impl Likelihood,
-        noises: Option<&[f64]>,
+        (family, noises): (Option<CountFamily>, &[f64]),
         rows: Range<usize>,
         kernels: &[Component],
+        leaves_out: bool,
         fitted: impl Fn(usize) -> Fitted,
     ) -> Self {
         let mut places = Columns::new(8);
         for (index, Fitted { predictors: [odds, shift, stretch], unexplained }) in
             rows.clone().map(fitted).enumerate()
         {
-            let noise = noises.map_or(0.0, |noises| noises[index]);
+            let noise = noises[index];
             places.push(&[
                 odds.value,
                 shift.value,
@@ -75,7 +78,8 @@ impl Scores {
         };
         let scoring = Scoring {
             likelihood,
-            is_count: noises.is_none(),
+            family,
+            leaves_out,
             kernels,
             rows: [false, true].map(total),
             places: &places,
@@ -83,7 +87,8 @@ impl Scores {
         Self { first: rows.start, table: Level::best().run_as::<1, _>(scoring) }
     }
 
-    /// ln p, less a term of the row's own; and its squared residual from its kernel in that kernel's sds, whose mean is 1.
+    /// ln p, less a term of the row's own; and its squared residual from its kernel in that kernel's sds, up to 2 of
+    /// them. The mean of that is nearly 1.
     pub fn fit(&self, row: usize) -> [f64; 2] {
         [0, 1].map(|column| self.table.get(row - self.first, column))
     }
@@ -110,7 +115,8 @@ impl Scores {
 struct Scoring<'a, L> {
     likelihood: &'a L,
     /// Kernels of counts widen where they are, and the noise of a count follows its kernel.
-    is_count: bool,
+    family: Option<CountFamily>,
+    leaves_out: bool,
     kernels: &'a [Component],
     /// The weight of the kernels that move, and of those at 0.
     rows: [f64; 2],
@@ -140,7 +146,12 @@ impl<L: Likelihood> Vectorised for Scoring<'_, L> {
             }
             let (unexplained, mut cavity, mut leverage) = (places.load(simd, row, 6), fitted, zero);
             let mut found = self.evaluate(simd, row, fitted, variances[SHIFT] + unexplained, &mut terms);
-            if (variances[ODDS] + variances[SHIFT] + variances[STRETCH]).above(0.0).any() {
+            let (step, precision) = (
+                found.scores[SHIFT] / found.informations[SHIFT],
+                sharpened(found.informations[SHIFT], variances[SHIFT]),
+            );
+            store_working(&mut table, row, SHIFT, [step, precision, step * step * precision]);
+            if self.leaves_out && (variances[ODDS] + variances[SHIFT] + variances[STRETCH]).above(0.0).any() {
                 for at in 0..3 {
                     let (information, variance) = (found.informations[at], variances[at]);
                     let precision = if at == SHIFT { sharpened(information, variance) } else { information };
@@ -156,22 +167,29 @@ impl<L: Likelihood> Vectorised for Scoring<'_, L> {
                 found = self.evaluate(simd, row, cavity, variances[SHIFT] + unexplained, &mut terms);
             }
             let added = variances[SHIFT] + unexplained;
-            let results = [found.log_density, found.misfit, cavity[0], cavity[1], cavity[2], added, leverage];
+            let results =
+                [found.log_density, found.misfit.min(4.0), cavity[0], cavity[1], cavity[2], added, leverage];
             for (column, result) in results.into_iter().enumerate() {
                 table.store(row, column, result);
             }
-            for at in 0..3 {
+            for at in [ODDS, STRETCH] {
                 let (information, step) = (found.informations[at], found.scores[at] / found.informations[at]);
-                let precision = match at {
-                    SHIFT => sharpened(information, variances[SHIFT]),
-                    _ => information * (-leverage + 1.0),
-                };
-                table.store(row, 7 + 3 * at, cavity[at] + step - fitted[at]);
-                table.store(row, 8 + 3 * at, precision);
-                table.store(row, 9 + 3 * at, step * found.scores[at]);
+                let working = [
+                    cavity[at] + step - fitted[at],
+                    information * (-leverage + 1.0),
+                    step * found.scores[at],
+                ];
+                store_working(&mut table, row, at, working);
             }
         }
         table
+    }
+}
+
+#[inline(always)]
+fn store_working<S: Simd>(table: &mut Columns, row: usize, predictor: usize, working: [Lanes<S>; 3]) {
+    for (column, lanes) in working.into_iter().enumerate() {
+        table.store(row, 7 + 3 * predictor + column, lanes);
     }
 }
 
@@ -197,19 +215,33 @@ impl<L: Likelihood> Scoring<'_, L> {
         let scale = log_stretch.max(-LARGEST_LOG_FACTOR).min(LARGEST_LOG_FACTOR).exp();
         let noise = self.places.load(simd, row, 7);
         for (k, kernel) in self.kernels.iter().enumerate() {
-            let (offset, own) =
-                (if self.is_count { zero } else { scale * kernel.centre }, scale * scale * kernel.variance);
+            let scale = match kernel.exponent {
+                0.0 => scale,
+                1.0 => scale * noise.sqrt(),
+                _ => scale * noise.sqrt().sqrt(),
+            };
+            let (offset, own) = (
+                if self.family.is_some() { zero } else { scale * kernel.centre },
+                scale * scale * kernel.variance,
+            );
             let (centre, variance, tilt) = match kernel.is_centred() {
                 true => (zero, own, log_odds),
-                false => {
-                    (shift + if self.is_count { zero + kernel.centre } else { offset }, own + added, zero)
-                }
+                false => (
+                    shift + if self.family.is_some() { zero + kernel.centre } else { offset },
+                    own + added,
+                    zero,
+                ),
             };
             let Term { exponent, factor, derivatives: [score, variance_score, second, ..] } =
                 self.likelihood.term(simd, &self.likelihood.kernel(centre, variance), row);
             // The observed information about the centre, and that of a normal law.
             let observed = score.mul_add(score, -second);
-            let precision = if self.is_count { observed.max(1e-200) } else { (variance + noise).recip() };
+            let precision = match self.family {
+                Some(family) => {
+                    (variance + (noise * family.unit_variances(centre)).max(1e-200).recip()).recip()
+                }
+                None => (variance + noise).recip(),
+            };
             let (kept, stretch) = (own * precision, offset.mul_add(score, own * variance_score * 2.0));
             shares[k] = exponent + tilt + kernel.log_rows;
             terms[k] = [
@@ -263,7 +295,6 @@ impl<L: Likelihood> Scoring<'_, L> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::data::counts::CountFamily;
     use crate::data::points::{NoiseForm, Points};
     use crate::estimators::regression::response::Response;
     use crate::likelihood::Constraint::{Centred, Free};
@@ -287,7 +318,7 @@ mod tests {
                 let mut fitted = [0.6, 0.4, 0.3].map(|value| Effect { value, variance: 0.0 });
                 fitted[predictor].value += step;
                 Response { points: &points, law: None }
-                    .scores(0..1, kernels, |_| Fitted { predictors: fitted, unexplained: 0.2 })
+                    .scores(0..1, kernels, true, |_| Fitted { predictors: fitted, unexplained: 0.2 })
             };
             for predictor in [ODDS, SHIFT, STRETCH] {
                 let Working { residual, information, .. } = at(predictor, 0.0).working(0, predictor);
@@ -307,7 +338,7 @@ mod tests {
             Effect { value: variance * values.iter().sum::<f64>() / 1.5, variance }
         };
         let kernel = [Component::new(1.0, 0.0, 0.5f64.sqrt(), Free)];
-        let scores = Response { points: &points, law: None }.scores(0..1, &kernel, |_| Fitted {
+        let scores = Response { points: &points, law: None }.scores(0..1, &kernel, true, |_| Fitted {
             predictors: [Effect::NONE, level(&values), Effect::NONE],
             unexplained: 0.0,
         });

@@ -30,10 +30,17 @@ pub struct PartPrior<'a> {
     pub least_inclusion: f64,
     /// The prior median of its sd over the rows, and the bound on that.
     pub sd: [f64; 2],
-    /// The cosines in a curve.
-    pub cosines: usize,
+    /// The waves in a curve.
+    pub waves: usize,
     /// If given, levels may have a learned prior, whose fit this can cancel.
     pub learning: Option<&'a Progress>,
+}
+
+impl PartPrior<'_> {
+    /// The posterior chance that the part is there.
+    pub fn inclusion(&self, log_bayes_factor: f64) -> f64 {
+        (1.0 + (self.entry_cost - log_bayes_factor).exp()).recip()
+    }
 }
 
 #[derive(Clone, Default)]
@@ -52,16 +59,24 @@ pub struct Smooth {
 }
 
 impl Smooth {
-    /// Adds a part, averaged over whether it is there at all.
-    fn add(&mut self, effects: &[Effect], degrees_of_freedom: f64, log_bayes_factor: f64, prior: PartPrior) {
-        let inclusion = (1.0 + (prior.entry_cost - log_bayes_factor).exp()).recip();
+    /// Adds a part, unless it is unlikely. `is_averaged` over whether it is there at all, it is shrunk by that chance.
+    fn add(
+        &mut self,
+        effects: &[Effect],
+        degrees_of_freedom: f64,
+        log_bayes_factor: f64,
+        prior: PartPrior,
+        is_averaged: bool,
+    ) {
+        let inclusion = prior.inclusion(log_bayes_factor);
         if inclusion >= prior.least_inclusion {
+            let share = if is_averaged { inclusion } else { 1.0 };
             for (sum, &Effect { value, variance }) in self.effects.iter_mut().zip(effects) {
-                let variance = inclusion * (variance + (1.0 - inclusion) * value * value);
-                *sum = sum.plus(Effect { value: inclusion * value, variance });
+                let variance = share * (variance + (1.0 - share) * value * value);
+                *sum = sum.plus(Effect { value: share * value, variance });
             }
             self.inclusion = self.inclusion.max(inclusion);
-            self.degrees_of_freedom += inclusion * degrees_of_freedom;
+            self.degrees_of_freedom += share * degrees_of_freedom;
             self.evidence += log_bayes_factor;
             self.cost += inclusion * prior.entry_cost;
         }
@@ -111,7 +126,7 @@ impl NormalEquations {
         if variable.knots.is_empty() {
             self.add_levels(&mut smooth, prior)?;
         } else {
-            for part in self.orthogonal_parts(variable, prior.cosines)? {
+            for part in self.orthogonal_parts(variable, prior.waves)? {
                 self.add_part(&mut smooth, &part, prior);
             }
         }
@@ -124,13 +139,22 @@ impl NormalEquations {
         let levels: Vec<_> =
             levels.map(|(&score, &information)| Coefficient { score, information }).collect();
         let Some(normal) = spread(&levels, prior.sd[0], prior.sd[1]) else { return Ok(()) };
-        let learned = prior.learning.map(|progress| levels::under_learned_prior(&levels, &normal, progress));
-        let (effects, log_bayes_factor) = learned.transpose()?.flatten().unwrap_or_else(|| {
-            (levels.iter().map(|level| level.posterior(normal.variance)).collect(), normal.log_bayes_factor)
-        });
+        let (effects, log_bayes_factor) = match prior.learning {
+            Some(progress) => levels::under_learned_prior(&levels, normal, prior, progress)?,
+            None => (
+                levels.iter().map(|level| level.posterior(normal.variance)).collect(),
+                normal.log_bayes_factor,
+            ),
+        };
         let leverages =
             effects.iter().zip(&self.diagonal).map(|(effect, information)| effect.variance * information);
-        smooth.add(&effects, leverages.sum(), log_bayes_factor, prior);
+        // A learned prior already allows for there being no effects.
+        let is_averaged = prior.learning.is_none();
+        smooth.add(&effects, leverages.sum(), log_bayes_factor, prior, is_averaged);
+        // Between two modes a variance can pass the estimate's own, and then no normal law is the level less a row.
+        for (effect, information) in smooth.effects.iter_mut().zip(&self.diagonal) {
+            effect.variance = effect.variance.min(information.recip());
+        }
         Ok(())
     }
 
@@ -154,7 +178,7 @@ impl NormalEquations {
             }
             degrees_of_freedom += variance * coefficient.information;
         }
-        smooth.add(&effects, degrees_of_freedom, found.log_bayes_factor, prior);
+        smooth.add(&effects, degrees_of_freedom, found.log_bayes_factor, prior, true);
     }
 
     /// What is left of a direction beside a basis, if anything.
@@ -188,7 +212,7 @@ impl NormalEquations {
 
     /// Being missing, the line and the curve: each as directions that are orthogonal,
     /// under the weights, to one another, to the earlier parts and to a constant.
-    fn orthogonal_parts(&self, variable: &Variable, cosines: usize) -> Result<Vec<Vec<Vec<f64>>>> {
+    fn orthogonal_parts(&self, variable: &Variable, waves: usize) -> Result<Vec<Vec<Vec<f64>>>> {
         let (last, mut basis) = (variable.unknown - 1, Basis::new());
         for x in [vec![1.0; last + 3], (0..last + 3).map(|slot| f64::from(slot > last)).collect()] {
             basis.extend(self.beside(x, &basis));
@@ -203,8 +227,7 @@ impl NormalEquations {
             };
             (0..=last).map(at).chain([0.0; 2]).collect()
         };
-        let waves: Vec<_> =
-            (0..=cosines).filter_map(|frequency| self.beside(wave(frequency), &basis)).collect();
+        let waves: Vec<_> = (0..waves).filter_map(|frequency| self.beside(wave(frequency), &basis)).collect();
         let mut parts: Vec<_> = basis.into_iter().skip(1).map(|(x, _)| vec![x]).collect();
         if !waves.is_empty() {
             let eigen =

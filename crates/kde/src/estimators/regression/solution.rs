@@ -2,9 +2,12 @@
 
 use super::additive::AdditiveModel;
 use super::ascent::Objective;
+use super::design::Design;
 use super::scores::{Cavity, ODDS, SHIFT, STRETCH};
 use super::smoother::Smooth;
-use crate::density::merging::ScalarKernel;
+use crate::density::counts::CountKernel;
+use crate::density::estimate::Estimate;
+use crate::density::mixture::{Kernel, Mixture};
 use crate::likelihood::{Component, Constraint};
 
 /// The mixture Z, in the data's units.
@@ -16,13 +19,26 @@ pub struct Shape {
 }
 
 impl Shape {
-    pub fn of(kernels: &[ScalarKernel], penalty: f64, is_count: bool) -> Self {
-        let component = |kernel: &ScalarKernel| {
-            let constraint =
-                if is_count || kernel.mean != 0.0 { Constraint::Free } else { Constraint::Centred };
-            Component::new(kernel.weight, kernel.mean, kernel.variance.sqrt(), constraint)
+    /// Of the bulk of an estimate that has no trend. A kernel that grows with the noise is given at a noise of 1.
+    pub fn of(estimate: &Estimate, penalty: f64) -> Self {
+        let of_counts = |kernel: &CountKernel| {
+            Component::new(kernel.weight, kernel.centre, kernel.variance.sqrt(), Constraint::Free)
         };
-        Self { kernels: kernels.iter().map(component).collect(), penalty }
+        let of_normal = |kernel: &Kernel| {
+            let (exponent, unit) =
+                kernel.scaling.map_or((0.0, 1.0), |own| (own.exponent, own.reference.powf(own.exponent)));
+            let constraint = if kernel.mean[0] == 0.0 { Constraint::Centred } else { Constraint::Free };
+            let sd = kernel.covariance[(0, 0)].sqrt();
+            Component {
+                exponent,
+                ..Component::new(kernel.weight, kernel.mean[0] / unit, sd / unit, constraint)
+            }
+        };
+        let kernels = match estimate {
+            Estimate::Counts(mixture) => mixture.bulk().map(of_counts).collect(),
+            _ => estimate.mixture().into_iter().flat_map(Mixture::bulk).map(of_normal).collect(),
+        };
+        Self { kernels, penalty }
     }
 }
 
@@ -71,6 +87,17 @@ impl Solution {
         let terms = self.predictors.iter().flat_map(|predictor| predictor.smooths.iter().enumerate());
         let terms = terms.filter_map(|(index, smooth)| Some((index, smooth.as_ref()?.evidence)));
         terms.max_by(|x, y| x.1.total_cmp(&y.1)).expect("it has terms").0
+    }
+
+    /// About how many levels are 0, of the labels that tell which are.
+    pub fn null_levels(&self, design: &Design) -> f64 {
+        let terms = design.variables.iter().zip(&self.predictors[ODDS].smooths);
+        let labels = terms.filter(|(label, smooth)| {
+            label.knots.is_empty() && smooth.as_ref().is_some_and(|one| one.inclusion > 0.5)
+        });
+        let [moved, at_zero] = self.rows_by_kind();
+        labels.map(|(label, _)| label.unknown.min(self.cavities.len() / 3) as f64).sum::<f64>() * at_zero
+            / (moved + at_zero)
     }
 
     /// The rows of the kernels that move, and of those at 0.

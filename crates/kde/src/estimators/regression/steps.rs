@@ -1,7 +1,5 @@
 //! The steps that improve a solution.
 
-use std::ops::Range;
-
 use rayon::prelude::*;
 
 use super::additive::{AdditiveModel, Role, Working};
@@ -9,7 +7,7 @@ use super::ascent::climb;
 use super::design::Design;
 use super::forms::{Freedom, Regressed};
 use super::response::Response;
-use super::scores::{Cavity, Fitted, ODDS, SHIFT, STRETCH, Scores};
+use super::scores::{Cavity, Fitted, ODDS, SHIFT, STRETCH};
 use super::solution::{Form, Shape, Solution};
 use crate::density::merging::ScalarKernel;
 use crate::density::trend::Trend;
@@ -66,27 +64,16 @@ impl Regression<'_> {
         if given.is_none() {
             self.begin(&mut solution, Effort::Search)?;
         }
-        self.assess(&mut solution);
+        self.assess(&mut solution, None);
         Ok(solution)
     }
 
     /// Whether one step from the plain fit finds a term.
-    pub fn shows_trend(&self, plain: &Solution, forms: &[Form]) -> Result<bool> {
-        for &form in forms {
-            let mut solution = self.flat(form, plain.shape.clone());
-            for kernel in solution.shape.kernels.iter_mut().filter(|_| form != Form::Stretched) {
-                *kernel = Component {
-                    centre: kernel.centre - self.origin,
-                    constraint: Constraint::Free,
-                    ..*kernel
-                };
-            }
-            self.score(&mut solution, 1.0)?;
-            if solution.has_terms() {
-                return Ok(true);
-            }
-        }
-        Ok(false)
+    pub fn shows_trend(&self, plain: &Solution) -> Result<bool> {
+        let mut solution = Regression { origin: 0.0, ..*self }.flat(Form::Shifted, plain.shape.clone());
+        solution.shape.kernels.iter_mut().for_each(|kernel| kernel.constraint = Constraint::Free);
+        self.score(&mut solution, 1.0)?;
+        Ok(solution.has_terms())
     }
 
     /// With one kernel that moves, since the plain fit may have spent its kernels on mimicking the trend.
@@ -96,23 +83,6 @@ impl Regression<'_> {
             (self.flat(form, Shape::default()), form == Form::ShiftedBesideZeros);
         self.begin(&mut solution, Effort::Simplest(if with_zeros { Family::Spike } else { Family::Free }))?;
         Ok((!with_zeros || solution.rows_by_kind().iter().all(|&rows| rows >= 1.0)).then_some(solution))
-    }
-
-    /// True values in proportion to the noise, if with one kernel that beats no trend. Where they are weak, it is
-    /// too far from no trend for a score to show it, or for scoring steps to reach it.
-    pub fn proportional_start(&self) -> Result<Option<Solution>> {
-        let Some(stretch) =
-            AdditiveModel::proportional_to_noise(self.design).filter(|_| !self.response.is_count())
-        else {
-            return Ok(None);
-        };
-        let [mut flat, mut proportional] = [(); 2].map(|()| self.flat(Form::Stretched, Shape::default()));
-        proportional.predictors[STRETCH] = stretch;
-        for solution in [&mut flat, &mut proportional] {
-            self.begin(solution, Effort::Simplest(Family::Free))?;
-            self.assess(solution);
-        }
-        Ok((proportional.loss < flat.loss).then_some(proportional))
     }
 
     /// Gives a first mixture to a solution whose predictors are certain.
@@ -134,7 +104,6 @@ impl Regression<'_> {
 
     pub fn solve(&self, mut start: Solution) -> Result<Solution> {
         self.score(&mut start, 1.0)?;
-        self.assess(&mut start);
         let mut solution = self.learn(self.climb(start)?)?;
         for _ in 0..MOST_ROUNDS {
             let mut next = solution.clone();
@@ -150,7 +119,6 @@ impl Regression<'_> {
     /// Carries the solution of a sample over to all the rows.
     pub fn extend(&self, mut solution: Solution) -> Result<Solution> {
         self.score(&mut solution, 1.0)?;
-        self.assess(&mut solution);
         self.learn(self.climb(solution)?)
     }
 
@@ -173,9 +141,7 @@ impl Regression<'_> {
 
     fn step(&self, solution: &mut Solution, effort: Effort, length: f64) -> Result<()> {
         self.refit(solution, effort)?;
-        self.score(solution, length)?;
-        self.assess(solution);
-        Ok(())
+        self.score(solution, length)
     }
 
     fn refit(&self, solution: &mut Solution, effort: Effort) -> Result<()> {
@@ -207,7 +173,7 @@ impl Regression<'_> {
         Ok(())
     }
 
-    /// One step of Fisher scoring for each predictor in turn.
+    /// One step of Fisher scoring for each predictor in turn. It leaves the solution assessed.
     fn score(&self, solution: &mut Solution, length: f64) -> Result<()> {
         let is_shifted = solution.form != Form::Stretched;
         let has_zeros = solution.rows_by_kind().iter().all(|&rows| rows > 0.0);
@@ -216,88 +182,96 @@ impl Regression<'_> {
             is_shifted,
             self.freedom == Freedom::Full,
         ];
-        for predictor in [ODDS, SHIFT, STRETCH].into_iter().filter(|&predictor| is_free[predictor]) {
+        // The odds have the first claim. But no row can be left out until the shift's variances suit the new mixture.
+        let order = if solution.predictors[SHIFT].has_terms() {
+            [SHIFT, ODDS, STRETCH]
+        } else {
+            [ODDS, SHIFT, STRETCH]
+        };
+        let mut is_assessed = false;
+        for predictor in order.into_iter().filter(|&predictor| is_free[predictor]) {
             self.progress.check()?;
-            let mut working =
-                vec![Working { residual: 0.0, information: 0.0, dispersion: 0.0 }; self.design.len()];
-            working.par_chunks_mut(TASK).enumerate().for_each(|(task, working)| {
-                let (rows, scores) = self.scores(solution, task);
-                working
-                    .iter_mut()
-                    .zip(rows)
-                    .for_each(|(working, row)| *working = scores.working(row, predictor));
-            });
+            let working = self.assess(solution, Some(predictor));
+            let (before, loss) = (solution.predictors[predictor].clone(), solution.loss);
             let learning = (solution.learns && predictor == SHIFT).then_some(self.progress);
-            let model = &mut solution.predictors[predictor];
-            let constant = model.constant;
-            model.update(self.design, working, length, learning)?;
-            // A constant alone is the mixture's to fit.
-            model.constant = if model.has_terms() { model.constant } else { constant };
+            solution.predictors[predictor].update(self.design, working, length, learning)?;
+            is_assessed = predictor != SHIFT;
+            if !before.has_terms() && !solution.predictors[predictor].has_terms() {
+                // A constant alone is the mixture's to fit.
+                solution.predictors[predictor] = before;
+            } else if predictor != SHIFT && !self.backtrack(solution, predictor, &before, loss) {
+                (solution.predictors[predictor], is_assessed) = (before, false);
+            }
+        }
+        if !is_assessed {
+            self.assess(solution, None);
         }
         Ok(())
     }
 
-    fn scores(&self, solution: &Solution, task: usize) -> (Range<usize>, Scores) {
-        let rows = task * TASK..self.design.len().min((task + 1) * TASK);
+    /// Whether a predictor's step, or a third of it, leaves no more than this loss. The likelihood is far from quadratic
+    /// in the odds and the stretch.
+    fn backtrack(
+        &self,
+        solution: &mut Solution,
+        predictor: usize,
+        before: &AdditiveModel,
+        loss: f64,
+    ) -> bool {
+        [1.0, 1.0 / 3.0].into_iter().any(|length| {
+            solution.predictors[predictor].shorten(before, length);
+            self.assess(solution, None);
+            solution.loss <= loss
+        })
+    }
+
+    /// Gives what the rows say of a predictor, if one is named. Unless that is the shift, for which no row need be left
+    /// out, it also finds the loss and the cavities for the next fit of the mixture.
+    fn assess(&self, solution: &mut Solution, predictor: Option<usize>) -> Vec<Working> {
+        let (counts, leaves_out) = (&self.design.counts, predictor != Some(SHIFT));
         let fitted = |row: usize| {
             let own = solution.predictors.each_ref().map(|model| model.at(self.design, row));
             Fitted { predictors: own.map(|(effect, _)| effect), unexplained: own[SHIFT].1 }
         };
-        (rows.clone(), self.response.scores(rows, &solution.shape.kernels, fitted))
-    }
-
-    /// Finds the loss, and the cavities for the next fit of the mixture.
-    fn assess(&self, solution: &mut Solution) {
-        let counts = &self.design.counts;
-        let of_task = |task: usize| {
-            let (rows, scores) = self.scores(solution, task);
+        let of_task = |task: usize, working: &mut [Working]| {
+            let rows = task * TASK..counts.len().min((task + 1) * TASK);
+            let scores = self.response.scores(rows.clone(), &solution.shape.kernels, leaves_out, fitted);
+            for (working, row) in working.iter_mut().zip(rows.clone()) {
+                *working = scores.working(row, predictor.unwrap_or_default());
+            }
             let sums =
                 [0, 1].map(|at| rows.clone().map(|row| counts[row] * scores.fit(row)[at]).sum::<f64>());
-            let chosen = rows.filter(|&row| is_among(row, ROWS_FOR_MIXTURE, counts.len()));
+            let chosen = rows.filter(|&row| leaves_out && is_among(row, ROWS_FOR_MIXTURE, counts.len()));
             (sums, Vec::from_iter(chosen.map(|row| scores.cavity(row, counts[row]))))
         };
-        let tasks: Vec<_> = (0..counts.len().div_ceil(TASK)).into_par_iter().map(of_task).collect();
-        let [log_likelihood, misfit] = [0, 1].map(|at| tasks.iter().map(|task| task.0[at]).sum::<f64>());
-        let loss = solution.shape.penalty + solution.smooths().map(|smooth| smooth.cost).sum::<f64>()
-            - log_likelihood;
-        solution.loss = if loss.is_nan() { f64::INFINITY } else { loss };
-        solution.misfit = misfit / self.design.rows();
-        solution.cavities = tasks.into_iter().flat_map(|task| task.1).collect();
-        if std::env::var("TWD").is_ok() {
-            eprintln!(
-                "DBG n{} f{} l{} loss {:.2} mis {:.2} {:?} Z {:?}",
-                counts.len(),
-                solution.form as u8,
-                solution.learns,
-                solution.loss,
-                solution.misfit,
-                solution
-                    .predictors
-                    .iter()
-                    .map(|p| format!(
-                        "{:.2}:{}",
-                        p.constant,
-                        p.smooths
-                            .iter()
-                            .enumerate()
-                            .filter_map(|(i, s)| s
-                                .as_ref()
-                                .map(|s| format!("[{i} ev{:.1} df{:.1}]", s.evidence, s.degrees_of_freedom)))
-                            .collect::<String>()
-                    ))
-                    .collect::<Vec<_>>(),
-                solution
-                    .shape
-                    .kernels
-                    .iter()
-                    .take(6)
-                    .map(|k| format!("{:.1},{:.2},{:.2}", k.rows(), k.centre, k.variance.sqrt()))
-                    .collect::<Vec<_>>()
-            );
-        } // DBG
-        if self.freedom == Freedom::Shift {
-            solution.cavities.iter_mut().for_each(|cavity| cavity.shift.variance = 0.0);
+        let mut working = vec![Working::default(); predictor.map_or(0, |_| counts.len())];
+        let tasks: Vec<_> = match predictor {
+            Some(_) => {
+                working.par_chunks_mut(TASK).enumerate().map(|(task, own)| of_task(task, own)).collect()
+            }
+            None => {
+                (0..counts.len().div_ceil(TASK)).into_par_iter().map(|task| of_task(task, &mut [])).collect()
+            }
+        };
+        if leaves_out {
+            let [log_likelihood, misfit] = [0, 1].map(|at| tasks.iter().map(|task| task.0[at]).sum::<f64>());
+            let loss = solution.shape.penalty + solution.smooths().map(|smooth| smooth.cost).sum::<f64>()
+                - log_likelihood;
+            solution.loss = if loss.is_nan() { f64::INFINITY } else { loss };
+            solution.misfit = misfit / self.design.rows();
+            solution.cavities = tasks.into_iter().flat_map(|task| task.1).collect();
+            if self.freedom == Freedom::Shift {
+                solution.cavities.iter_mut().for_each(|cavity| cavity.shift.variance = 0.0);
+            }
         }
+        working
+    }
+
+    /// The solution's misfit once its mixture has caught up with its predictors.
+    pub fn settled_misfit(&self, solution: &Solution) -> Result<f64> {
+        let mut next = solution.clone();
+        self.step(&mut next, Effort::Climb, 1.0)?;
+        Ok(next.misfit.max(solution.misfit))
     }
 
     /// The kernels take over the constants of the shift and the stretch, so that they are the prior of an average row.

@@ -2,7 +2,7 @@
 
 // The design
 
-/// Fewer rows cannot show a noise trend, nor can standard errors whose logarithms span less.
+/// Fewer rows can show only lines and levels in the centre. Standard errors whose logarithms span less show no trend.
 pub const FEWEST_TREND_ROWS: f64 = 30.0;
 pub const NARROWEST_NOISE_SPAN: f64 = 0.05;
 /// A curve is linear between this many knots, which is within 10⁻³ of a parabola's height.
@@ -10,9 +10,9 @@ pub const KNOTS: usize = 48;
 /// Positive numbers may act through their logarithm if they span this factor. Over less, that is nearly a line.
 pub const LOG_SCALE_RATIO: f64 = 4.0;
 
-/// The cosines in a curve: well above the degrees of freedom that a smoothing spline would use.
-pub fn cosines(rows: f64) -> usize {
-    rows.powf(0.3).clamp(6.0, 24.0) as usize
+/// The waves in a curve: well above the degrees of freedom that a smoothing spline would use.
+pub fn waves(rows: f64) -> usize {
+    if rows < FEWEST_TREND_ROWS { 0 } else { 1 + rows.powf(0.3).clamp(6.0, 24.0) as usize }
 }
 
 // The prior of each part of a term
@@ -31,6 +31,8 @@ pub const SHIFT_SD: f64 = 0.5;
 /// 0 the likelihood is flat, and without a bound chance would support effects of any size.
 pub const STRETCH_SD: [f64; 2] = [0.5, 2.0];
 pub const ODDS_SD: [f64; 2] = [1.5, 6.0];
+/// A level may be odd, with an effect whose sd is one of these multiples of the median.
+pub const ODD_SDS: [f64; 2] = [4.0, 40.0];
 /// Levels whose Jarque–Bera statistic passes this 5% point are offered a learned prior.
 pub const NON_NORMAL: f64 = 6.0;
 
@@ -73,6 +75,9 @@ pub const MOST_TREND_KERNELS: usize = 48;
 /// In log-likelihood: what covariates may lose to no covariates and still be used, since their parts are averages
 /// already; and what a prior that only stretches about 0 must gain, since it moves the centre and the spread together.
 pub const AVERAGING_MARGIN: f64 = 3.0;
+/// Levels that are exactly 0 and levels whose centres are all near 0 give nearly the same data, but only the first keep
+/// their rows unsigned. Normal effects on the odds fit them less sharply, so each such level earns this log-likelihood.
+pub const NULL_LEVEL_CREDIT: f64 = 1.0;
 /// An input was computed from the value if the residuals' variance is under this share of the least that the noise
 /// allows, and chance is this much less likely in log-likelihood.
 pub const TOO_GOOD: (f64, f64) = (0.8, 6.0);
