@@ -24,4 +24,5 @@ mod scratch;
 mod statistics;
 mod summary;
 mod text;
+mod unknown_noise;
 mod your_table;

@@ -47,7 +47,7 @@ fn three_columns() -> Scratch {
 #[test]
 fn shared_noise_equals_the_same_noise_by_row() {
     let scratch = three_columns();
-    for (fit, tolerance) in [(HALVING, 1e-9), ("--method gaussian", 1e-3), ("", 0.05)] {
+    for (fit, tolerance) in [(HALVING, 1e-9), ("--method gaussian", 1e-3), ("", 1e-3)] {
         let with =
             |noise| scratch.table(&format!("denoise in.csv --value a,b,c --emit mean,cov {noise} {fit}"));
         assert_same_results(&with("--noise-cov cov.txt"), &with("--se sa,sb,sc --corr ab,ac,bc"), tolerance);

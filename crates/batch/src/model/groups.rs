@@ -123,15 +123,19 @@ impl GroupFitter<'_> {
         pooled: &Observations,
         of_all: &Estimate,
     ) -> Result<Vec<Option<Estimate>>> {
+        let mut priors = vec![of_all.clone(); groups.len()];
         if let Some(moved) = groups::borrow(pooled, groups, self.settings, self.progress)? {
             let lead =
                 |(&rows, moved)| Ok(self.log_likelihood(moved, rows)? - self.log_likelihood(of_all, rows)?);
             let leads: Vec<f64> = groups.par_iter().zip(&moved.estimates).map(lead).collect::<Result<_>>()?;
             if leads.iter().filter(|lead| lead.is_finite()).sum::<f64>() > moved.optimism {
-                return Ok(moved.estimates.into_iter().map(Some).collect());
+                priors = moved.estimates;
             }
         }
-        Ok(vec![Some(of_all.clone()); groups.len()])
+        if groups.len() > 1 && pooled.points.dimensions() > 1 {
+            groups::null_groups::protect(&mut priors, groups, self.progress)?;
+        }
+        Ok(priors.into_iter().map(Some).collect())
     }
 
     fn outcome(&self, rows: &Observations, borrowed: Option<Estimate>, groups: usize) -> Result<Outcome> {

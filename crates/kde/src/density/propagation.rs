@@ -25,6 +25,17 @@ pub fn normals(prior: &Mixture) -> Vec<Normal> {
     prior.kernels.iter().map(|kernel| [kernel.weight, kernel.mean[0], kernel.covariance[(0, 0)]]).collect()
 }
 
+/// The total weight, mean and variance of some normal laws.
+pub fn moments(laws: &[Normal]) -> Normal {
+    let total: f64 = laws.iter().map(|law| law[0]).sum();
+    let mean: f64 = laws.iter().map(|[weight, mean, _]| weight / total * mean).sum();
+    [
+        total,
+        mean,
+        laws.iter().map(|[weight, own, variance]| weight / total * (variance + (own - mean).powi(2))).sum(),
+    ]
+}
+
 /// A measurement of one column, and the variance of its noise.
 #[derive(Clone, Copy)]
 struct Cavity {
@@ -133,6 +144,12 @@ impl<'a> Propagation<'a> {
         self.log_determinant += (precision / old).ln();
     }
 
+    /// Column i's value, less what the other columns tell of its noise, and the variance of the noise that is left.
+    pub fn measurement(&self, i: usize) -> (f64, f64) {
+        let Cavity { value, noise } = self.cavity(i);
+        (value, noise)
+    }
+
     /// Conditions on the true value of column i.
     pub fn fix(&mut self, i: usize, truth: f64) {
         let Cavity { value, noise } = self.cavity(i);
@@ -163,6 +180,16 @@ impl<'a> Propagation<'a> {
 
     /// The posterior correlation of two different columns.
     pub fn correlation(&self, i: usize, j: usize) -> f64 {
+        if self.columns.len() == 2 {
+            // Here the posterior is exact, and so is the variance of a sum.
+            let [own, other] = [i, j].map(|i| moments(&self.marginal(i, 0))[2].sqrt());
+            let weights = if i < j { [own.recip(), other.recip()] } else { [other.recip(), own.recip()] };
+            return if own * other > 0.0 {
+                (moments(&self.combination(&weights, usize::MAX))[2] / 2.0 - 1.0).clamp(-1.0, 1.0)
+            } else {
+                0.0
+            };
+        }
         let scale = |i: usize| (self.sites[i].1 / (self.cavity(i).noise * self.precision[(i, i)])).sqrt();
         -self.precision[(i, j)] * scale(i) * scale(j)
     }

@@ -8,6 +8,7 @@ use super::null_covariance::null_covariance;
 use crate::data::MAX_DENSE_DIMENSIONS;
 use crate::data::points::weighted_quantile;
 use crate::data::summary::Observations;
+use crate::density::trend::placement::NOISE_ALLOWANCE;
 use crate::error::Result;
 use crate::numeric::columns::Columns;
 use crate::numeric::linalg::Matrix;
@@ -17,8 +18,10 @@ use crate::warning::Warning;
 
 /// The values on which a correlation is sought, and those on which it is then estimated.
 const SAMPLED_CELLS: [usize; 2] = [1 << 16, 1 << 20];
-/// Past this variance, in units of its noise, a column's central rows hold too much signal to show the noise.
-const WIDEST_NULL: f64 = 1.5;
+/// Variances, in units of the noise, of a column without its clear effects. Up to the first, the excess may be anything,
+/// such as an understated noise. Past the second, the median column holds too much signal to show the noise; past the
+/// third, any one column does.
+const NULL_VARIANCES: [f64; 3] = [1.3, 1.8, 4.0];
 /// A value this many noise sds from its column's median says nothing of the noise.
 const FARTHEST_Z: f64 = 30.0;
 /// The log-likelihood that a correlation must gain beyond its number of parameters.
@@ -41,8 +44,9 @@ fn learn_from(observations: &Observations, count: usize, progress: &Progress) ->
     let weights: Vec<f64> = (0..count).map(|row| observations.points.weight(row)).collect();
     let scores = (0..observations.points.dimensions()).map(|a| (a, z_scores(observations, a, &weights)));
     let (columns, scores): (Vec<usize>, Vec<Vec<f64>>) =
-        scores.filter(|(_, scores)| has_narrow_centre(scores, &weights)).unzip();
-    if columns.len() < 2 {
+        scores.filter(|(_, scores)| is_narrower(scores, &weights, NULL_VARIANCES[2])).unzip();
+    let narrow = scores.iter().filter(|scores| is_narrower(scores, &weights, NULL_VARIANCES[1])).count();
+    if columns.len() < 2 || 2 * narrow < columns.len() {
         return Ok(None);
     }
     let observed = |scores: &Vec<f64>| weighted_sum(scores, &weights, |_| 1.0);
@@ -50,26 +54,22 @@ fn learn_from(observations: &Observations, count: usize, progress: &Progress) ->
     // The rows that have both values of a pair, were gaps at random.
     let rows = total * (scores.iter().map(observed).sum::<f64>() / (size * total)).powi(2);
     let start = central_correlation(&scores, &weights);
-    if rows < 2.0 * size || beyond_chance(&start, rows)?.1 == 0 {
+    if rows < 2.0 * size || beyond_chance(&start, rows, 0.0)?.1 == 0 {
         return Ok(None);
     }
 
     let mut table = Columns::new(columns.len());
     (0..count).for_each(|row| table.push(&Vec::from_iter(scores.iter().map(|column| column[row]))));
     let null = null_covariance(&table, &Columns::from_values(weights), start, progress)?;
-    let kept: Vec<usize> = (0..columns.len()).filter(|&a| null[(a, a)] < WIDEST_NULL).collect();
-    if kept.len() < 2 {
-        return Ok(None);
-    }
-    let null = Matrix::from_fn(kept.len(), |a, b| null[(kept[a], kept[b])]);
     // Not knowing which values have an effect costs about half of the rows' information.
-    let (correlation, parameters) = beyond_chance(&normalised(&null), rows / 2.0)?;
-    if gain(&correlation, &null, rows / 2.0)? < parameters as f64 + LEAST_GAIN {
+    let (proven, parameters) = beyond_chance(&normalised(&null), rows / 2.0, 0.0)?;
+    if gain(&proven, &null, rows / 2.0)? < parameters as f64 + LEAST_GAIN {
         return Ok(None);
     }
+    let correlation = without_signal(beyond_chance(&normalised(&null), rows, 1.0)?.0, &null);
     let mut whole = Matrix::diagonal(observations.points.dimensions(), |_| 1.0);
-    for (a, b) in (0..kept.len()).flat_map(|a| (0..kept.len()).map(move |b| (a, b))) {
-        whole[(columns[kept[a]], columns[kept[b]])] = correlation[(a, b)];
+    for (a, b) in (0..columns.len()).flat_map(|a| (0..columns.len()).map(move |b| (a, b))) {
+        whole[(columns[a], columns[b])] = correlation[(a, b)];
     }
     Ok(Some(whole))
 }
@@ -99,9 +99,14 @@ fn window(z: f64) -> f64 {
     (1.0 - z * z / 9.0).max(0.0).powi(2)
 }
 
-/// A quick screen. Within the window, noise alone has the variance 0.63, twice the noise 0.88, and a flat law 1.29.
-fn has_narrow_centre(scores: &[f64], weights: &[f64]) -> bool {
-    weighted_sum(scores, weights, |z| window(z) * (z * z - 0.88)) < 0.0
+/// A quick screen: whether the values within the window spread less than those of a normal law with this variance.
+fn is_narrower(scores: &[f64], weights: &[f64], variance: f64) -> bool {
+    let nodes = Vec::from_iter((0..30).map(|node| (f64::from(node) + 0.5) / 10.0));
+    let normal = Vec::from_iter(nodes.iter().map(|z| (-z * z / (2.0 * variance)).exp()));
+    let spread = |scores: &[f64], weights: &[f64]| {
+        weighted_sum(scores, weights, |z| window(z) * z * z) / weighted_sum(scores, weights, window)
+    };
+    spread(scores, weights) < spread(&nodes, &normal)
 }
 
 /// The correlation of the values within the window. Effects disturb it, so it is only a screen and a start.
@@ -126,7 +131,8 @@ fn normalised(covariance: &Matrix) -> Matrix {
 
 /// What chance cannot explain of a correlation among this many rows, and its number of parameters. That is one
 /// correlation for all pairs, and then each direction whose variance lies outside the Marchenko–Pastur bulk.
-fn beyond_chance(sampled: &Matrix, rows: f64) -> Result<(Matrix, usize)> {
+/// The bulk keeps this `share` of what James and Stein's rule leaves of its own spread.
+fn beyond_chance(sampled: &Matrix, rows: f64, share: f64) -> Result<(Matrix, usize)> {
     let (d, size) = (sampled.size(), sampled.size() as f64);
     let pairs = d * (d - 1) / 2;
     let mean = (sampled.entries().iter().sum::<f64>() - size) / (2 * pairs) as f64;
@@ -137,14 +143,33 @@ fn beyond_chance(sampled: &Matrix, rows: f64) -> Result<(Matrix, usize)> {
         |variance: f64| (variance.max(0.0).sqrt() - 1.0).abs() < (size.sqrt() + 1.0) / rows.sqrt();
     let bulk: Vec<f64> = axes.variances.iter().copied().filter(|&variance| is_chance(variance)).collect();
     let level = bulk.iter().sum::<f64>() / bulk.len() as f64;
-    let kept = axes.rebuild(|variance| if is_chance(variance) { level } else { variance });
+    let spread =
+        bulk.iter().map(|variance| (variance / level - 1.0).powi(2)).sum::<f64>() / bulk.len() as f64;
+    let left = share * (1.0 - size / rows / spread).max(0.0);
+    let kept = axes
+        .rebuild(|variance| if is_chance(variance) { level + left * (variance - level) } else { variance });
     Ok((normalised(&kept), pairs.min(usize::from(is_common) + (d - bulk.len()) * (d - 1))))
 }
 
+/// The least correlation that is left to the noise where the variances of `null` show a weak signal in all rows. Signals
+/// of variances e and e′ explain a covariance of up to √(ee′).
+fn without_signal(correlation: Matrix, null: &Matrix) -> Matrix {
+    let total = |a: usize| (null[(a, a)] / NULL_VARIANCES[0]).max(1.0);
+    let entry = |a: usize, b: usize| {
+        let covariance = correlation[(a, b)] * (total(a) * total(b)).sqrt();
+        let explained = ((total(a) - 1.0) * (total(b) - 1.0)).sqrt();
+        if a == b { 1.0 } else { covariance - covariance.clamp(-explained, explained) }
+    };
+    let least = Matrix::from_fn(correlation.size(), entry);
+    // Entry by entry, the result may be nearly singular or no correlation at all.
+    if least.clone().plus(-0.5, &correlation).cholesky().is_some() { least } else { correlation }
+}
+
 /// The log-likelihood that independent noise loses on null rows with this correlation and the variances of `null`,
-/// whatever signal is added to it. Variances under 1 are raised, since an overstated noise is no correlation.
+/// whatever signal is added to it. The variances get the benefit of the doubt, and are at least 1, since an overstated
+/// noise is no correlation.
 fn gain(correlation: &Matrix, null: &Matrix, rows: f64) -> Result<f64> {
-    let sd = |a: usize| null[(a, a)].max(1.0).sqrt();
+    let sd = |a: usize| (null[(a, a)] * (1.0 + NOISE_ALLOWANCE)).max(1.0).sqrt();
     let eigen = Eigen::of(&Matrix::from_fn(null.size(), |a, b| correlation[(a, b)] * (sd(a) * sd(b))))?;
     let narrow = eigen.values.iter().filter(|&&variance| variance < 1.0);
     Ok(narrow.map(|variance| rows / 2.0 * (variance - 1.0 - variance.ln())).sum())

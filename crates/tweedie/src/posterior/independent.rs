@@ -4,7 +4,7 @@ use tweedie_kde::data::points::Points;
 use tweedie_kde::density::e_step::moments::MixtureMoments;
 use tweedie_kde::density::e_step::responsibilities::Responsibilities;
 use tweedie_kde::density::mixture::Mixture;
-use tweedie_kde::density::propagation::Normal;
+use tweedie_kde::density::propagation::{Normal, moments};
 use tweedie_kde::numeric::columns::Columns;
 use tweedie_kde::numeric::simd::triangle::at;
 use tweedie_kde::numeric::simd::{Lanes, Simd, Vectorised};
@@ -109,10 +109,7 @@ fn gather(own: &Joint, a: usize, whole: &mut Joint) {
 /// The law of `sum + weight·term`, from the weight, mean and variance of each component of both.
 pub fn convolved(sum: &[[f64; 3]], weight: f64, mut term: Vec<[f64; 3]>) -> Vec<[f64; 3]> {
     if sum.len() * term.len() > MOST_COMPONENTS {
-        let mean: f64 = term.iter().map(|[share, mean, _]| share * mean).sum();
-        let variance =
-            term.iter().map(|[share, own, variance]| share * (variance + (own - mean).powi(2))).sum();
-        term = vec![[1.0, mean, variance]];
+        term = vec![moments(&term)];
     }
     let both = |old: &[f64; 3], new: &[f64; 3]| {
         [old[0] * new[0], old[1] + weight * new[1], old[2] + weight * weight * new[2]]

@@ -4,8 +4,9 @@
 
 use rand::RngExt;
 use rand_distr::StandardNormal;
-use tweedie_kde::density::propagation::{Normal, Propagation, normals};
+use tweedie_kde::density::propagation::{Normal, Propagation, moments, normals};
 use tweedie_kde::numeric::columns::Columns;
+use tweedie_kde::numeric::linalg::{Matrix, dot};
 use tweedie_kde::numeric::simd::triangle::at;
 
 use crate::output::writer::{Joint, Writer};
@@ -111,9 +112,36 @@ fn contrast(state: Option<&Propagation>, laws: &[Laws], row: usize, weights: &[f
         (0..weights.len()).filter(|&a| weights[a] != 0.0).partition(shares_noise);
     let sum = match state.filter(|_| !together.is_empty()) {
         Some(state) => {
-            state.combination(&Vec::from_iter(state.columns.iter().map(|&a| weights[a])), MOST_COMPONENTS)
+            let weights = Vec::from_iter(state.columns.iter().map(|&a| weights[a]));
+            let used = Vec::from_iter((0..weights.len()).filter(|&i| weights[i] != 0.0));
+            let own = |&i: &usize| moments(&laws[state.columns[i]].row(row));
+            let (means, sds): (Vec<f64>, Vec<f64>) =
+                used.iter().map(|i| (weights[*i] * own(i)[1], weights[*i] * own(i)[2].sqrt())).unzip();
+            let correlation =
+                |i: usize, j: usize| if i == j { 1.0 } else { state.correlation(used[i], used[j]) };
+            let variance = dot(&sds, &Matrix::from_fn(used.len(), correlation).apply(&sds));
+            with_moments(state.combination(&weights, MOST_COMPONENTS), means.iter().sum(), variance)
         }
         None => vec![[1.0, 0.0, 0.0]],
     };
     apart.into_iter().fold(sum, |sum, a| convolved(&sum, weights[a], laws[a].row(row)))
+}
+
+/// Moves and stretches all but the atoms of a contrast's law, so that it has the mean and variance that its columns' own
+/// results imply. The two approximations would otherwise differ slightly.
+fn with_moments(law: Vec<Normal>, mean: f64, variance: f64) -> Vec<Normal> {
+    let (atoms, rest): (Vec<Normal>, Vec<Normal>) = law.iter().partition(|normal| normal[2] == 0.0);
+    let [share, centre, spread] = moments(&rest);
+    let of_atoms =
+        |power: i32| atoms.iter().map(|[weight, place, _]| weight * (place - mean).powi(power)).sum::<f64>();
+    let offset = -of_atoms(1) / share;
+    let stretch = (((variance - of_atoms(2)) / share - offset * offset) / spread).sqrt();
+    // Where the atoms hold all but rounding, or the moments leave the rest no room, the law stays.
+    if !(share > 1e-9 && stretch.is_normal()) {
+        return law;
+    }
+    let moved = |[weight, own, variance]: Normal| {
+        [weight, mean + offset + stretch * (own - centre), variance * stretch * stretch]
+    };
+    atoms.into_iter().chain(rest.into_iter().map(moved)).collect()
 }

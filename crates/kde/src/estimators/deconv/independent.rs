@@ -4,7 +4,8 @@ use rayon::prelude::*;
 use statrs::consts::LN_SQRT_2PI;
 
 use super::Fitted;
-use crate::data::points::Points;
+use crate::data::cells;
+use crate::data::points::{NoiseForm, Points};
 use crate::data::summary::Observations;
 use crate::density::e_step::{EStep, log_densities};
 use crate::density::mixture::{Kernel, Mixture};
@@ -28,34 +29,57 @@ pub fn fit(
         return Ok(None);
     }
     progress.report(Activity::FittingColumns);
-    // Under correlated noise, a row costs about d times as much to judge.
-    let judged = tuning::JUDGED_CELLS / if points.form.is_diagonal() { d } else { d * d };
+    // Under correlated noise, a row costs several times as much to judge.
+    let judged = tuning::JUDGED_CELLS / if points.form.is_diagonal() { d } else { d * d.div_ceil(8) };
     let judges = points.first(judged.max(tuning::JUDGES / 4));
     let contest =
-        Contest { observations, scale: points.total_weight() / judges.total_weight(), judges, progress };
+        Contest { scale: points.total_weight() / judges.total_weight(), judges, fit_column, progress };
     let to_beat = contest.criterion(joint, &contest.judges)?;
-    let mut best = (to_beat, None);
-    // With a prior for each column, a near tie goes to the joint prior, which allows for a weak dependence.
-    let own = contest.with_own_priors(fit_column, to_beat - tuning::PRODUCT_MARGIN)?;
-    for (columns, margin) in [(contest.with_one_prior(fit_column)?, 0.0), (own, tuning::PRODUCT_MARGIN)] {
-        let Some(columns) = columns else { continue };
-        let criterion = contest.product_criterion(&columns)? + margin;
-        if criterion < best.0 {
-            best = (criterion, Some(columns));
-        }
+    let mut products = contest.products(observations, to_beat)?;
+    let hopeless = to_beat + tuning::IGNORED_DEPENDENCE * points.total_weight() * d as f64;
+    if !points.form.is_diagonal()
+        && let Some((_, columns)) = products.iter().find(|product| product.0 < hopeless)
+    {
+        // A column's shape near 0 shows better once the other columns have removed what they can of its noise.
+        let decorrelated = observations.with_points(contest.decorrelated(columns)?);
+        products.extend(contest.products(&decorrelated, to_beat)?);
     }
-    Ok(best.1)
+    products.retain(|product| product.0 < to_beat);
+    let best = products.into_iter().min_by(|x, y| x.0.total_cmp(&y.0));
+    Ok(best.map(|(_, mut columns)| {
+        for (a, column) in columns.iter_mut().enumerate() {
+            column.prior.mixture.typical_noise = Some(vec![observations.typical_noise[a]]);
+            column.prior.mixture.informative_noise = Some(vec![observations.informative_noise[a]]);
+        }
+        columns
+    }))
 }
 
 struct Contest<'a> {
-    observations: &'a Observations,
     judges: Points,
     /// The rows that each judge stands for.
     scale: f64,
+    fit_column: ColumnFitter<'a>,
     progress: &'a Progress,
 }
 
 impl Contest<'_> {
+    /// The products that could be fitted to these observations, each with its criterion.
+    ///
+    /// In a near tie, one prior for all columns beats the joint prior, which has the most ways to fit what is chance.
+    /// That in turn beats a prior for each column, since it allows for a weak dependence.
+    fn products(&self, observations: &Observations, to_beat: f64) -> Result<Vec<(f64, Vec<Fitted>)>> {
+        let margin = tuning::PRODUCT_MARGIN;
+        let fits = [
+            (self.with_one_prior(observations)?, -margin),
+            (self.with_own_priors(observations, to_beat - margin)?, margin),
+        ];
+        let judged = |(columns, margin): (Option<Vec<Fitted>>, f64)| {
+            columns.map(|columns| Ok((self.product_criterion(&columns)? + margin, columns)))
+        };
+        fits.into_iter().filter_map(judged).collect()
+    }
+
     fn criterion(&self, fitted: &Fitted, judges: &Points) -> Result<f64> {
         let logs = EStep::new(&fitted.prior.mixture, judges).log_densities(self.progress)?;
         Ok(fitted.optimism - self.scale * dot(&logs, &judges.weights.column(0)))
@@ -68,53 +92,82 @@ impl Contest<'_> {
         if self.judges.form.is_diagonal() {
             return Ok(apart);
         }
-        let priors: Vec<_> = columns.iter().map(|column| normals(&column.prior.mixture)).collect();
-        let ceilings = vec![f64::MAX; priors.len()];
-        let gain = |row: usize| {
-            let state = Propagation::of(&priors, &ceilings, &self.judges, row);
-            self.progress.check().map(|()| state.map_or(0.0, |state| state.log_dependence()))
-        };
-        let gains = (0..self.judges.len()).into_par_iter().map(gain).collect::<Result<Vec<f64>>>()?;
+        let gains = self.propagated(columns, |_, state| state.map_or(0.0, Propagation::log_dependence))?;
         Ok(apart - self.scale * dot(&gains, &self.judges.weights.column(0)))
     }
 
-    /// A 1-D fit as the prior of column a.
-    fn placed(&self, mut fitted: Fitted, a: usize) -> Fitted {
-        fitted.prior.mixture.typical_noise = Some(vec![self.observations.typical_noise[a]]);
-        fitted.prior.mixture.informative_noise = Some(vec![self.observations.informative_noise[a]]);
-        fitted
+    /// Something of each judge's posterior under a product.
+    fn propagated<T: Send>(
+        &self,
+        columns: &[Fitted],
+        of: impl Fn(usize, Option<&Propagation>) -> T + Sync,
+    ) -> Result<Vec<T>> {
+        let priors: Vec<_> = columns.iter().map(|column| normals(&column.prior.mixture)).collect();
+        let ceilings = vec![f64::MAX; priors.len()];
+        let of_row = |row: usize| {
+            self.progress
+                .check()
+                .map(|()| of(row, Propagation::of(&priors, &ceilings, &self.judges, row).as_ref()))
+        };
+        (0..self.judges.len()).into_par_iter().map(of_row).collect()
+    }
+
+    /// The judges, with each cell measured as its cavity does.
+    fn decorrelated(&self, columns: &[Fitted]) -> Result<Points> {
+        let (judges, d) = (&self.judges, columns.len());
+        let measured = self.propagated(columns, |row, state| {
+            let (mut values, mut noise) =
+                (judges.values.row(row), Vec::from_iter((0..d).map(|a| judges.noise_entry(row, a, a))));
+            if let Some(state) = state {
+                state
+                    .columns
+                    .iter()
+                    .enumerate()
+                    .for_each(|(i, &a)| (values[a], noise[a]) = state.measurement(i));
+            }
+            (values, noise)
+        })?;
+        let mut points = Points::new(d, NoiseForm::Diagonal);
+        measured
+            .iter()
+            .enumerate()
+            .for_each(|(row, (values, noise))| points.push(values, noise, judges.weight(row)));
+        Ok(points)
     }
 
     /// One prior for all columns, in units of their noise; `None` if each has rows enough to do without the others.
-    fn with_one_prior(&self, fit_column: ColumnFitter) -> Result<Option<Vec<Fitted>>> {
-        let (sds, [fewest, most]) = (&self.observations.typical_noise, tuning::VALUES_FOR_OWN_PRIOR);
-        let (rows, d) = (self.observations.weight, sds.len() as f64);
-        if rows * d <= fewest as f64 || self.observations.points.len() > most {
+    fn with_one_prior(&self, observations: &Observations) -> Result<Option<Vec<Fitted>>> {
+        let (sds, [fewest, most]) = (&observations.typical_noise, tuning::VALUES_FOR_OWN_PRIOR);
+        let (rows, d) = (observations.weight, sds.len() as f64);
+        if rows * d <= fewest as f64 || observations.points.len() > most {
             return Ok(None);
         }
-        let common = fit_column(&self.observations.stacked())?;
-        let of_column = |(a, &sd): (usize, &f64)| {
+        // Units of the noise suit effects about 0, but would pull apart columns that share another centre.
+        let stacked = observations.stacked();
+        if cells::quantile(&stacked.cells, 0.5, |cell| cell.value).abs() > 1.0 {
+            return Ok(None);
+        }
+        let common = (self.fit_column)(&stacked)?;
+        let of_column = |&sd: &f64| {
             let scaled = |kernel: &Kernel| Kernel {
                 mean: vec![sd * kernel.mean[0]],
                 covariance: kernel.covariance.scaled(sd * sd),
                 ..kernel.clone()
             };
             let prior = Mixture::new(common.prior.mixture.kernels.iter().map(scaled).collect()).into();
-            self.placed(Fitted { prior, optimism: common.optimism / d, ..common }, a)
+            Fitted { prior, optimism: common.optimism / d, ..common }
         };
-        Ok(Some(sds.iter().enumerate().map(of_column).collect()))
+        Ok(Some(sds.iter().map(of_column).collect()))
     }
 
     /// `None` if a column has too few values, or the first few show that there is no hope.
-    fn with_own_priors(&self, fit_column: ColumnFitter, to_beat: f64) -> Result<Option<Vec<Fitted>>> {
-        let (points, d) = (&self.observations.points, self.judges.dimensions());
+    fn with_own_priors(&self, observations: &Observations, to_beat: f64) -> Result<Option<Vec<Fitted>>> {
+        let (points, d) = (&observations.points, self.judges.dimensions());
         if !(0..d).all(|a| points.observed(a).nth(tuning::VALUES_FOR_OWN_PRIOR[0]).is_some()) {
             return Ok(None);
         }
-        let fit = |a: usize| {
-            Ok(self.placed(fit_column(&self.observations.marginal(a, tuning::PRODUCT_CELLS / d))?, a))
-        };
-        if d > 2 * tuning::PILOT_COLUMNS && points.form.is_diagonal() {
+        let fit = |a: usize| (self.fit_column)(&observations.marginal(a, tuning::PRODUCT_CELLS / d));
+        if d > 2 * tuning::PILOT_COLUMNS && self.judges.form.is_diagonal() {
             // What a few columns gain over a normal law tells what all could.
             let normal: Vec<f64> =
                 (0..d).into_par_iter().map(|a| self.scale * normal_deviance(&self.judges, a) + 2.0).collect();

@@ -6,6 +6,8 @@
 pub mod label;
 mod shifts;
 
+pub mod null_groups;
+
 use crate::data::points::Points;
 use crate::data::summary::Observations;
 use crate::density::counts::{CountKernel, CountMixture};

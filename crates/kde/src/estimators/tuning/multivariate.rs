@@ -104,6 +104,21 @@ pub const ATOM_SHARE: [f64; 3] = [0.3, 0.1, 0.7];
 pub const ZERO_Z: [f64; 2] = [1.5, 4.0];
 /// A smaller atom is not worth a kernel.
 pub const LEAST_ATOM_SHARE: f64 = 0.05;
+/// Equal columns get this many times an atom's share, since the broad kernels beside them take some of their rows.
+pub const TIE_OVER_ATOM: f64 = 1.25;
+/// Two columns get ties only if they may be equal in this share of the kernels' weight.
+pub const OFTEN_EQUAL: f64 = 0.4;
+/// A difference between columns is slight, on any number of rows, while this share of them may still be equal.
+pub const LEAST_SLIGHT_SHARE: f64 = 0.15;
+/// A free kernel of more columns gets no part in which some are equal, since that would double the cost of images.
+pub const MOST_TIED_COLUMNS: usize = 32;
+/// Single columns may depart from this many of the heaviest kernels with equal columns, by these variances in units
+/// of their noise. Their weights take this many Newton steps.
+pub const DEPARTING_KERNELS: usize = 4;
+pub const DEPARTURE_SIZES: [f64; 3] = [3.0, 12.0, 48.0];
+pub const DEPARTURE_STEPS: usize = 4;
+/// The fewest and the most patterns of zeros beside a slight shift; between them, two for each column that has one.
+pub const SHIFT_PATTERNS: [usize; 2] = [48, 128];
 
 // Effects across conditions.
 
@@ -119,9 +134,8 @@ pub const MOST_SIZES: usize = 12;
 pub const LEARNED_SHAPES: [[usize; 2]; 3] = [[1, 2], [3, 5], [8, 12]];
 /// More shapes are not tried if the free mixture leads by this much more log-likelihood than the last ones gained.
 pub const HOPELESS_LEAD: f64 = 50.0;
-/// Rounds of weights and shapes in the search, and in polishing; and EM steps for the weights in each.
+/// Rounds of weights and shapes in the search, and in polishing.
 pub const EFFECT_ROUNDS: [usize; 2] = [8, 6];
-pub const WEIGHT_STEPS: usize = 20;
 /// The gain of a round that counts as none: a + b·parameters.
 pub const EFFECT_TOLERANCE: [f64; 2] = [0.1, 0.02];
 /// Rows that the null holds before any are seen, so that it wins a tie with the smallest sizes.
@@ -147,6 +161,5 @@ pub const PILOT_COLUMNS: usize = 8;
 /// The most values to which the columns are fitted, and on which the product is compared with the joint prior.
 pub const PRODUCT_CELLS: usize = 1 << 24;
 pub const JUDGED_CELLS: usize = 1 << 19;
-/// The log-likelihood by which the product must win. In a near tie the joint prior is safer, since it allows for
-/// a weak dependence.
+/// A difference in log-likelihood that counts as a tie.
 pub const PRODUCT_MARGIN: f64 = 3.0;

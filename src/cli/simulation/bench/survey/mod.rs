@@ -1,5 +1,6 @@
 //! Random problems of several kinds, judged by their worst cases: is the stated uncertainty true?
 
+mod columns;
 mod covariates;
 mod laws;
 mod problem;

@@ -9,7 +9,7 @@ use tweedie::{CountFamily, Rows};
 
 use super::covariates::{self, Design};
 use super::laws::{self, log_uniform, normal, one_of};
-use super::{real_noise, sampling};
+use super::{columns, real_noise, sampling};
 use crate::cli::simulation::draw::{Covariates, Draw, Stated};
 
 /// A kind's place in this list seeds its problems, so new kinds go last.
@@ -46,11 +46,17 @@ pub enum Kind {
     Biased,
     /// One column, of rows that were selected for significance
     Selected,
+    /// 2 to 12 columns of sparse effects, whose noise has a correlation that is not stated
+    Correlated,
+    /// 2 to 6 arms that are often equal; the second less the first is judged
+    Contrasts,
 }
 
 pub struct Problem {
     pub description: String,
     pub draw: Draw,
+    /// The weights of the one number that is judged, if that is not each value.
+    pub contrast: Option<Vec<f64>>,
     /// Groups or, beside other covariates, one more.
     labels: Option<(Vec<String>, Vec<u32>)>,
 }
@@ -61,9 +67,13 @@ impl Problem {
         let stream =
             Generator::seed_from_u64(seed).random::<u64>() ^ ((kind as u64) << 32 | u64::from(number));
         let rng = &mut Generator::seed_from_u64(stream);
-        let is_wide = matches!(kind, Kind::Columns | Kind::NullColumns);
+        let is_wide = matches!(kind, Kind::Columns | Kind::NullColumns | Kind::Correlated | Kind::Contrasts);
         let rows = log_uniform(rng, 40.0, if is_wide { 3_000.0 } else { 10_000.0 }) as usize;
-        let d = if is_wide { log_uniform(rng, 2.0, 13.0) as usize } else { 1 };
+        let d = if is_wide {
+            log_uniform(rng, 2.0, if kind == Kind::Contrasts { 7.0 } else { 13.0 }) as usize
+        } else {
+            1
+        };
         let column = |(values, name): (Array1<f64>, String)| (values.insert_axis(Axis(1)), name);
         let ((mut stated, mut noise_name), mut codes) = (errors(rng, rows, d), None);
         let design =
@@ -77,6 +87,8 @@ impl Problem {
                 (Array2::zeros((rows, d)), "all 0".into())
             }
             Kind::Columns => laws::vectors(rng, rows, d),
+            Kind::Correlated => columns::sparse_effects(rng, rows, d),
+            Kind::Contrasts => columns::arms(rng, rows, d),
             Kind::Trend => {
                 let (truth, se, law, trend) = with_trend(rng, rows);
                 (stated, noise_name) = (Stated::Se(se.insert_axis(Axis(1))), trend.into());
@@ -123,12 +135,23 @@ impl Problem {
                 ))
             }
         };
-        let noise = Array2::from_shape_simple_fn((rows, d), || normal(rng));
+        let noise = match kind {
+            Kind::Correlated => {
+                let (noise, name) = columns::correlated_noise(rng, rows, d);
+                noise_name += &format!(", {name}");
+                noise
+            }
+            _ => Array2::from_shape_simple_fn((rows, d), || normal(rng)),
+        };
         let observed = match &stated {
             Stated::Se(sds) | Stated::Estimated { sds, .. } => noise * sds + &truth,
             _ => noise + &truth,
         };
-        Self::new(Draw::new(truth, observed, stated), &format!("{law}; {noise_name}"), codes, design)
+        let contrast = (kind == Kind::Contrasts).then(|| [vec![-1.0, 1.0], vec![0.0; d - 2]].concat());
+        Self {
+            contrast,
+            ..Self::new(Draw::new(truth, observed, stated), &format!("{law}; {noise_name}"), codes, design)
+        }
     }
 
     fn new(mut draw: Draw, description: &str, mut codes: Option<Vec<u32>>, design: Option<Design>) -> Self {
@@ -141,7 +164,7 @@ impl Problem {
         let names = |codes: &[u32]| {
             (0..=*codes.iter().max().expect("there are rows")).map(|code| code.to_string()).collect()
         };
-        Self { description, draw, labels: codes.map(|codes| (names(&codes), codes)) }
+        Self { description, draw, contrast: None, labels: codes.map(|codes| (names(&codes), codes)) }
     }
 
     pub fn rows(&self) -> Rows<'_> {

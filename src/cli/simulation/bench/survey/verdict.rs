@@ -1,7 +1,7 @@
 //! Holds what a fit says of one problem against the truth.
 
 use serde::Serialize;
-use tweedie::ndarray::Zip;
+use tweedie::ndarray::{ArrayView2, Axis, Zip, aview1};
 use tweedie::{Estimator, Quantity, Request};
 
 use super::problem::Problem;
@@ -32,7 +32,11 @@ pub struct Verdict {
 
 impl Verdict {
     pub fn of(problem: &Problem, number: u32, estimator: &Estimator, level: f64) -> tweedie::Result<Self> {
-        let (rows, truth) = (problem.rows(), &problem.draw.truth);
+        let judged = |values: ArrayView2<f64>| match &problem.contrast {
+            Some(weights) => values.dot(&aview1(weights)).insert_axis(Axis(1)),
+            None => values.to_owned(),
+        };
+        let (rows, truth) = (problem.rows(), &judged(problem.draw.truth.view()));
         let model = estimator.fit(&rows)?;
         // A rate has no sign, so its calls are of lying above or below the mean of the true values.
         let (origin, sureness) = match model.count_family() {
@@ -40,7 +44,9 @@ impl Verdict {
             None => (0.0, Quantity::Lfsr),
         };
         let needed = [Quantity::Mean, Quantity::Lower, Quantity::Upper, sureness];
-        let results = model.compute(&rows, &Request::new(&needed).level(level).threshold(origin))?;
+        let request = Request::new(&needed).level(level).threshold(origin);
+        let request = problem.contrast.iter().fold(request, |request, weights| request.contrast(weights));
+        let results = model.compute(&rows, &request)?;
         let [mean, lower, upper, tail] =
             needed.map(|quantity| results.get(quantity).expect("it was requested"));
         let (mut covered, mut calls, mut false_signs, mut promised_false_signs) = (0.0, 0, 0, 0.0);
@@ -67,7 +73,8 @@ impl Verdict {
             calls,
             false_signs,
             promised_false_signs,
-            relative_error: (&mean - truth).pow2().sum() / (problem.draw.raw() - truth).pow2().sum(),
+            relative_error: (&mean - truth).pow2().sum()
+                / (judged(problem.draw.raw().view()) - truth).pow2().sum(),
             warnings: warnings.map(|warning| warning.to_string()).collect(),
         })
     }

@@ -14,7 +14,6 @@ pub struct Zeros {
 impl Zeros {
     /// From each coordinate's χ² against 0, on `freedom` degrees of freedom, and the z score of the kernel's floor.
     pub fn of(chi_squares: &[f64], freedom: usize, floor_z: f64, rows: f64) -> Self {
-        let [least, by_decade, most] = tuning::ATOM_SHARE;
         let [plausible, implausible] = tuning::ZERO_Z;
         let scores: Vec<f64> = chi_squares.iter().map(|&square| z_score(square, freedom)).collect();
         let within = |limit: f64| {
@@ -24,11 +23,8 @@ impl Zeros {
             let joint: f64 =
                 chi_squares.iter().zip(&kept).filter(|pair| *pair.1 == 0.0).map(|pair| pair.0).sum();
             let z = if zeros > 0 { z_score(joint, zeros * freedom).max(floor_z) } else { implausible };
-            let fit = ((implausible - z) / (implausible - plausible)).clamp(0.0, 1.0);
-            (
-                fit * zeros as f64,
-                Self { kept, share: fit * (least + by_decade * rows.log10()).clamp(least, most) },
-            )
+            let share = exact_share(z, rows);
+            (share * zeros as f64, Self { kept, share })
         };
         let (wide, narrow) = (within(implausible), within(plausible.midpoint(implausible)));
         if narrow.0 > wide.0 { narrow.1 } else { wide.1 }
@@ -62,6 +58,13 @@ impl Zeros {
         let covariance = kernel.covariance.plus_diagonal(|a| (1.0 - self.kept[a]) * odds * floor[a]);
         vec![Kernel::new(kernel.weight - atom.weight, kernel.mean, covariance), atom]
     }
+}
+
+/// The share of a kernel that becomes exact, where the evidence against that has this z score.
+pub fn exact_share(z: f64, rows: f64) -> f64 {
+    let ([least, by_decade, most], [plausible, implausible]) = (tuning::ATOM_SHARE, tuning::ZERO_Z);
+    ((implausible - z) / (implausible - plausible)).clamp(0.0, 1.0)
+        * (least + by_decade * rows.log10()).clamp(least, most)
 }
 
 /// The limit for one z score, raised for there being many, by Benjamini and Hochberg's rule with tails like exp(−z²/2).

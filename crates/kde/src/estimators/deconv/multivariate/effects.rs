@@ -11,13 +11,14 @@ use super::em::background_weight;
 use super::free::backgrounds;
 use super::sample::Sample;
 use super::uncertainty::{Spike, chi_squares, integrated_variance};
-use super::{Problem, directions, grid, precise_rows, weights};
+use super::{Problem, directions, grid, precise_rows};
 use crate::data::points::Points;
 use crate::density::e_step::EStep;
 use crate::density::mixture::{Kernel, Mixture};
 use crate::error::Result;
 use crate::estimators::deconv::Deconvolved;
 use crate::estimators::tuning::multivariate as tuning;
+use crate::fit::weights;
 use crate::numeric::covariance::Covariance;
 use crate::numeric::linalg::{Matrix, dot, moved};
 use crate::numeric::random;
@@ -187,16 +188,22 @@ impl Fitter<'_> {
     /// For each point, its weight times the chance that it has a clear effect in several columns.
     fn strong_rows(&self, plain: &Effects) -> Result<Vec<f64>> {
         let (mixture, points) = (self.mixture(plain), self.sample.points);
-        let (table, least) =
-            (weights::table(&self.sample, &mixture)?, 2.0 * (self.dimensions() as f64).sqrt());
-        let mut strong = vec![0.0; points.len()];
-        for (kernel, responsibilities) in mixture.kernels.iter().zip(&table) {
+        let is_strong = |kernel: &Kernel| {
             let variances = kernel.covariance.variances();
-            if variances.iter().all(|&variance| variance > 0.0) && self.size_of(&variances) > least {
-                strong = moved(&strong, 1.0, responsibilities);
-            }
-        }
-        Ok(strong.iter().enumerate().map(|(row, chance)| chance * points.weight(row)).collect())
+            variances.iter().all(|&variance| variance > 0.0)
+                && self.size_of(&variances) > 2.0 * (self.dimensions() as f64).sqrt()
+        };
+        let strong: Vec<usize> =
+            (0..mixture.kernels.len()).filter(|&k| is_strong(&mixture.kernels[k])).collect();
+        let tasks = self.sample.e_step(&mixture, points)?.fold(
+            self.sample.progress,
+            &|chances: &mut Vec<f64>, table| {
+                let chance = |at: usize| strong.iter().map(|&k| table.responsibilities(k)[at]).sum::<f64>();
+                chances
+                    .extend(table.rows.clone().enumerate().map(|(at, row)| chance(at) * points.weight(row)));
+            },
+        )?;
+        Ok(tasks.concat())
     }
 
     fn size_of(&self, variances: &[f64]) -> f64 {
@@ -226,13 +233,16 @@ impl Fitter<'_> {
         }
     }
 
-    /// Alternates many steps of EM for the weights with one for the shapes.
+    /// Alternates a Newton step for the weights with a step of EM for the shapes.
     fn run(&self, mut effects: Effects, rounds: usize) -> Result<Effects> {
         let (count, mut last, mut gain) = (self.sizes.len(), f64::INFINITY, 0.0);
         for _ in 0..rounds {
-            let (weights, freedom) = weights::improved(&self.sample, &self.mixture(&effects))?;
-            let least = tuning::NEGLIGIBLE_ROWS / self.sample.rows;
-            let mut weights = weights.into_iter().map(|weight| weight.max(least));
+            let mut kernels = self.mixture(&effects).kernels;
+            weights::improve(&mut kernels, self.sample.points, tuning::NULL_ROWS, self.sample.progress)?;
+            let total: f64 = kernels.iter().map(|kernel| kernel.weight).sum();
+            let weights = kernels.iter().map(|kernel| kernel.weight / total);
+            let freedom: f64 = weights.clone().map(|weight| (weight * self.sample.rows).min(1.0)).sum();
+            let mut weights = weights.map(|weight| weight.max(tuning::NEGLIGIBLE_ROWS / self.sample.rows));
             effects.null_weight = weights.next().expect("the null is first");
             effects
                 .learned

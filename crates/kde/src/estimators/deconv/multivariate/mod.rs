@@ -2,6 +2,7 @@
 
 mod atoms;
 pub mod component;
+mod departures;
 mod directions;
 mod effects;
 pub mod em;
@@ -11,9 +12,10 @@ mod precise_rows;
 mod projection;
 pub mod sample;
 mod search;
+pub mod slight_shift;
 pub mod starts;
+mod ties;
 mod uncertainty;
-mod weights;
 
 use component::Component;
 
@@ -26,7 +28,7 @@ use crate::density::mixture::{Kernel, Mixture};
 use crate::error::Result;
 use crate::estimators::tuning::{multivariate as tuning, parameter_cost};
 use crate::numeric::covariance::Covariance;
-use crate::numeric::linalg::dot;
+use crate::numeric::linalg::{Matrix, dot};
 use crate::progress::Progress;
 
 /// What sets the scale of each coordinate.
@@ -67,6 +69,8 @@ pub fn fit(
     effort: Effort,
     progress: &Progress,
 ) -> Result<Deconvolved> {
+    let shared = with_shared_noise(points);
+    let points = shared.as_ref().unwrap_or(points);
     let complete = nearly_all_complete(points);
     let problem = Problem { points: complete.as_ref().unwrap_or(points), scales, seed, progress };
     let (mut chosen, whole) = free::fit(&problem, effort)?;
@@ -76,7 +80,37 @@ pub fn fit(
     {
         chosen = averaged(&problem, [chosen, effects])?;
     }
+    if effort == Effort::Full {
+        let noise = typical_covariance(problem.points, scales.noise);
+        chosen.kernels = ties::with_ties(chosen.kernels, &noise, problem.points.total_weight());
+        chosen = departures::offer(&problem, chosen, &noise)?;
+        chosen.kernels = slight_shift::with_zeros(chosen.kernels, scales.noise);
+    }
     Ok(Deconvolved { kernels: Mixture::new(chosen.kernels).normalised().kernels, ..chosen })
+}
+
+/// The points with one noise, if each gives the same as its own. The fit should not depend on how that is written,
+/// and its steps, grids and budgets all depend on the form.
+fn with_shared_noise(points: &Points) -> Option<Points> {
+    let (d, is_by_row) = (points.dimensions(), points.form.shared().is_none());
+    let is_complete = |&row: &usize| !points.values.values_of(row).any(f64::is_nan);
+    let model = (0..points.len()).take_while(|_| is_by_row).find(is_complete)?;
+    let noise = Matrix::from_fn(d, |a, b| points.noise_entry(model, a, b));
+    let agrees = |row: usize| {
+        let observed: Vec<usize> = (0..d).filter(|&a| !points.values.get(row, a).is_nan()).collect();
+        let pairs = observed.iter().flat_map(|&a| observed.iter().map(move |&b| (a, b)));
+        pairs
+            .filter(|&(a, b)| a == b || points.form == NoiseForm::Full)
+            .all(|(a, b)| points.noise_entry(row, a, b) == noise[(a, b)])
+    };
+    (0..points.len()).all(agrees).then(|| {
+        let noise = Covariance::from(noise);
+        let noise = if noise.is_diagonal() { Covariance::diagonal(noise.variances()) } else { noise };
+        let mut shared = Points::new(d, NoiseForm::Shared(noise));
+        (shared.values, shared.weights) = (points.values.clone(), points.weights.clone());
+        shared.noise.resize(points.len());
+        shared
+    })
 }
 
 /// The complete rows, if they share a noise and so few have gaps that the fit will not miss them. A gap would
@@ -92,6 +126,28 @@ fn nearly_all_complete(points: &Points) -> Option<Points> {
         .then(|| points.select(complete))
 }
 
+/// The rows' shared noise, or one with these typical sds and the mean of their correlations.
+fn typical_covariance(points: &Points, sds: &[f64]) -> Covariance {
+    match &points.form {
+        NoiseForm::Shared(noise) => noise.clone(),
+        NoiseForm::Full => {
+            let rows = points.len().min(tuning::SCREENED_ROWS);
+            let correlation = |row: usize, a: usize, b: usize| match points.values.get(row, a)
+                + points.values.get(row, b)
+            {
+                sum if sum.is_nan() => f64::from(a == b),
+                _ => {
+                    points.noise_entry(row, a, b)
+                        / (points.noise_entry(row, a, a) * points.noise_entry(row, b, b)).sqrt()
+                }
+            };
+            let mean = |a, b| (0..rows).map(|row| correlation(row, a, b)).sum::<f64>() / rows as f64;
+            Covariance::from(Matrix::from_fn(sds.len(), mean)).stretched(sds)
+        }
+        _ => Covariance::diagonal(sds.iter().map(|sd| sd * sd).collect()),
+    }
+}
+
 /// Whether 0 is near the rows' mean, and is a likelier place than most rows'.
 fn may_be_effects(problem: &Problem, free: &Deconvolved, whole: &Component) -> Result<bool> {
     let (d, noise) = (problem.points.dimensions(), problem.scales.noise);
@@ -99,9 +155,7 @@ fn may_be_effects(problem: &Problem, free: &Deconvolved, whole: &Component) -> R
         return Ok(false);
     }
     let judges = problem.points.first(tuning::JUDGES / 8);
-    let typical = NoiseForm::Shared(Covariance::diagonal(noise.iter().map(|sd| sd * sd).collect()));
-    let mut places =
-        Points::new(d, problem.points.form.shared().map_or(typical, |_| problem.points.form.clone()));
+    let mut places = Points::new(d, NoiseForm::Shared(typical_covariance(problem.points, noise)));
     places.push(&vec![0.0; d], &[], 1.0);
     places.push(&whole.mean, &[], 1.0);
     for row in 0..judges.len() {
