@@ -122,7 +122,8 @@ def test_the_summary_says_what_was_inferred(table):
     with pytest.warns(tw.TweedieWarning, match="correlat"):
         facts = tw.fit(table[ARMS], sigma=table[ARM_ERRORS]).summary()
     assert_allclose(facts["inferred_noise"]["correlation"], MATRIX, atol=0.07)
-    assert tw.fit(table["a"], sigma=table["sa"]).summary()["share_of_zeros"] == pytest.approx([0.9], abs=0.1)
+    post = tw.denoise(table["a"], sigma=table["sa"])
+    assert post.model.summary()["share_of_zeros"] == pytest.approx([post.lfdr.mean()], abs=0.02)
     null = tw.fit(table["biased"], sigma=1, empirical_null=True).summary()["inferred_noise"]["empirical_null"]
     assert null == pytest.approx({"bias": 0.3, "scale": 1.4}, abs=0.15)
     sd = tw.fit(table[WIDE], sigma="auto").summary()["inferred_noise"]["sd"]

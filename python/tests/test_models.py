@@ -63,7 +63,7 @@ def test_the_documented_keys_are_there(noisy):
     counts = {"rows", "rows_missing", "rows_exact", "rows_uninformative"}
     fit = {"method", "dimensions", "kernels", "converged", "bandwidth", "optimality_gap", "noise_trend"}
     for facts, keys in [
-        (model.summary(), {"rows_used", "warnings", *fit}),
+        (model.summary(), {"rows_used", "warnings", "inferred_noise", "share_of_zeros", *fit}),
         (model.assess(y, sigma=se), {"rows_pooled", "rows_projected"}),
     ]:
         assert set(facts) == {"assessment", *counts, *keys}

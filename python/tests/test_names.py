@@ -1,5 +1,7 @@
 """Where both sides have names, they are matched or refused, and never ignored."""
 
+import subprocess
+
 import astropy.units as u
 import dask.dataframe as dd
 import numpy as np
@@ -97,6 +99,9 @@ def test_a_model_refuses_its_columns_in_another_order(command):
     grouped = tw.fit(pl.from_pandas(Y), sigma=1, by=["x"] * 200, method="gaussian")
     tw.fit(Y, sigma=1, method="gaussian").save("python.json")
     of_dask = twd.fit(lazy(Y), sigma=1, method="gaussian")
+    for saved in ["command.json", "python.json"]:
+        with pytest.raises(subprocess.CalledProcessError, match="exit status 2"):
+            command(f"apply {saved} in.csv --value c,a,b -o out.csv")
     for model in [tw.load("command.json"), tw.load("python.json"), grouped.groups["x"], of_dask]:
         assert model.columns == ("a", "b", "c")
         for library in LIBRARIES.values():

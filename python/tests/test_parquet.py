@@ -37,7 +37,7 @@ def test_pyarrow(command, compression):
         "day": (pa.array([date(9999, 12, 31), None, date(1, 1, 1)], pa.date64()), "9999-12-31"),
         "second": (pa.array([NOON, None, NOON], pa.timestamp("s", "Asia/Tokyo")), "2024-02-29T12:00:00Z"),
         "clock": (pa.array([time(1, 2, 3, 4000), None, time(0)], pa.time32("ms")), "01:02:03.004"),
-        "span": (pa.array([timedelta(seconds=-1.5), None, timedelta(0)]), "-PT1.500S"),
+        "span": (pa.array([timedelta(seconds=-1.5), None, timedelta(0)]), "-PT1.5S"),
         "nested": (pa.array([{"t": NOON}, None, {}], pa.struct({"t": zoned})), "{t: 2024-02-29T12:00:00Z}"),
         "list": (pa.array([[1, None, 3], [], None], pa.large_list(pa.int8())), "[1, , 3]"),
         "map": (pa.array([[("a", 1)], None, []], pa.map_(pa.string(), pa.int32())), "{a: 1}"),

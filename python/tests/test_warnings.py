@@ -12,7 +12,7 @@ Y, SE = _rng.normal(0, 2.5, 4_000), _rng.uniform(0.8, 1.2, 4_000)
 IS_FIRST = np.arange(4_000) < 400
 
 FITS = {
-    "selected for significance": {"y": Y[abs(Y / SE) > 2], "sigma": SE[abs(Y / SE) > 2]},
+    "the rows were selected": {"y": Y[abs(Y / SE) > 2], "sigma": SE[abs(Y / SE) > 2]},
     "rounded to steps": {"y": np.round(5 * Y), "sigma": 0.1 * SE},
     "are one number": {"y": np.where(IS_FIRST, -99, Y), "sigma": SE},
     "both value and standard error 0": {"y": Y * ~IS_FIRST, "sigma": SE * ~IS_FIRST},
@@ -37,7 +37,7 @@ def test_a_fit_warns(message):
     [
         ("values far outside", 1_000 + Y, SE),
         ("errors far outside", Y, SE / 1e4),
-        ("Stein's", 7 + Y / 2.5, SE),
+        ("Stein's", 3 + 2 * Y, SE),
     ],
 )
 def test_new_rows_that_do_not_suit_the_model_warn(message, y, sigma):

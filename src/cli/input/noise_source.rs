@@ -155,6 +155,14 @@ impl NoiseSource {
         }
     }
 
+    /// Whether it gives sds, and says nothing of their correlations.
+    pub fn is_sds_alone(&self) -> bool {
+        match self {
+            Self::Se { corr, .. } | Self::Variance { corr, .. } => corr.is_empty(),
+            _ => matches!(self, Self::Sigma(_)),
+        }
+    }
+
     /// The exposure or the trials, if the values are counts.
     pub fn size(&self) -> Option<&Amount> {
         if let Self::Exposure(size) | Self::Trials(size) = self { Some(size) } else { None }

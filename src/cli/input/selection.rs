@@ -2,13 +2,13 @@
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
-use tweedie::front_end::{Argument, check_arguments};
+use tweedie::front_end::{Argument, COMMAND_KEY, Correlation, check_arguments};
 use tweedie::wording::counted;
 use tweedie::{MAX_DIMENSIONS, Model, Noise};
 
 use super::amount::Amount;
 use super::covariates::Covariates;
-use super::noise_correlation::NoiseCorrelation;
+use super::noise_correlation;
 use super::noise_file;
 use super::noise_source::{NO_NOISE, NoiseSource};
 use crate::cli::args::columns::{ColumnFlags, rejoined};
@@ -18,16 +18,14 @@ use crate::cli::messages::usage::usage;
 use crate::cli::table::names::{self, Finder};
 use crate::cli::table::{Layout, Missing, Picks, Table, parse_either};
 
-/// The key under which a model keeps the selection that it was fitted with.
-const METADATA_KEY: &str = "tweedie.command";
-
 #[derive(Serialize, Deserialize)]
 pub struct Selection {
     /// As the user typed them, until `bind` expands the patterns, or finds the columns if none were typed.
     pub value: Vec<String>,
     pub noise: NoiseSource,
-    #[serde(default)]
-    pub correlation: NoiseCorrelation,
+    /// A model keeps it where every front end finds it.
+    #[serde(skip)]
+    pub correlation: Correlation,
     /// One column's name, or several with commas between them.
     pub by: Option<String>,
     /// How many columns that is, once they have been found.
@@ -63,7 +61,7 @@ impl Selection {
         let selection = Self {
             value: rejoined(&flags.value),
             noise,
-            correlation: NoiseCorrelation::Auto,
+            correlation: Correlation::Auto,
             by: flags.by.clone(),
             group_columns: 0,
             log: flags.log,
@@ -84,21 +82,19 @@ impl Selection {
         if flags.weight.is_some() {
             return Err(usage("--weight is for a fit; it has no bearing on the results of a saved model"));
         }
-        let saved = model.metadata().get(METADATA_KEY).map(|json| serde_json::from_str(json)).transpose();
+        let saved = model.metadata().get(COMMAND_KEY).map(|json| serde_json::from_str(json)).transpose();
         let saved: Option<Self> = saved.context("the model's record of its columns is damaged")?;
         // Columns that are named anew may come with a header.
         let no_header = saved.as_ref().is_some_and(|saved| saved.no_header) && flags.value.is_empty();
         let own_z = flags.z.clone().filter(|_| saved.as_ref().is_some_and(|saved| saved.is_z_alone));
         let missing = saved.as_ref().map(|saved| saved.missing.clone()).unwrap_or_default();
-        let (value, noise, correlation, by, log, df) = match saved {
-            Some(Self { value, noise, correlation, by, log, df, .. }) => {
-                (value, Some(noise), correlation, by, log, df)
-            }
-            None => (Vec::new(), NoiseSource::fitted_to(model), NoiseCorrelation::Auto, None, false, None),
+        let (value, noise, by, log, df) = match saved {
+            Some(Self { value, noise, by, log, df, .. }) => (value, Some(noise), by, log, df),
+            None => (Vec::new(), NoiseSource::fitted_to(model), None, false, None),
         };
         let mut noise = NoiseSource::from_flags(flags)?.or(noise).ok_or_else(|| usage(NO_NOISE))?;
         noise.complete(model)?;
-        let states_correlations = flags.noise_cov.is_some() || !flags.corr.is_empty();
+        let correlation = Correlation::Auto.or_that_of(noise.is_sds_alone().then_some(model));
         let selection = Self {
             value: if flags.value.is_empty() {
                 own_z.map_or(value, |z| vec![z])
@@ -107,7 +103,7 @@ impl Selection {
             },
             df: flags.df.as_deref().map(Amount::new).or(df.filter(|_| noise.has_standard_errors())),
             noise,
-            correlation: if states_correlations { NoiseCorrelation::Auto } else { correlation },
+            correlation,
             by: flags.by.clone().or(by),
             group_columns: 0,
             log: flags.log || log,
@@ -152,7 +148,7 @@ impl Selection {
     }
 
     pub fn saved_in(&self, model: Model) -> Result<Model> {
-        Ok(model.with_metadata(METADATA_KEY, &serde_json::to_string(self)?))
+        Ok(self.correlation.saved_in(model).with_metadata(COMMAND_KEY, &serde_json::to_string(self)?))
     }
 
     /// The names of what is denoised, after which the results are named.
@@ -165,7 +161,7 @@ impl Selection {
             return "sd 1, since the values are z statistics".into();
         }
         let df = self.df.as_ref().map(|df| format!(", with degrees of freedom {df}"));
-        self.noise.in_words() + self.correlation.in_words() + &df.unwrap_or_default()
+        self.noise.in_words() + noise_correlation::in_words(&self.correlation) + &df.unwrap_or_default()
     }
 
     /// In the order in which they follow the values in a chunk.
@@ -287,7 +283,7 @@ impl Selection {
         self.check_flags(flags, Some(values.len()))?;
         self.noise.ensure_suits(values.len())?;
         if let Some(word) = &flags.noise_corr {
-            self.correlation = NoiseCorrelation::read(word, &self.value)?;
+            self.correlation = noise_correlation::read(word, &self.value)?;
         }
         // A prior that is told the value takes its noise for real.
         let derived =

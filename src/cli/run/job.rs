@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal, Write};
 
 use anyhow::{Context, Result};
 use indicatif::ProgressBar;
+use tweedie::front_end::{Correlation, column_names, is_reordered};
 use tweedie::{Estimator, Method, Model};
 
 use super::computation::Computation;
@@ -17,9 +18,10 @@ use crate::cli::args::results::{Outcome, Results, USUAL_LEVEL};
 use crate::cli::args::{Apply, Denoise, Fit};
 use crate::cli::files::destination::{Destination, file_path};
 use crate::cli::files::overwrite::Paths;
-use crate::cli::input::noise_correlation::{MOST_COLUMNS, NoiseCorrelation};
+use crate::cli::input::noise_correlation;
 use crate::cli::input::selection::Selection;
 use crate::cli::input::{model, prior};
+use crate::cli::messages::quoting::abridged;
 use crate::cli::messages::usage::usage;
 use crate::cli::table::{Passes, Table, TextHints, is_npy};
 
@@ -76,6 +78,12 @@ pub fn apply(args: &Apply, console: Console) -> Result<()> {
     let passes = if args.results.ranks_rows() { Passes::Two } else { Passes::One };
     let mut data = open(&args.input, selection, passes, progress(console, &args.results))?;
     ensure_suits(&model, &data, "model")?;
+    if let Some(fitted) = column_names(&model).filter(|fitted| is_reordered(fitted, &data.selection.value)) {
+        let fitted = abridged(&fitted);
+        return Err(usage(format!(
+            "the model was fitted to {fitted}; give --value its columns in that order"
+        )));
+    }
     let output = Output::create(&args.results, &args.outcome, &mut data)?;
     let mut ending = Ending::create(&args.outcome, &data, args.results.level)?;
     let (tally, written) = output.write(&mut data, &model, true, ending.report())?;
@@ -87,7 +95,7 @@ pub fn apply(args: &Apply, console: Console) -> Result<()> {
 fn paths<'a>(input: &'a Input, outcome: &'a Outcome, results: Option<&'a Results>) -> Paths<'a> {
     let paths = Paths::with_table(&input.paths).reads(input.columns.noise_cov.as_ref());
     let paths =
-        paths.reads(input.columns.noise_corr.as_ref().filter(|word| NoiseCorrelation::file(word).is_some()));
+        paths.reads(input.columns.noise_corr.as_ref().filter(|word| noise_correlation::file(word).is_some()));
     let others = [&outcome.summary, &outcome.report].into_iter().flatten();
     let paths = others.fold(paths, |paths, path| paths.writes(path));
     match results.map(|results| results.output.as_deref().unwrap_or("-".as_ref())) {
@@ -118,13 +126,11 @@ fn progress(console: Console, results: &Results) -> ProgressBar {
 fn model_of(fitting: &Fitting, input: &Input, data: &mut Data) -> Result<Model> {
     let can_learn = fitting.method == Method::Deconv
         && fitting.prior.is_none()
-        && data.selection.value.len() <= MOST_COLUMNS;
-    if input.columns.noise_corr.is_some()
-        && data.selection.correlation == NoiseCorrelation::Auto
-        && !can_learn
-    {
+        && data.selection.value.len() <= Correlation::MOST_COLUMNS;
+    if input.columns.noise_corr.is_some() && data.selection.correlation == Correlation::Auto && !can_learn {
         return Err(usage(format!(
-            "--noise-corr auto is for a fit by the deconv method, in at most {MOST_COLUMNS} columns"
+            "--noise-corr auto is for a fit by the deconv method, in at most {} columns",
+            Correlation::MOST_COLUMNS
         )));
     }
     let model = known_or_fitted(fitting, data)?;
