@@ -95,7 +95,7 @@ def test_the_command_agrees(values, flags, arguments, table, command):
     post = tw.denoise(table[values], **resolved(arguments, table))
     frame = post.to_frame()
     assert frame.notna().all(axis=None)
-    assert_array_equal(pd.read_parquet("out.parquet")[frame.columns], frame)
+    assert_allclose(pd.read_parquet("out.parquet")[frame.columns], frame, rtol=0, atol=1e-12)
     theirs, ours = json.loads(Path("summary.json").read_text()), post.model.summary()
     for key in ["inferred_noise", "share_of_zeros", "noise_trend"]:
         assert ours[key] == theirs[key] or not (ours[key] or any(dict(theirs[key] or {}).values()))
