@@ -121,6 +121,13 @@ impl Rows<'_> {
         let correlation = self.assumptions.correlation().or_that_of(model);
         let noise = match (&self.noise, model) {
             (Some(noise), _) => Some(noise.view(|sds| correlation.given_to(sds, self.values().ncols()))),
+            (None, Some(model))
+                if self.assumptions.is_sigma_unknown && model.info().inferred_noise.sd.is_none() =>
+            {
+                return Err(PyValueError::new_err(
+                    "sigma='auto' is for a fit, or a model that was fitted with it",
+                ));
+            }
             (None, Some(model)) => model.shared_noise(),
             (None, None) => self.assumptions.is_sigma_unknown.then(tweedie::Noise::unknown),
         };

@@ -152,6 +152,18 @@ def test_a_matrix_is_told_from_three_rows_of_pairs():
         assert_allclose(model.denoise(pd.DataFrame(y, columns=ARMS), sigma=1, corr=corr).mean, expected)
 
 
+def test_a_small_dask_array_is_one_matrix(table):
+    y = da.from_array(table[ARMS].to_numpy(), 700)
+    model = tw.fit(table[ARMS], sigma=1, method="gaussian")
+    lazy = twd.denoise(model, y, sigma=1, corr=da.from_array(MATRIX))
+    assert_array_equal(lazy.mean, model.denoise(table[ARMS], sigma=1, corr=MATRIX).mean)
+
+
+def test_only_a_model_that_learned_its_sd_takes_auto(table):
+    with pytest.raises(ValueError, match="is for a fit"):
+        tw.fit(table[WIDE], sigma=1, method="gaussian").denoise(table[WIDE], sigma="auto")
+
+
 def test_lfdr_is_the_posterior_chance_of_zero():
     model, y = tw.Model.from_prior(tw.Prior([0.5, 0.5], [0, 0], [0, 3])), np.array([0.0, 2.0])
     expected = 1 / (1 + np.exp(3 * y**2 / 8) / 2)
@@ -187,6 +199,7 @@ Y = np.arange(12.0).reshape(4, 3)
     [
         (Y, {"sigma": 1, "weights": [1, 1, -1, 1]}, r"^weights, row 2: -1"),
         (Y, {"sigma": 1, "weights": [1, 1]}, r"^weights has shape \(2,\)"),
+        (Y, {"sigma": {"a": 1}}, "^sigma is a dict"),
         (Y, {"sigma": "guess"}, "^sigma must be numbers or 'auto'"),
         (Y, {"sigma": "auto", "cov": np.eye(3)}, "sigma='auto' or as cov, not both"),
         (Y[:, 0], {"sigma": "auto"}, "cannot be told from the signal"),

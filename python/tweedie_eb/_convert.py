@@ -60,6 +60,8 @@ def as_numpy_mask(given: Any) -> Any:
 def numbers(name: str, given: ArrayLike) -> Floats:
     """`given` as float64 with NaN for each missing value; a view of it, where it is that already."""
     check_holds_cells(name, given)
+    if isinstance(given, Mapping):
+        raise ValueError(f"{name} is a dict: make it a data frame, a pandas Series or an array")
     given = as_numpy_mask(given)
     if isinstance(given, np.ma.MaskedArray) and given.mask.any():
         return np.where(given.mask, np.nan, numbers(name, given.filled(0)))
@@ -81,7 +83,7 @@ def _numbers_of_objects(name: str, cells: NDArray[np.object_]) -> Floats:
     def number(at: int, cell: Any) -> float:
         if isinstance(cell, float | Real | Decimal):
             return float(cell)
-        is_list = isinstance(cell, list | tuple | dict) or np.ndim(cell) > 0
+        is_list = isinstance(cell, list | tuple) or np.ndim(cell) > 0
         if not is_list and is_missing(cell):
             return np.nan
         indices = zip(["row", "column"], np.unravel_index(at, cells.shape), strict=False)

@@ -62,7 +62,7 @@ def assumed(given: Mapping[str, Any], rows: float, columns: int) -> tuple[Assump
     is_sigma_unknown = _take_word(arrays, "sigma", ["auto"]) == "auto"
     is_uncorrelated = _take_word(arrays, "corr", ["auto", "none"]) == "none"
     matrix = None
-    if "corr" in arrays and not hasattr(arrays["corr"], "dask"):
+    if "corr" in arrays and not _is_lazy_by_row(arrays["corr"], columns):
         corr = arrays["corr"] = numbers("corr", arrays["corr"])
         # Three rows of three pairs are square too, but no pair has the correlation 1.
         is_by_row = rows == columns == 3 and corr.ndim == 2 and not np.allclose(corr.diagonal(), 1)
@@ -74,6 +74,11 @@ def assumed(given: Mapping[str, Any], rows: float, columns: int) -> tuple[Assump
         names.append("corr as a matrix or 'none'")
     _native.check_arguments([*arrays, *names], columns)
     return Assumptions(is_sigma_unknown, is_uncorrelated, matrix, are_replicates), arrays
+
+
+def _is_lazy_by_row(corr: Any, columns: int) -> bool:
+    """Whether it is a Dask collection, other than an array as small as one matrix."""
+    return hasattr(corr, "dask") and not (hasattr(corr, "chunks") and corr.shape == (columns, columns))
 
 
 def _take_word(arguments: dict[str, Any], name: str, words: list[str]) -> str | None:

@@ -132,7 +132,9 @@ corr_of_rows <- function(corr, y) {
     return(list(is_uncorrelated = TRUE))
   }
   d <- NCOL(y)
-  if (!identical(dim(corr), c(d, d))) refuse("`corr` must be \"auto\", \"none\" or a ", d, " x ", d, " matrix")
+  if (!identical(dim(corr), c(d, d))) {
+    refuse("`corr` must be \"auto\", \"none\" or a ", d, " x ", d, " matrix")
+  }
   for (names in dimnames(corr)) check_columns(names, "corr", colnames(y), "`y`")
   list(corr = as_numbers(corr, "corr"))
 }

@@ -35,7 +35,7 @@ test_that("the noise's correlation is learned, denied or stated", {
   expect_null(summary(quietly(fit_prior(y, se = 1, corr = "none")))$inferred_noise$correlation)
 
   se <- array(1, dim(y))
-  expect_equal(quietly(predict(pair, y, se = se, corr = corr)$mean), quietly(predict(pair, y, cov = corr)$mean))
+  quietly(expect_equal(predict(pair, y, se = se, corr = corr)$mean, predict(pair, y, cov = corr)$mean))
   stated <- denoise(y, se = se, corr = corr, method = "gaussian")
   expect_identical(predict(stated$model, y, se = se)$mean, stated$mean)
   refuses(denoise(y, se = 1, corr = 2 * corr), "is it a covariance")
@@ -48,6 +48,8 @@ test_that("a wide table shows its noise", {
   post <- quietly(denoise(y, se = "auto"))
   expect_equal(summary(post)$inferred_noise$sd, 0.3, tolerance = 0.05)
   expect_identical(predict(post$model, y)$mean, post$mean)
+  expect_identical(predict(post$model, y, se = "auto")$mean, post$mean)
+  refuses(predict(iq, 1, se = "auto"), "is for a fit")
   refuses(denoise(y[, 1], se = "auto"), "cannot be told from the signal")
 })
 

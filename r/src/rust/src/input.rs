@@ -201,8 +201,16 @@ impl Input {
             Noise::covariance(view((d, d), cov)?)
         } else if let Some(cov) = &self.cov {
             Noise::covariances(view((n, d, d), cov)?)
-        } else if self.is_se_unknown && model.is_none() {
-            Noise::unknown()
+        } else if self.is_se_unknown {
+            match model.map(|model| model.info().inferred_noise.sd) {
+                None => Noise::unknown(),
+                Some(Some(_)) => return Ok(None),
+                Some(None) => {
+                    return Err(savvy_err!(
+                        "`se = \"auto\"` is for a fit, or a model that was fitted with it"
+                    ));
+                }
+            }
         } else {
             return Ok(None);
         }))
