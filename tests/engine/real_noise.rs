@@ -94,6 +94,30 @@ fn sorted_grouped_or_rounded_rows_are_not_dependent() {
 }
 
 #[test]
+fn a_few_copies_show_in_a_short_table_but_rounded_groups_do_not() {
+    for seed in 0..10 {
+        let (terms, centres) = (normal(120, seed), normal(300, seed + 100));
+        // Each term comes four times, three rows apart, with either sign.
+        let copied = |(row, _): (usize, usize)| terms[[row / 12 * 3 + row % 3, 0]] * [1.0, -1.0][row % 5 % 2];
+        assert!(inferred(&unit_rows(&Array2::from_shape_fn((120, 1), copied))).design_effect.is_some());
+
+        let se = Array2::from_shape_fn((3000, 1), |(row, _)| (0.7 * centres[[299 - row / 10, 0]]).exp());
+        let values = Array2::from_shape_fn((3000, 1), |(row, _)| 3.0 * centres[[row / 10, 0]])
+            + &se * normal(3000, seed);
+        let two_digits = values.mapv(|y| format!("{y:.1e}").parse().unwrap());
+        assert_eq!(inferred(&Rows::new(two_digits.view(), Noise::se(se.view()))).design_effect, None);
+    }
+}
+
+#[test]
+fn grossly_overstated_noise_is_no_selection() {
+    for seed in 0..10 {
+        let found = inferred(&unit_rows(&(5.0 + 0.1 * normal(100, seed))));
+        assert!(found.overstated.is_some() && found.selection.is_none(), "{found:?}");
+    }
+}
+
+#[test]
 fn chunks_of_dependent_rows_give_the_same_model() {
     let (values, estimator) = (moving_average(70_000, 5, 5), Estimator::default());
     let mut merged = estimator.summary();

@@ -111,6 +111,9 @@ impl InferredNoise {
         }
         if !observations.cells.is_empty() {
             found.selection = selection::listing(&observations, settings.selection)?;
+            found
+                .selection
+                .take_if(|_| settings.selection == Selection::Auto && overstated::is_evident(&observations));
             observations.listing = found.selection;
         }
         // A cut narrows the rows too.

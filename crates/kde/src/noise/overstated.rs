@@ -23,7 +23,7 @@ const WIDEST_CORE: f64 = 0.95;
 /// or of 1 if that is less.
 const EDGE_SKEWNESS: f64 = 0.7;
 /// Rows beyond an edge spread by more than this, in noise sds, unless it lies very far out.
-const NARROWEST_EDGE: f64 = 0.2;
+const NARROWEST_EDGE: f64 = 0.12;
 /// The true noise may be anything below the core's, so this share of the core's variance is left to the prior.
 const LEFT_TO_PRIOR: f64 = 0.1;
 /// The values that are looked at, in all columns together.
@@ -33,6 +33,15 @@ const FEW_EVENTS_SHARE: f64 = 0.05;
 
 /// For each column, the sd of its core over the stated noise sd, or 1; `None` if no core is too narrow.
 pub fn ratios(observations: &Observations) -> Option<Vec<f64>> {
+    ratios_under(observations, &WIDTHS)
+}
+
+/// Whether all the rows are too close together, and not as those beyond an edge are. Their ends are then no sign of selection.
+pub fn is_evident(observations: &Observations) -> bool {
+    ratios_under(observations, &WIDTHS[WIDTHS.len() - 1..]).is_some()
+}
+
+fn ratios_under(observations: &Observations, widths: &[f64]) -> Option<Vec<f64>> {
     let d = observations.points.dimensions();
     let can_be_topped_up = match &observations.sampling {
         Sampling::Counts(counts) => {
@@ -45,7 +54,7 @@ pub fn ratios(observations: &Observations) -> Option<Vec<f64>> {
         let scores = core::scores(observations, &cells, cells::quantile(&cells, 0.5, |cell| cell.value));
         // Of many columns, one is narrowest by chance.
         let significant = (SIGNIFICANT.powi(2) + 2.0 * (d as f64).ln()).sqrt();
-        let ratio = narrowest_core(&core::without_pile(scores, 0.0), significant);
+        let ratio = narrowest_core(&core::without_pile(scores, 0.0), widths, significant);
         if ratio == 1.0 {
             return ratio;
         }
@@ -57,7 +66,7 @@ pub fn ratios(observations: &Observations) -> Option<Vec<f64>> {
         .filter(|all| all.iter().any(|&ratio| ratio < 1.0))
 }
 
-fn narrowest_core(scores: &[Cell], significant: f64) -> f64 {
+fn narrowest_core(scores: &[Cell], widths: &[f64], significant: f64) -> f64 {
     let too_narrow = |&width: &f64| {
         let core = Core::of(scores, 0.0, width);
         let narrowing =
@@ -69,7 +78,7 @@ fn narrowest_core(scores: &[Cell], significant: f64) -> f64 {
             core.skewness.abs() > EDGE_SKEWNESS * (-narrowing.ln()).min(1.0) && core.sd > NARROWEST_EDGE;
         (is_shown && !is_edge && core.sd < WIDEST_CORE).then_some(core.sd)
     };
-    WIDTHS.iter().filter_map(too_narrow).fold(1.0, f64::min)
+    widths.iter().filter_map(too_narrow).fold(1.0, f64::min)
 }
 
 /// The observations with the noise added that each column lacks.
