@@ -90,6 +90,28 @@ fn a_second_header_is_skipped_but_a_first_row_of_words_is_not() {
 }
 
 #[test]
+fn a_row_of_codes_is_not_said_to_be_a_header() {
+    let output = Scratch::with("id,y,se\na,1,1\nb,-,**\n").output(&format!("denoise in.csv {FLAGS}"));
+    assert!(String::from_utf8(output.stderr).unwrap().ends_with("name it with --missing\n"));
+}
+
+#[test]
+fn a_header_without_quoting_is_written_as_its_rows_are() {
+    let line = "denoise in.csv --value y --sigma 1 --prior normal:0,0 --emit mean --quotes off";
+    assert_eq!(Scratch::with("\"id\ty\n\"a\t2\n").text(line), "\"id\ty\ty_post_mean\n\"a\t2\t0.0\n");
+}
+
+#[test]
+fn a_long_table_replaces_a_file_whole() {
+    let rows = format!("{},2\n", "a".repeat(1000)).repeat(70_000);
+    let (scratch, line) =
+        (Scratch::with(format!("id,y\n{rows}")), format!("denoise in.csv --sigma 1 {HALVING}"));
+    let expected = scratch.run(&line);
+    scratch.run(&format!("{line} -o in.csv"));
+    assert!(scratch.bytes("in.csv") == expected);
+}
+
+#[test]
 fn padded_rows_give_the_results_of_plain_ones() {
     let cells =
         ["1.5", "-0.30000000000000004", "12345678.25", "2e-3", "NA", "", "-999", "7", "-0", "3.", ".5", "+1"];

@@ -101,7 +101,9 @@ pub fn is_second_header(bytes: &[u8], cells: &[Range<usize>], dialect: &Dialect,
 
 /// Adds to the `problem` of a cell that is not a number, if no other cell of its line is one.
 pub fn no_number(problem: String, bytes: &[u8], cells: &[Range<usize>]) -> String {
-    if !is_header(bytes, cells) {
+    // A row of a census may hold nothing but codes, such as "-" and "**".
+    let is_missing = |cell: &[u8]| !bare(cell).is_empty() && parse_either(cell).is_some();
+    if !is_header(bytes, cells) || cells.iter().any(|cell| is_missing(&bytes[cell.clone()])) {
         return problem;
     }
     format!(
