@@ -91,9 +91,9 @@ fn error(evidence: &Evidence) -> String {
     };
     let optimism =
         if evidence.are_own_rows() { ", and flatter a fit that is judged on its own rows" } else { "" };
-    let check = match evidence.model.count_family() {
-        Some(_) => "Both figures trust the model".into(),
-        None => format!("{}. Both trust the stated noise", stein_estimate(error.stein_estimate)),
+    let check = match (evidence.model.count_family(), evidence.model.info().inferred_noise.selection) {
+        (Some(_), _) | (_, Some(_)) => "Both figures trust the model".into(),
+        (None, None) => format!("{}. Both trust the stated noise", stein_estimate(error.stein_estimate)),
     };
     let (before, after) = (rounded(error.error_before), rounded(error.posterior_variance));
     format!("{headline}: its mean over the rows goes from {before} to {after}. {check}{optimism}.")

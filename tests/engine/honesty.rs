@@ -221,3 +221,42 @@ fn fits_end_at_any_ratio_of_signal_to_noise_and_any_number_of_levels() {
         assert!(outcome.error / outcome.rows < limit, "{outcome:?}");
     }
 }
+
+#[test]
+fn a_slight_shift_stays_in_the_means_but_signs_no_row() {
+    for (rows, shift, follows_se) in [(2000, 0.3, false), (50_000, -0.2, false), (50_000, 0.25, true)] {
+        let problem = Problem::new(rows, 1, |_, random| {
+            let se = (0.3 * random.normal()).exp();
+            (if follows_se { shift * se } else { shift }, se)
+        });
+        let (model, mut outcome) = (problem.fit(), Outcome::default());
+        problem.judge(&model, &problem.rows(), &mut outcome);
+        assert!(outcome.calls < 0.005 * outcome.rows && outcome.coverage() > 0.85, "{rows}: {outcome:?}");
+        let kept = model.denoise(&problem.rows()).unwrap().mean.sum() / problem.values.sum();
+        assert_close(kept, 1.0, 0.15);
+    }
+    let clear = over_seeds(1, 2000, |_, random| (1.8 + 0.3 * random.normal(), 1.0));
+    assert!(clear.calls > 0.9 * clear.rows, "{clear:?}");
+}
+
+#[test]
+fn tiny_effects_beside_large_ones_are_not_taken_for_zeros() {
+    let outcome =
+        over_seeds(12, 5000, |row, random| (if row % 10 == 0 { 3.0 } else { 0.15 } * random.normal(), 1.0));
+    assert!(outcome.coverage() > 0.8, "{outcome:?}");
+}
+
+#[test]
+fn a_prior_that_grows_with_the_noise_is_saved_and_averaged_over_the_rows() {
+    let problem = Problem::new(4000, 4, |_, random| {
+        let se = (0.6 * random.normal()).exp();
+        (0.7 * se * random.normal(), se)
+    });
+    let model = problem.fit();
+    let opened = Model::from_json(&model.to_json().unwrap()).unwrap();
+    assert_eq!(opened.denoise(&problem.rows()).unwrap().mean, model.denoise(&problem.rows()).unwrap().mean);
+    for se in [0.5, 2.0] {
+        assert_close(opened.prior(Some(se)).unwrap().covariance()[[0, 0]].sqrt() / se, 0.7, 0.12);
+    }
+    assert_close(opened.population().unwrap().covariance()[[0, 0]] / problem.truth.var(0.0), 1.0, 0.3);
+}

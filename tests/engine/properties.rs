@@ -233,7 +233,7 @@ proptest! {
     fn results_follow_a_change_of_units(recipe in recipes()) {
         let case = Case::new(&recipe);
         let distance = case.in_units(37.0).distance(&(case.means() * 37.0));
-        prop_assert!(distance < if case.method == Method::Npmle { 0.05 } else { 0.02 }, "{}", distance);
+        prop_assert!(distance < 0.02, "{}", distance);
     }
 
     #[test]
@@ -241,8 +241,7 @@ proptest! {
         let case = Case::new(&recipe);
         let moved = |offset: f64| Case { values: &case.values + offset * case.unit, ..case.clone() };
         let distance = moved(-3e5).distance(&(moved(1e4).means() - 3.1e5 * case.unit));
-        // The NPMLE stops within its optimality gap, which leaves a few dozen rows about this much room.
-        prop_assert!(distance < if case.method == Method::Npmle { 0.05 } else { 0.02 }, "{}", distance);
+        prop_assert!(distance < 0.02, "{}", distance);
     }
 
     #[test]

@@ -32,7 +32,14 @@ fn selected_rounded_and_repeated_values() {
     let values = spread_values(2000);
     let selected = warnings(&values.iter().copied().filter(|value| value.abs() > 1.96).collect());
     assert!(
-        matches!(selected[..], [Warning::Selected { least_z, .. }, ..] if (1.95..2.05).contains(&least_z))
+        matches!(selected[..], [Warning::SelectionFound { rule, .. }] if rule.to_string() == "|z| > 1.96")
+    );
+    let pair = Array2::from_shape_fn((2000, 2), |(row, _)| values[row] + 1.96f64.copysign(values[row]));
+    let in_columns = Estimator::default().learn_correlation(false).fit(&unit_rows(&pair)).unwrap().warnings();
+    assert!(
+        in_columns
+            .iter()
+            .any(|one| matches!(one, Warning::Selected { least_z, .. } if (1.95..2.05).contains(least_z)))
     );
     let rounded = warnings(&values.mapv(|value| 3.0 * (value / 3.0).round()));
     assert!(matches!(rounded[..], [Warning::Rounded { step, .. }, ..] if (step - 3.0).abs() < 1e-3));

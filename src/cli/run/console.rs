@@ -103,7 +103,8 @@ fn lines(summary: &RunSummary) -> Vec<(&'static str, String)> {
             "Error",
             format!("mean squared error {before} raw, about {after} denoised{fit}: {removed} removed"),
         ));
-        lines.extend(summary.count_family.is_none().then(|| ("", stein_estimate(error.stein_estimate))));
+        let has_stein = summary.count_family.is_none() && summary.inferred_noise.selection.is_none();
+        lines.extend(has_stein.then(|| ("", stein_estimate(error.stein_estimate))));
     }
     if let Some(found) = &summary.discoveries {
         let counts: Vec<_> = found.iter().map(|found| (found.column.as_str(), found.rows)).collect();

@@ -44,57 +44,83 @@ struct Node {
     step: f64,
 }
 
-fn posterior(data: &Binned, conditional: &mut Conditional, component: &Component) -> Vec<Node> {
-    let (own, typical) = (conditional.held(component.exponent), data.geometry(component.centre).noise);
-    let distance =
-        if component.is_centred() || data.zero == Zero::Ordinary { 0.0 } else { component.centre - own.zero };
-    let squared_distance = match data.zero {
-        Zero::Ordinary => f64::INFINITY,
-        _ => distance * distance / (component.variance + own.noise.max(typical)),
-    };
-    let is_near_zero =
-        squared_distance < ZERO_DISTANCE.powi(2) || data.geometry(component.centre).negligible.is_some();
-    let is_apart = usize::from(squared_distance > 1.0);
-    let prior_scale = typical * VARIANCE_PRIOR_SCALES[is_apart];
-    let no_atom =
-        if is_near_zero { NO_ATOM_PRIORS[is_apart * usize::from(data.zero != Zero::Ordinary)] } else { 1.0 };
-    let with_atom =
-        ATOM_SHARES.windows(2).map(|ends| (ends[0].midpoint(ends[1]), (1.0 - no_atom) * (ends[1] - ends[0])));
-    let least_share = if component.constraint == Constraint::Spike { LEAST_SPIKE_SHARE } else { 0.0 };
-    let shares = [(0.0, no_atom)]
-        .into_iter()
-        .chain(with_atom)
-        .filter(|&(share, prior)| share >= least_share && prior > 0.0);
-    let constraint = if component.is_centred() { Constraint::Centred } else { Constraint::Free };
+/// The prior of what a kernel may become.
+struct Hyperprior {
+    /// Each with its prior chance. The kernel's own exponent comes first.
+    exponents: Vec<(f64, f64)>,
+    atom_shares: Vec<(f64, f64)>,
+    variance_scale: f64,
+}
 
-    // The kernel's own exponent comes first, so that the others end soon where they are far behind.
-    let mut exponents = EXPONENTS.to_vec();
-    exponents.sort_by_key(|pair| pair.0 != component.exponent);
-    exponents.truncate(if data.has_exponents() && is_near_zero { EXPONENTS.len() } else { 1 });
-    let (mut nodes, mut highest) = (Vec::new(), f64::MIN);
+impl Hyperprior {
+    /// The kernel lies this `distance` from 0, and its rows have this `noise`.
+    fn of(data: &Binned, kernel: &Component, distance: f64, noise: f64) -> Self {
+        let (geometry, has_zero) = (data.geometry(kernel.centre), data.zero != Zero::Ordinary);
+        let squared_distance = distance * distance / (kernel.variance + noise.max(geometry.noise));
+        let is_apart = usize::from(squared_distance > 1.0);
+        let may_hold_zeros =
+            if has_zero { squared_distance < ZERO_DISTANCE.powi(2) } else { geometry.negligible.is_some() };
+        let no_atom = if may_hold_zeros { NO_ATOM_PRIORS[is_apart] } else { 1.0 };
+        let with_atom = ATOM_SHARES
+            .windows(2)
+            .map(|ends| (ends[0].midpoint(ends[1]), (1.0 - no_atom) * (ends[1] - ends[0])));
+        let least_share = if kernel.constraint == Constraint::Spike { LEAST_SPIKE_SHARE } else { 0.0 };
+        let is_possible = |&(share, prior): &(f64, f64)| share >= least_share && prior > 0.0;
+
+        let mut exponents = EXPONENTS.to_vec();
+        exponents.sort_by_key(|pair| pair.0 != kernel.exponent);
+        // Larger effects show their own trend.
+        let is_weak = distance * distance + kernel.variance < ZERO_DISTANCE.powi(2) * geometry.noise;
+        exponents.truncate(if data.has_exponents() && is_weak { EXPONENTS.len() } else { 1 });
+        Self {
+            exponents,
+            atom_shares: [(0.0, no_atom)].into_iter().chain(with_atom).filter(is_possible).collect(),
+            variance_scale: geometry.noise * VARIANCE_PRIOR_SCALES[is_apart.max(usize::from(!has_zero))],
+        }
+    }
+}
+
+fn posterior(data: &Binned, conditional: &mut Conditional, kernel: &Component) -> Vec<Node> {
+    let own = conditional.held(kernel.exponent);
+    let distance =
+        if kernel.is_centred() || data.zero == Zero::Ordinary { 0.0 } else { kernel.centre - own.zero };
+    let Hyperprior { exponents, atom_shares, variance_scale } =
+        Hyperprior::of(data, kernel, distance, own.noise);
+    let constraint = if kernel.is_centred() { Constraint::Centred } else { Constraint::Free };
+    let (mut nodes, mut highest, mut likeliest) = (Vec::new(), f64::MIN, 0);
     for (exponent, exponent_prior) in exponents {
-        let (held, mut last) = (conditional.held(exponent), f64::MIN);
+        let held = if exponent == kernel.exponent { own } else { conditional.held(exponent) };
         let scale = (held.noise / own.noise).sqrt();
-        for (share, share_prior) in shares.clone() {
-            // The slab starts with the mean and variance that leave the kernel's unchanged.
-            let centre = if component.is_centred() {
-                0.0
-            } else {
-                component.centre - distance + scale * distance / (1.0 - share)
-            };
+        // Gives the line's greatest ln mass. Its slab starts with the mean and variance that leave the kernel's unchanged.
+        let mut add_line = |index: usize, highest: f64| {
+            let (share, share_prior) = atom_shares[index];
+            let centre = kernel.centre - distance + scale * distance / (1.0 - share);
             let variance =
-                (component.variance - distance * distance * share / (1.0 - share)).max(0.0) / (1.0 - share);
+                (kernel.variance - distance * distance * share / (1.0 - share)).max(0.0) / (1.0 - share);
             let slab =
-                Component { centre, variance: variance * scale * scale, constraint, exponent, ..*component };
+                Component { centre, variance: variance * scale * scale, constraint, exponent, ..*kernel };
             let log_prior = (exponent_prior * share_prior).ln();
-            let line = VarianceLine { data, conditional, held, share, log_prior, prior_scale };
-            let line = line.nodes(data.confined(slab), highest);
-            let peak = line.iter().map(|node| node.log_mass).fold(f64::MIN, f64::max);
-            nodes.extend(line);
-            if peak < last && peak < highest - NEGLIGIBLE_LOG_MASS {
-                break;
+            let line = VarianceLine { data, conditional, held, share, log_prior, variance_scale };
+            let start = nodes.len();
+            nodes.extend(line.nodes(data.confined(slab), highest));
+            nodes[start..].iter().map(|node: &Node| node.log_mass).fold(f64::MIN, f64::max)
+        };
+        // From the likeliest share so far, each way until the mass is negligible and falling.
+        let (first, first_peak) = (likeliest, add_line(likeliest, highest));
+        if first_peak < highest - 2.0 * NEGLIGIBLE_LOG_MASS {
+            continue;
+        }
+        highest = highest.max(first_peak);
+        for side in [Vec::from_iter((0..first).rev()), Vec::from_iter(first + 1..atom_shares.len())] {
+            let mut last = first_peak;
+            for index in side {
+                let peak = add_line(index, highest);
+                if peak < last && peak < highest - NEGLIGIBLE_LOG_MASS {
+                    break;
+                }
+                likeliest = if peak > highest { index } else { likeliest };
+                (highest, last) = (highest.max(peak), peak);
             }
-            (highest, last) = (highest.max(peak), peak);
         }
     }
     nodes.iter_mut().for_each(|node| node.log_mass -= highest);
@@ -108,7 +134,7 @@ struct VarianceLine<'a, 'b> {
     held: Held,
     share: f64,
     log_prior: f64,
-    prior_scale: f64,
+    variance_scale: f64,
 }
 
 impl VarianceLine<'_, '_> {
@@ -152,7 +178,7 @@ impl VarianceLine<'_, '_> {
         // The priors are those of the whole kernel's variance and mean, which are about (1 − a)·C and (1 − a)·m.
         let kept = 1.0 - self.share;
         let log_prior = self.log_prior
-            - VARIANCE_PRIOR_TAIL * (kept * slab.variance / self.prior_scale).ln_1p()
+            - VARIANCE_PRIOR_TAIL * (kept * slab.variance / self.variance_scale).ln_1p()
             + (kept * total).ln();
         let (mut steps_left, mut last) = (CENTRE_STEPS, None::<[f64; 2]>);
         loop {

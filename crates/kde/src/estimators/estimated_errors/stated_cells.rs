@@ -30,7 +30,7 @@ impl<'a> StatedCells<'a> {
             let offset = law.levels(Level::best(), &exact).moderated(0);
             let informative = band.cells.iter().filter(|cell| cell.noise <= noisiest);
             let cells = Vec::from_iter(informative.map(|cell| Cell { noise: cell.noise + offset, ..*cell }));
-            Band { df: band.df, offset, cells: STATED_CELLS.apply(&cells) }
+            Band { df: band.df, offset, cells: for_df(STATED_CELLS, band.df).apply(&cells) }
         };
         Self { law, bands: bands.iter().map(band).collect() }
     }
@@ -44,7 +44,8 @@ impl<'a> StatedCells<'a> {
         let mut all = Vec::new();
         for Band { df, offset, cells } in &self.bands {
             let wanted = Vec::from_iter(cells.iter().copied().filter(&is_wanted));
-            let pooled = if pooling.width > STATED_CELLS.width { pooling.apply(&wanted) } else { wanted };
+            let pooled =
+                if pooling.width > STATED_CELLS.width { for_df(pooling, *df).apply(&wanted) } else { wanted };
             all.extend(
                 pooled.into_iter().map(|cell| (Cell { noise: (cell.noise - offset).max(0.0), ..cell }, *df)),
             );
@@ -54,4 +55,9 @@ impl<'a> StatedCells<'a> {
         all.iter().for_each(|(cell, df)| points.push(&[cell.value], &[cell.noise, *df], cell.count));
         (all.into_iter().map(|pair| pair.0).collect(), self.law.levels(Level::best(), &points))
     }
+}
+
+/// The less a standard error says of the true noise, the wider its bands may be.
+fn for_df(pooling: Pooling, df: f64) -> Pooling {
+    Pooling { bands_per_octave: pooling.bands_per_octave.min(2.0 * df.sqrt()), ..pooling }
 }

@@ -24,7 +24,8 @@ pub fn listing(observations: &Observations) -> Option<Listing> {
         Sampling::Estimated(bands) => {
             let commonest =
                 bands.iter().max_by(|x, y| cells::total(&x.cells).total_cmp(&cells::total(&y.cells)))?;
-            StudentsT::new(0.0, 1.0, commonest.df).ok()?.inverse_cdf(0.975)
+            // Past that it is the normal law, and its quantile is slow to find.
+            StudentsT::new(0.0, 1.0, commonest.df.min(1e3)).ok()?.inverse_cdf(0.975)
         }
         _ => SIGNIFICANT_Z,
     };
