@@ -164,6 +164,7 @@ impl Model {
                 None => "a KDE implies no prior; the deconv method does".into(),
             }));
         };
+        let se = se.or(mixture.scaling().map(|scaling| scaling.reference));
         match (se.or(mixture.typical_noise.as_ref().map(|sds| sds[0])), estimate.row_prior()) {
             (Some(se), _) if se.is_nan() || se < 0.0 => {
                 Err(Error::Invalid(format!("{se} is not a standard error")))

@@ -57,9 +57,9 @@ impl Hyperprior {
     fn of(data: &Binned, kernel: &Component, distance: f64, noise: f64) -> Self {
         let (geometry, has_zero) = (data.geometry(kernel.centre), data.zero != Zero::Ordinary);
         let squared_distance = distance * distance / (kernel.variance + noise.max(geometry.noise));
-        let is_apart = usize::from(squared_distance > 1.0);
         let may_hold_zeros =
             if has_zero { squared_distance < ZERO_DISTANCE.powi(2) } else { geometry.negligible.is_some() };
+        let is_apart = usize::from(!may_hold_zeros || squared_distance > 1.0);
         let no_atom = if may_hold_zeros { NO_ATOM_PRIORS[is_apart] } else { 1.0 };
         let with_atom = ATOM_SHARES
             .windows(2)
@@ -75,7 +75,7 @@ impl Hyperprior {
         Self {
             exponents,
             atom_shares: [(0.0, no_atom)].into_iter().chain(with_atom).filter(is_possible).collect(),
-            variance_scale: geometry.noise * VARIANCE_PRIOR_SCALES[is_apart.max(usize::from(!has_zero))],
+            variance_scale: geometry.noise * VARIANCE_PRIOR_SCALES[is_apart],
         }
     }
 }

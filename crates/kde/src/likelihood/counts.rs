@@ -16,9 +16,9 @@ const WIDEST_VARIANCE: f64 = 2.0;
 /// The narrowest has this share of the noise variance. Derivatives in a smaller one would be lost to rounding.
 const NARROWEST_SHARE: f64 = 1e-6;
 /// Where a row expects fewer events than this, counts hardly show whether some rates are far below the others. Those
-/// are taken to lie this much lower on the scale of the link: a thirtieth.
+/// are taken to lie this much lower on the scale of the link: a hundredth.
 const RARE_EVENTS: f64 = 3.0;
-const NEGLIGIBLE_LINK: f64 = 3.4;
+const NEGLIGIBLE_LINK: f64 = 4.6;
 
 pub struct Counts {
     family: CountFamily,

@@ -156,7 +156,7 @@ impl<'a, S: Simd, const D: usize> Responsibilities<'a, S, D> {
             }
         }
         if let Some(scaling) = self.scaling.filter(|_| D == 1) {
-            let se = self.coordinates[0].absent.select(f64::INFINITY, self.noise[0].sqrt());
+            let se = self.coordinates[0].vague.select(f64::INFINITY, self.noise[0].sqrt());
             self.placement.noise_factors = scaling.factors(se);
         }
         if let Some(trend) = self.trend {

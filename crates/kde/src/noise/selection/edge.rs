@@ -18,6 +18,8 @@ const PROOF: [f64; 2] = [6.0, 12.0];
 const LEAST_Z: f64 = 1.0;
 /// A cut that fewer of the rows are near changes no result.
 const LEAST_SHARE: f64 = 0.005;
+/// Of two cuts, each must be the stricter one for this share of the rows.
+const BINDING_SHARE: f64 = 0.15;
 
 pub fn listing(cells: &[Cell]) -> Option<Listing> {
     let has_both_signs = [1.0, -1.0].iter().all(|sign| cells.iter().any(|cell| sign * cell.value > 0.0));
@@ -26,13 +28,21 @@ pub fn listing(cells: &[Cell]) -> Option<Listing> {
         .filter(|&side| side != Side::Both || has_both_signs);
     let of_side = |side: Side| {
         let (z, value) = (in_z(cells, side), in_value(cells, side));
-        // With one noise for all rows, the two are the same cut.
-        let value = value.filter(|_| z.is_none() || cells.iter().any(|cell| cell.noise != cells[0].noise));
+        // A cut in z also leaves an edge in the values of the most precise rows, and the other way round.
+        let (z, value) = match z.zip(value).map(|(z, value)| share_bound_by_value(cells, z.cut, value.cut)) {
+            Some(share) => (z.filter(|_| share < 1.0 - BINDING_SHARE), value.filter(|_| share > BINDING_SHARE)),
+            None => (z, value),
+        };
         let signed = |edge: Edge| if side == Side::Below { -edge.cut } else { edge.cut };
         let evidence = z.iter().chain(&value).map(|edge| edge.evidence).reduce(f64::max)?;
         Some((evidence, Listing { side, z: z.map(signed), value: value.map(signed), others: 0.0 }))
     };
     sides.filter_map(of_side).max_by(|x, y| x.0.total_cmp(&y.0)).map(|best| best.1)
+}
+
+fn share_bound_by_value(cells: &[Cell], z: f64, value: f64) -> f64 {
+    let bound = cells.iter().filter(|cell| value > (z + TIE) * cell.noise.sqrt());
+    bound.map(|cell| cell.count).sum::<f64>() / cells::total(cells)
 }
 
 #[derive(Clone, Copy)]
@@ -68,7 +78,7 @@ fn in_value(cells: &[Cell], side: Side) -> Option<Edge> {
     };
     // Cells are too wide to show a narrower gap.
     Some(Edge { cut, evidence: evidence(&distances, room) })
-        .filter(|edge| edge.evidence > PROOF[1] && room > WINDOWS[1] && !is_pile(&distances))
+        .filter(|edge| edge.evidence > PROOF[1] && room > WINDOWS[1])
 }
 
 /// Minus ln of the p-value of an edge at the distance 0, beyond which there is this much `room` for rows.
@@ -89,7 +99,7 @@ fn evidence(distances: &[Stretch], room: f64) -> f64 {
         is_abrupt.then(|| (1.0 - within) * chance.ln())
     };
     let evidence = WINDOWS.iter().filter_map(of_window).fold(0.0, f64::max);
-    if evidence > PROOF[0] && has_a_tail(distances) { evidence } else { 0.0 }
+    if evidence > PROOF[0] && has_a_tail(distances) && !is_pile(distances) { evidence } else { 0.0 }
 }
 
 /// What selection leaves is wide, or else leans against the edge and has a tail. Rows that are all but equal do neither.
