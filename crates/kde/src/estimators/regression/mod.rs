@@ -37,7 +37,7 @@ use crate::density::row_prior::RowPrior;
 use crate::density::trend::log_se;
 use crate::error::Result;
 use crate::estimators::partition::Partition;
-use crate::estimators::tuning::estimated_errors::STATED_CELLS;
+use crate::estimators::tuning::estimated_errors::{MOST_LAW_ROWS, STATED_CELLS};
 use crate::estimators::tuning::regression::{MOST_TREND_KERNELS, POPULATION_ROWS};
 use crate::estimators::{Outcome, estimated_errors};
 use crate::progress::Progress;
@@ -143,10 +143,12 @@ fn cells_as_rows(observations: &Observations) -> (Points, Option<Vec<f64>>) {
             return (Points { form: NoiseForm::Diagonal, ..observations.points.clone() }, Some(log_ses));
         }
         Sampling::Estimated(bands) => {
+            // The noise law was fitted to no more rows than this, and with more, its own error would pass for a trend.
+            let share = (MOST_LAW_ROWS / observations.weight).min(1.0);
             for band in bands {
                 let cells = STATED_CELLS.apply_levelled(&band.cells).into_iter();
                 for cell in cells.filter(|cell| observations.is_informative(cell.noise)) {
-                    points.push(&[cell.value], &[cell.noise, band.df], cell.count);
+                    points.push(&[cell.value], &[cell.noise, band.df], share * cell.count);
                 }
             }
         }

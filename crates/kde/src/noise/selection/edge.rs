@@ -30,7 +30,9 @@ pub fn listing(cells: &[Cell]) -> Option<Listing> {
         let (z, value) = (in_z(cells, side), in_value(cells, side));
         // A cut in z also leaves an edge in the values of the most precise rows, and the other way round.
         let (z, value) = match z.zip(value).map(|(z, value)| share_bound_by_value(cells, z.cut, value.cut)) {
-            Some(share) => (z.filter(|_| share < 1.0 - BINDING_SHARE), value.filter(|_| share > BINDING_SHARE)),
+            Some(share) => {
+                (z.filter(|_| share < 1.0 - BINDING_SHARE), value.filter(|_| share > BINDING_SHARE))
+            }
             None => (z, value),
         };
         let signed = |edge: Edge| if side == Side::Below { -edge.cut } else { edge.cut };
