@@ -235,3 +235,15 @@ fn groups_with_no_effect_do_not_take_on_the_others() {
         );
     }
 }
+
+#[test]
+fn a_correlation_in_single_pairs_of_columns_is_learned() {
+    let rng = &mut Generator::seed_from_u64(10);
+    let shared = normals(rng, (800, 5)).select(Axis(1), &Vec::from_iter((0..10).map(|a| a / 2)));
+    let values = shared * 0.35_f64.sqrt() + normals(rng, (800, 10)) * 0.65_f64.sqrt() + sparse(rng, (800, 1));
+    let model = Estimator::default().fit(&unit_rows(&values)).unwrap();
+    let learned = model.info().inferred_noise.correlation.as_ref().unwrap();
+    for (a, b) in (0..10).flat_map(|a| (0..a).map(move |b| (a, b))) {
+        assert_close(learned[a][b], if a / 2 == b / 2 { 0.35 } else { 0.0 }, 0.15);
+    }
+}

@@ -26,6 +26,8 @@ const NULL_VARIANCES: [f64; 3] = [1.3, 1.8, 4.0];
 const FARTHEST_Z: f64 = 30.0;
 /// The log-likelihood that a correlation must gain beyond its number of parameters.
 const LEAST_GAIN: f64 = 5.0;
+/// A fit that has less than this share of the needed gain after its first steps is given up.
+const HOPELESS_SHARE: f64 = 0.01;
 
 /// `None` unless the rows show that their noise is correlated.
 pub fn learn(observations: &Observations, progress: &Progress) -> Result<Option<Matrix>> {
@@ -33,7 +35,8 @@ pub fn learn(observations: &Observations, progress: &Progress) -> Result<Option<
     if !(2..=MAX_DENSE_DIMENSIONS).contains(&d) {
         return Ok(None);
     }
-    let [first, last] = SAMPLED_CELLS.map(|cells| (cells / d).max(16 * d).min(all));
+    // Few columns are fitted so quickly that their sample must be smaller.
+    let [first, last] = SAMPLED_CELLS.map(|cells| (cells / d.max(8)).max(16 * d).min(all));
     match learn_from(observations, first, progress)? {
         Some(_) if last > first => learn_from(observations, last, progress),
         found => Ok(found),
@@ -60,10 +63,16 @@ fn learn_from(observations: &Observations, count: usize, progress: &Progress) ->
 
     let mut table = Columns::new(columns.len());
     (0..count).for_each(|row| table.push(&Vec::from_iter(scores.iter().map(|column| column[row]))));
-    let null = null_covariance(&table, &Columns::from_values(weights), start, progress)?;
     // Not knowing which values have an effect costs about half of the rows' information.
-    let (proven, parameters) = beyond_chance(&normalised(&null), rows / 2.0, 0.0)?;
-    if gain(&proven, &null, rows / 2.0)? < parameters as f64 + LEAST_GAIN {
+    let evidence = |null: &Matrix| {
+        let (proven, parameters) = beyond_chance(&normalised(null), rows / 2.0, 0.0)?;
+        gain(&proven, null, rows / 2.0).map(|gain| (gain, parameters as f64 + LEAST_GAIN))
+    };
+    let is_hopeless =
+        |null: &Matrix| evidence(null).is_ok_and(|(gain, needed)| gain < HOPELESS_SHARE * needed);
+    let null = null_covariance(&table, &Columns::from_values(weights), start, &is_hopeless, progress)?;
+    let (gain, needed) = evidence(&null)?;
+    if gain < needed {
         return Ok(None);
     }
     let correlation = without_signal(beyond_chance(&normalised(&null), rows, 1.0)?.0, &null);
@@ -130,15 +139,27 @@ fn normalised(covariance: &Matrix) -> Matrix {
 }
 
 /// What chance cannot explain of a correlation among this many rows, and its number of parameters. That is one
-/// correlation for all pairs, and then each direction whose variance lies outside the Marchenko–Pastur bulk.
-/// The bulk keeps this `share` of what James and Stein's rule leaves of its own spread.
+/// correlation for all pairs, each pair that stands out, and then each direction whose variance lies outside the
+/// Marchenko–Pastur bulk. The bulk keeps this `share` of what James and Stein's rule leaves of its own spread.
 fn beyond_chance(sampled: &Matrix, rows: f64, share: f64) -> Result<(Matrix, usize)> {
     let (d, size) = (sampled.size(), sampled.size() as f64);
     let pairs = d * (d - 1) / 2;
     let mean = (sampled.entries().iter().sum::<f64>() - size) / (2 * pairs) as f64;
     let is_common = mean * mean * rows * pairs as f64 > 2.0 * LEAST_GAIN;
-    let common = Matrix::from_fn(d, |a, b| if a == b { 1.0 } else { mean * f64::from(is_common) });
-    let axes = Axes::of(sampled, &common)?;
+    let common = mean * f64::from(is_common);
+    let stands_out = |a: usize, b: usize| {
+        (sampled[(a, b)] - common).powi(2) * rows > 2.0 * (pairs as f64).ln() + LEAST_GAIN
+    };
+    let singled = (0..d).map(|a| (0..a).filter(|&b| stands_out(a, b)).count()).sum::<usize>();
+    let target = |share: f64| {
+        let own = |a: usize, b: usize| share * f64::from(stands_out(a, b)) * (sampled[(a, b)] - common);
+        Matrix::from_fn(d, |a, b| if a == b { 1.0 } else { common + own(a, b) })
+    };
+    // Some pairs without the others may be nearly singular, or no correlation at all.
+    let is_safe = |matrix: &Matrix| matrix.clone().plus(-0.25, sampled).cholesky().is_some();
+    let (target, singled) =
+        Some(target(1.0)).filter(is_safe).map_or_else(|| (target(0.0), 0), |target| (target, singled));
+    let axes = Axes::of(sampled, &target)?;
     let is_chance =
         |variance: f64| (variance.max(0.0).sqrt() - 1.0).abs() < (size.sqrt() + 1.0) / rows.sqrt();
     let bulk: Vec<f64> = axes.variances.iter().copied().filter(|&variance| is_chance(variance)).collect();
@@ -148,7 +169,7 @@ fn beyond_chance(sampled: &Matrix, rows: f64, share: f64) -> Result<(Matrix, usi
     let left = share * (1.0 - size / rows / spread).max(0.0);
     let kept = axes
         .rebuild(|variance| if is_chance(variance) { level + left * (variance - level) } else { variance });
-    Ok((normalised(&kept), pairs.min(usize::from(is_common) + (d - bulk.len()) * (d - 1))))
+    Ok((normalised(&kept), pairs.min(usize::from(is_common) + singled + (d - bulk.len()) * (d - 1))))
 }
 
 /// The least correlation that is left to the noise where the variances of `null` show a weak signal in all rows. Signals

@@ -16,8 +16,9 @@ use crate::progress::Progress;
 const EFFECT_SIZES: [f64; 4] = [0.0, 2.0, 14.0, 400.0];
 /// Further axes are left to the single columns.
 const PRINCIPAL_AXES: usize = 4;
-/// By then V moves less than its sampling error.
-const STEPS: usize = 20;
+/// After the first number of steps it is clear whether V is worth pursuing. By the second, it moves less than its
+/// sampling error.
+const STEPS: [usize; 2] = [6, 20];
 /// Added to V's diagonal, so that equal columns leave it positive definite.
 const RIDGE: f64 = 1e-4;
 
@@ -39,11 +40,12 @@ struct Beliefs {
     evidence: Columns,
 }
 
-/// `scores` are NaN where they say nothing. `start` is a rough V.
+/// `scores` are NaN where they say nothing. `start` is a rough V. The fit ends early at a V that `is_hopeless`.
 pub fn null_covariance(
     scores: &Columns,
     weights: &Columns,
     start: Matrix,
+    is_hopeless: &dyn Fn(&Matrix) -> bool,
     progress: &Progress,
 ) -> Result<Matrix> {
     let (d, total) = (scores.width(), weights.column(0).iter().sum::<f64>());
@@ -64,7 +66,10 @@ pub fn null_covariance(
     let chances = vec![[[0.9, 0.05, 0.04, 0.01], [0.4, 0.3, 0.25, 0.05]]; directions.len()];
     let mut model =
         WorkingModel { centre: vec![0.0; d], covariance: start, directions, chances, active_share: 0.2 };
-    for _ in 0..STEPS {
+    for step in 0..STEPS[1] {
+        if step == STEPS[0] && is_hopeless(&model.covariance) {
+            break;
+        }
         progress.check()?;
         let precision = model.covariance.inverse()?;
         let step = Step { model: &mut model, precision, beliefs: &mut beliefs, scores, weights, total };

@@ -134,8 +134,9 @@ pub const MOST_SIZES: usize = 12;
 pub const LEARNED_SHAPES: [[usize; 2]; 3] = [[1, 2], [3, 5], [8, 12]];
 /// More shapes are not tried if the free mixture leads by this much more log-likelihood than the last ones gained.
 pub const HOPELESS_LEAD: f64 = 50.0;
-/// Rounds of weights and shapes in the search, and in polishing.
+/// Rounds of weights and shapes in the search, and in polishing; and EM steps for the weights in each.
 pub const EFFECT_ROUNDS: [usize; 2] = [8, 6];
+pub const WEIGHT_STEPS: usize = 20;
 /// The gain of a round that counts as none: a + b·parameters.
 pub const EFFECT_TOLERANCE: [f64; 2] = [0.1, 0.02];
 /// Rows that the null holds before any are seen, so that it wins a tie with the smallest sizes.

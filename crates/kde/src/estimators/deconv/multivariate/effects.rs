@@ -11,14 +11,13 @@ use super::em::background_weight;
 use super::free::backgrounds;
 use super::sample::Sample;
 use super::uncertainty::{Spike, chi_squares, integrated_variance};
-use super::{Problem, directions, grid, precise_rows};
+use super::{Problem, directions, grid, precise_rows, weights};
 use crate::data::points::Points;
 use crate::density::e_step::EStep;
 use crate::density::mixture::{Kernel, Mixture};
 use crate::error::Result;
 use crate::estimators::deconv::Deconvolved;
 use crate::estimators::tuning::multivariate as tuning;
-use crate::fit::weights;
 use crate::numeric::covariance::Covariance;
 use crate::numeric::linalg::{Matrix, dot, moved};
 use crate::numeric::random;
@@ -233,16 +232,13 @@ impl Fitter<'_> {
         }
     }
 
-    /// Alternates a Newton step for the weights with a step of EM for the shapes.
+    /// Alternates many steps of EM for the weights with one for the shapes.
     fn run(&self, mut effects: Effects, rounds: usize) -> Result<Effects> {
         let (count, mut last, mut gain) = (self.sizes.len(), f64::INFINITY, 0.0);
         for _ in 0..rounds {
-            let mut kernels = self.mixture(&effects).kernels;
-            weights::improve(&mut kernels, self.sample.points, tuning::NULL_ROWS, self.sample.progress)?;
-            let total: f64 = kernels.iter().map(|kernel| kernel.weight).sum();
-            let weights = kernels.iter().map(|kernel| kernel.weight / total);
-            let freedom: f64 = weights.clone().map(|weight| (weight * self.sample.rows).min(1.0)).sum();
-            let mut weights = weights.map(|weight| weight.max(tuning::NEGLIGIBLE_ROWS / self.sample.rows));
+            let (weights, freedom) = weights::improved(&self.sample, &self.mixture(&effects))?;
+            let least = tuning::NEGLIGIBLE_ROWS / self.sample.rows;
+            let mut weights = weights.into_iter().map(|weight| weight.max(least));
             effects.null_weight = weights.next().expect("the null is first");
             effects
                 .learned

@@ -16,6 +16,7 @@ pub mod slight_shift;
 pub mod starts;
 mod ties;
 mod uncertainty;
+mod weights;
 
 use component::Component;
 
