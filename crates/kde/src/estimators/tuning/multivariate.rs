@@ -104,7 +104,7 @@ pub const ATOM_SHARE: [f64; 3] = [0.3, 0.1, 0.7];
 pub const ZERO_Z: [f64; 2] = [1.5, 4.0];
 /// A smaller atom is not worth a kernel.
 pub const LEAST_ATOM_SHARE: f64 = 0.05;
-/// Equal columns get this many times an atom's share, since the broad kernels beside them take some of their rows.
+/// A pair of equal columns gets this many times an atom's share, since the broad kernels beside it take some of its rows.
 pub const TIE_OVER_ATOM: f64 = 1.25;
 /// Two columns get ties only if they may be equal in this share of the kernels' weight.
 pub const OFTEN_EQUAL: f64 = 0.4;

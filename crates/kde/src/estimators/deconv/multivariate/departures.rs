@@ -52,6 +52,10 @@ pub fn offer(problem: &Problem, fit: Deconvolved, noise: &Covariance) -> Result<
         weights::improve(&mut offered, &points, 0.0, problem.progress)?;
     }
     let after = totals(&offered);
+    // On a handful of rows, the kernels for outliers may take them all.
+    if after[2] > 0.5 {
+        return Ok(fit);
+    }
     for (new, old) in offered.iter_mut().zip(kernels) {
         new.weight = old.weight * if old.outlier { 1.0 } else { after[kind(old)] / before[kind(old)] };
     }

@@ -21,43 +21,52 @@ pub fn with_ties(kernels: Vec<Kernel>, noise: &Covariance, rows: f64) -> Vec<Ker
     if !kernels.iter().any(|kernel| may_split(&kernel)) {
         return kernels;
     }
-    let share =
-        |kernel: &Kernel, a: usize, b: usize| equal_share(kernel, noise, rows * kernel.weight / total, a, b);
+    let share = |kernel: &Kernel, a: usize, b: usize, differences: usize| {
+        equal_share(kernel, noise, rows * kernel.weight / total, [a, b], differences)
+    };
     // Among many kernels and columns, some agree by chance. A pair counts only if it often does, where it is not near 0.
     let is_often_equal = |a: usize, b: usize| {
         let acting = kernels.iter().filter(|kernel| 4.0 * second_moment(kernel, a) > noise[(a, a)]);
-        let agrees = |kernel: &Kernel| may_split(&kernel) && share(kernel, a, b) > 0.0;
+        let agrees = |kernel: &Kernel| may_split(&kernel) && share(kernel, a, b, 1) > 0.0;
         acting.map(|kernel| kernel.weight * (f64::from(agrees(kernel)) - tuning::OFTEN_EQUAL)).sum::<f64>()
             >= 0.0
     };
     let counts = Matrix::from_fn(d, |a, b| f64::from(a < b && is_often_equal(a, b)));
     let parts = |kernel: &Kernel| match may_split(&kernel) {
-        true => {
-            split(kernel.clone(), noise, &|a, b| if counts[(a, b)] > 0.0 { share(kernel, a, b) } else { 0.0 })
-        }
+        true => split(kernel.clone(), noise, &|a, b, differences| {
+            if counts[(a, b)] > 0.0 { share(kernel, a, b, differences) } else { 0.0 }
+        }),
         false => vec![kernel.clone()],
     };
     kernels.iter().flat_map(parts).collect()
 }
 
-/// The share of a kernel of this many rows in which two columns may be equal.
-fn equal_share(kernel: &Kernel, noise: &Covariance, rows: f64, a: usize, b: usize) -> f64 {
+/// The share of a kernel of this many rows in which two columns may be equal, if so many like `differences` must all be 0.
+fn equal_share(
+    kernel: &Kernel,
+    noise: &Covariance,
+    rows: f64,
+    [a, b]: [usize; 2],
+    differences: usize,
+) -> f64 {
     let square = mean_square(kernel, a, b);
     // Columns that are no nearer to each other than to 0 are the atoms' business.
     if 2.0 * square >= second_moment(kernel, a).min(second_moment(kernel, b)) {
         return 0.0;
     }
-    // A variance from n rows has the error √(2/n).
-    let (square, rows) = (square / variance(noise, a, b), rows.max(tuning::FEWEST_ROWS));
-    let by_chance = exact_share((square - NOISE_ALLOWANCE) * (rows / 2.0).sqrt(), rows);
-    let slight =
-        Some(least_unsigned_share(square.sqrt())).filter(|&share| share >= tuning::LEAST_SLIGHT_SHARE);
-    (tuning::TIE_OVER_ATOM * by_chance).max(slight.unwrap_or(0.0))
+    // A variance from n values has the error √(2/n).
+    let (rows, count) = (rows.max(tuning::FEWEST_ROWS), differences as f64);
+    let excess = count * square / variance(noise, a, b);
+    let by_chance = exact_share((excess - NOISE_ALLOWANCE) * (rows / count / 2.0).sqrt(), rows);
+    let is_shift = 2.0 * variance(&kernel.covariance, a, b) < square;
+    let slight = Some(least_unsigned_share(excess.sqrt()))
+        .filter(|&share| is_shift && share >= tuning::LEAST_SLIGHT_SHARE);
+    (by_chance * if differences == 1 { tuning::TIE_OVER_ATOM } else { 1.0 }).max(slight.unwrap_or(0.0))
 }
 
 /// The kernel and, if `share` says that some pairs of its columns may be equal, the part in which they are.
 /// Together they keep its mean, and the variance of the differences.
-fn split(kernel: Kernel, noise: &Covariance, share: &dyn Fn(usize, usize) -> f64) -> Vec<Kernel> {
+fn split(kernel: Kernel, noise: &Covariance, share: &dyn Fn(usize, usize, usize) -> f64) -> Vec<Kernel> {
     let (sets, shares): (Vec<Vec<usize>>, Vec<f64>) = tied_sets(&kernel, share).into_iter().unzip();
     if sets.is_empty() {
         return vec![kernel];
@@ -101,20 +110,21 @@ pub fn equal_columns(kernel: &Kernel) -> Vec<usize> {
 }
 
 /// Sets of columns, each with the share of the kernel in which they may be equal.
-fn tied_sets(kernel: &Kernel, pair_share: &dyn Fn(usize, usize) -> f64) -> Vec<(Vec<usize>, f64)> {
+fn tied_sets(kernel: &Kernel, pair_share: &dyn Fn(usize, usize, usize) -> f64) -> Vec<(Vec<usize>, f64)> {
     let mut sets: Vec<Vec<usize>> = Vec::new();
     for a in 0..kernel.mean.len() {
-        match sets.iter_mut().find(|set| pair_share(set[0], a) >= tuning::LEAST_ATOM_SHARE) {
+        match sets.iter_mut().find(|set| pair_share(set[0], a, 1) >= tuning::LEAST_ATOM_SHARE) {
             Some(set) => set.push(a),
             None => sets.push(vec![a]),
         }
     }
     sets.retain(|set| set.iter().any(|&a| mean_square(kernel, set[0], a) > 0.0));
     let with_share = |set: Vec<usize>| {
-        let share = set[1..].iter().map(|&a| pair_share(set[0], a)).sum::<f64>() / (set.len() - 1) as f64;
+        let share = set[1..].iter().map(|&a| pair_share(set[0], a, set.len() - 1)).sum::<f64>()
+            / (set.len() - 1) as f64;
         (set, share)
     };
-    sets.into_iter().map(with_share).collect()
+    sets.into_iter().map(with_share).filter(|set| set.1 >= tuning::LEAST_ATOM_SHARE).collect()
 }
 
 struct Ties<'a> {
