@@ -1,6 +1,7 @@
 //! The library, held to independent answers.
 
 mod accuracy;
+mod back_ends;
 mod batches;
 mod counts;
 mod covariates;

@@ -11,10 +11,6 @@ use tweedie_kde::numeric::simd::Level;
 
 use crate::support::*;
 
-fn wave(i: usize, d: usize, size: f64) -> Vec<f64> {
-    (0..d).map(|a| size * ((1 + i * d + a) as f64).powi(2).sin()).collect()
-}
-
 fn normals(rows: usize, d: usize, seed: u64) -> Array2<f64> {
     let draws = with_unit_noise(&Prior::normal(0.0, 0.0).unwrap(), rows * d, seed).observed;
     draws.into_shape_with_order((rows, d)).unwrap()
@@ -364,4 +360,18 @@ fn a_fit_says_what_it_is_doing_and_stops_when_cancelled() {
     );
     progress.cancel();
     assert!(matches!(summary.fit_watched(&progress), Err(tweedie::Error::Cancelled)));
+}
+
+#[test]
+fn a_large_table_gets_a_finer_prior_than_its_quarter() {
+    let cluster = |k: usize| (1.0, wave(k, 8, 4.0), 0.0);
+    let prior = round(&Vec::from_iter((0..400).map(cluster)));
+    let values = with_unit_noise(&prior, 280_000, 9).observed;
+    let [quarter, whole] = [70_000, 280_000].map(|rows| {
+        let model = Estimator::default().fit(&unit_rows(&values.slice(s![..rows, ..]).to_owned())).unwrap();
+        let is_warned = model.warnings().contains(&tweedie::Warning::NotConverged);
+        assert_eq!(is_warned, !model.info().converged);
+        regret(&model, &prior, &unit_rows(&with_unit_noise(&prior, 4000, 10).observed))
+    });
+    assert!(whole < 0.9 * quarter, "{whole}% against {quarter}%");
 }

@@ -17,10 +17,6 @@ use crate::support::*;
 /// A weight, a mean and a covariance.
 type Component = (f64, Vec<f64>, Matrix);
 
-fn wave(i: usize, d: usize, size: f64) -> Vec<f64> {
-    (0..d).map(|a| size * ((1 + i * d + a) as f64).powi(2).sin()).collect()
-}
-
 fn tilted(i: usize, d: usize, floor: f64) -> Matrix {
     let axis = wave(i, d, 1.5);
     Matrix::from_fn(d, |a, b| axis[a] * axis[b] + floor * f64::from(a == b))

@@ -26,6 +26,11 @@ pub fn ring() -> Prior {
     round(&(0..100).map(atom).map(|(x, y)| (1.0, vec![6.0 * x, 6.0 * y], 0.0)).collect::<Vec<_>>())
 }
 
+/// The i-th of a series of unrelated vectors, whose entries reach up to `size`.
+pub fn wave(i: usize, d: usize, size: f64) -> Vec<f64> {
+    (0..d).map(|a| size * ((1 + i * d + a) as f64).powi(2).sin()).collect()
+}
+
 /// Scattered from 0.5 to 2.
 pub fn standard_errors(rows: usize, d: usize) -> Array2<f64> {
     Array2::from_shape_fn((rows, d), |(i, a)| 0.5 + 1.5 * ((i * d + a) as f64 * 0.618_033_988_7).fract())

@@ -11,10 +11,6 @@ use tweedie_kde::numeric::simd::Level;
 
 use crate::support::*;
 
-fn wave(i: usize, d: usize, size: f64) -> Vec<f64> {
-    (0..d).map(|a| size * ((1 + i * d + a) as f64).powi(2).sin()).collect()
-}
-
 fn tilted(i: usize, d: usize, floor: f64) -> Matrix {
     let mut covariance = Matrix::diagonal(d, |_| floor);
     covariance.add_outer(1.0, &wave(i, d, 1.5));

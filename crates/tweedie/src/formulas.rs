@@ -3,8 +3,16 @@
 //! An unknown X is observed as Y = X + ε, where ε ~ N(0, Σ). The density of Y is p, its score is
 //! s = ∇ ln p, and its Hessian is H = ∇² ln p. The prior of X never appears.
 //!
-//! A KDE and a user's density go through these functions. A mixture prior goes through `conjugate.rs`,
-//! which tests hold to them.
+//! A KDE and a user's density go through these functions. Under a mixture prior they would lose digits, so there they
+//! are applied kernel by kernel, where each is [the Gaussian case](gaussian_posterior). That has three arrangements:
+//!
+//! | Back end | Inverts T + Σ by | In |
+//! |---|---|---|
+//! | `InLanes`, `Independent`, `OverNoiseLevels` | Cholesky's factors, for each row | `conjugate.rs` |
+//! | `ByProducts` | Factors that all rows share | `posterior/products/prepared.rs` |
+//! | `ByWoodbury` | Woodbury's identity, for each row | `posterior/woodbury.rs` |
+//!
+//! `tests/engine/back_ends.rs` holds each of them, by name, to the functions here.
 
 use tweedie_kde::error::Result;
 use tweedie_kde::numeric::linalg::{Matrix, difference, moved};
@@ -33,8 +41,7 @@ pub fn mmse(covariance: &Matrix) -> f64 {
 ///
 /// E[X | y] = μ + T (T + Σ)⁻¹ (y − μ), and Cov[X | y] = T − T (T + Σ)⁻¹ T.
 ///
-/// With μ and T estimated from the data, this is James–Stein shrinkage. Results come from `conjugate.rs`,
-/// which tests hold to this.
+/// With μ and T estimated from the data, this is James–Stein shrinkage.
 pub fn gaussian_posterior(
     y: &[f64],
     noise: &Matrix,

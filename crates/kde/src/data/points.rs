@@ -187,16 +187,11 @@ impl Points {
     }
 
     pub fn select(&self, rows: impl IntoIterator<Item = usize>) -> Self {
-        let mut chosen = Self::new(self.dimensions(), self.form.clone());
-        let (mut values, mut noise) = (vec![0.0; self.dimensions()], vec![0.0; self.noise.width()]);
-        chosen.covariates = Columns::new(self.covariates.width());
-        for row in rows {
-            chosen.covariates.push(&self.covariates.row(row));
-            values.iter_mut().enumerate().for_each(|(a, value)| *value = self.values.get(row, a));
-            noise.iter_mut().enumerate().for_each(|(at, entry)| *entry = self.noise.get(row, at));
-            chosen.push(&values, &noise, self.weight(row));
-        }
-        chosen
+        let rows = Vec::from_iter(rows);
+        let [values, noise, covariates] =
+            [&self.values, &self.noise, &self.covariates].map(|all| all.select(&rows));
+        let weights = Columns::from_values(rows.iter().map(|&row| self.weight(row)));
+        Self { form: self.form.clone(), values, noise, weights, covariates }
     }
 
     /// These points, whose noise is diagonal, with this correlation matrix.

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use crate::data::points::Points;
-use crate::density::e_step::table::Table;
+use crate::density::e_step::table::ResponsibilityTable;
 use crate::density::e_step::{EStep, log_densities, tasks};
 use crate::density::mixture::{Kernel, Mixture};
 use crate::error::Result;
@@ -70,7 +70,8 @@ fn expand(
     let sum_over = |range: std::ops::Range<usize>| {
         let (mut gram, mut gradient) = (Matrix::zeros(kernels.len()), vec![0.0; kernels.len()]);
         for first in range.clone().step_by(POINTS_AT_ONCE).take_while(|_| !progress.is_cancelled()) {
-            let mut table = Table::new(first..range.end.min(first + POINTS_AT_ONCE), kernels.len(), 0);
+            let mut table =
+                ResponsibilityTable::new(first..range.end.min(first + POINTS_AT_ONCE), kernels.len(), 0);
             e_step.fill(&mut table);
             let length = table.rows.len();
             let ratios =

@@ -132,6 +132,20 @@ impl Columns {
         rows
     }
 
+    /// The lanes past the last of these rows repeat an earlier one.
+    pub fn select(&self, rows: &[usize]) -> Self {
+        let mut lines = Vec::with_capacity(rows.len().div_ceil(WIDEST) * self.width);
+        for rows in rows.chunks(WIDEST) {
+            let row = |lane: usize| *rows.get(lane).unwrap_or(&rows[0]);
+            let sources: [_; WIDEST] =
+                std::array::from_fn(|lane| (self.group(row(lane)), row(lane) % WIDEST));
+            lines.extend(
+                (0..self.width).map(|column| CacheLine(sources.map(|(group, lane)| group[column].0[lane]))),
+            );
+        }
+        Self { width: self.width, rows: rows.len(), lines }
+    }
+
     /// One column, as a table.
     pub fn only(&self, column: usize) -> Self {
         let lines = self.lines.iter().skip(column).step_by(self.width).copied().collect();

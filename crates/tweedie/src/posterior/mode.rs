@@ -45,7 +45,7 @@ impl Vectorised for Finding<'_> {
     #[inline(always)]
     fn run<S: Simd, const D: usize>(self, simd: S) {
         let Self { components, atom_mass, into } = self;
-        let mut search = Search::new(simd, components.dimensions, components.weights.width());
+        let mut search = Ascent::new(simd, components.dimensions, components.weights.width());
         for row in (0..components.weights.rows()).step_by(Lanes::<S>::COUNT) {
             let tables = [Strided::whole(components.weights), components.means, components.covariances];
             let copies = [&mut search.weights, &mut search.means, &mut search.matrices];
@@ -62,7 +62,7 @@ impl Vectorised for Finding<'_> {
     }
 }
 
-struct Search<S: Simd> {
+struct Ascent<S: Simd> {
     d: usize,
     mode: Vec<Lanes<S>>,
     weights: Vec<Lanes<S>>,
@@ -81,7 +81,7 @@ struct Search<S: Simd> {
     curvature: Vec<Lanes<S>>,
 }
 
-impl<S: Simd> Search<S> {
+impl<S: Simd> Ascent<S> {
     #[inline(always)]
     fn new(simd: S, d: usize, count: usize) -> Self {
         Self {

@@ -125,7 +125,7 @@ impl Vectorised for Evaluating<'_> {
 }
 
 #[derive(Clone, Copy)]
-struct Component<S: Simd> {
+struct NormalLaw<S: Simd> {
     weight: Lanes<S>,
     mean: Lanes<S>,
     variance: Lanes<S>,
@@ -133,7 +133,7 @@ struct Component<S: Simd> {
     inverse_sd: Lanes<S>,
 }
 
-impl<S: Simd> Component<S> {
+impl<S: Simd> NormalLaw<S> {
     #[inline(always)]
     fn is_continuous(&self) -> Mask<S> {
         self.inverse_sd.above(0.0)
@@ -143,7 +143,7 @@ impl<S: Simd> Component<S> {
 /// The mixtures of the rows in the lanes.
 struct Laws<S: Simd> {
     zero: Lanes<S>,
-    components: Vec<Component<S>>,
+    components: Vec<NormalLaw<S>>,
 }
 
 impl<S: Simd> Laws<S> {
@@ -155,7 +155,7 @@ impl<S: Simd> Laws<S> {
             let weight = mixture.weights.load(simd, row, k);
             let (mean, variance) = (mixture.means.load(simd, row, k), mixture.variances.load(simd, row, k));
             let inverse_sd = variance.above(0.0).select(variance.sqrt().recip(), 0.0);
-            self.components.push(Component { weight, mean: mean * sign, variance, inverse_sd });
+            self.components.push(NormalLaw { weight, mean: mean * sign, variance, inverse_sd });
         }
     }
 

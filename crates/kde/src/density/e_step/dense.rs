@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::responsibilities::Responsibilities;
 use super::statistics::{KernelStatistics, NEGLIGIBLE_RESPONSIBILITY, SufficientStatistics};
-use super::table::Table;
+use super::table::ResponsibilityTable;
 use crate::data::points::Points;
 use crate::density::mixture::Mixture;
 use crate::numeric::columns::Columns;
@@ -15,7 +15,7 @@ use crate::numeric::simd::{Lanes, Level, Simd, Vectorised, scratch};
 /// Bounds ln(p / baseline), to keep sums finite.
 const LARGEST_LOG_RATIO: f64 = 200.0;
 
-pub fn fill(level: Level, mixture: &Mixture, points: &Points, table: &mut Table) {
+pub fn fill(level: Level, mixture: &Mixture, points: &Points, table: &mut ResponsibilityTable) {
     level.run(points.dimensions(), Filling { mixture, points, table });
 }
 
@@ -47,7 +47,7 @@ pub fn statistics(
 struct Filling<'a> {
     mixture: &'a Mixture,
     points: &'a Points,
-    table: &'a mut Table,
+    table: &'a mut ResponsibilityTable,
 }
 
 impl Vectorised for Filling<'_> {

@@ -27,7 +27,7 @@ use products::{FEWEST_DIMENSIONS, Products};
 use rayon::prelude::*;
 use single::Single;
 use statistics::SufficientStatistics;
-use table::Table;
+use table::ResponsibilityTable;
 use woodbury::Woodbury;
 
 use crate::data::points::Points;
@@ -84,7 +84,7 @@ impl<'a> EStep<'a> {
     }
 
     /// Fills in the table's rows.
-    pub fn fill(&self, table: &mut Table) {
+    pub fn fill(&self, table: &mut ResponsibilityTable) {
         match &self.back_end {
             BackEnd::Products(products) => products.fill(self.level, self.points, table),
             BackEnd::Single(single) => single.fill(self.level, self.points, table),
@@ -97,11 +97,12 @@ impl<'a> EStep<'a> {
     pub fn fold<T: Default + Send>(
         &self,
         progress: &Progress,
-        visit: &(dyn Fn(&mut T, &Table) + Sync),
+        visit: &(dyn Fn(&mut T, &ResponsibilityTable) + Sync),
     ) -> Result<Vec<T>> {
         let length = self.unwatched_rows().min(TABLE_ROWS);
         let task = |rows: Range<usize>| {
-            let mut table = Table::new(0..length.min(rows.len()), self.mixture.kernels.len(), 0);
+            let mut table =
+                ResponsibilityTable::new(0..length.min(rows.len()), self.mixture.kernels.len(), 0);
             let mut gathered = T::default();
             for part in parts(rows, length) {
                 progress.check()?;

@@ -11,7 +11,7 @@ use std::ops::Range;
 use faer::{Mat, MatMut, MatRef};
 use statrs::consts::LN_SQRT_2PI;
 
-use super::table::Table;
+use super::table::ResponsibilityTable;
 use crate::data::MAX_DENSE_DIMENSIONS;
 use crate::data::points::{NoiseForm, Points};
 use crate::density::mixture::{Kernel, Mixture};
@@ -126,7 +126,7 @@ impl Products {
     }
 
     /// Also fills in the factor scores, if the table has a place for them.
-    pub fn fill(&self, level: Level, points: &Points, table: &mut Table) {
+    pub fn fill(&self, level: Level, points: &Points, table: &mut ResponsibilityTable) {
         level.run_as::<0, _>(Filling { products: self, points, table });
     }
 }
@@ -141,7 +141,7 @@ pub fn safe_whitener(covariance: &Matrix) -> Option<Matrix> {
 struct Filling<'a> {
     products: &'a Products,
     points: &'a Points,
-    table: &'a mut Table,
+    table: &'a mut ResponsibilityTable,
 }
 
 impl Vectorised for Filling<'_> {
@@ -211,7 +211,7 @@ impl Factorised {
 
 /// Turns the kernels' log densities of one tile into responsibilities, and their sum into ln p.
 #[inline(always)]
-fn normalise<S: Simd>(simd: S, table: &mut Table, at: usize) {
+fn normalise<S: Simd>(simd: S, table: &mut ResponsibilityTable, at: usize) {
     let (mut highest, mut sum) = ([Lanes::splat(simd, f64::MIN); 2], [Lanes::splat(simd, 0.0); 2]);
     for logs in table.all_responsibilities_mut() {
         let log = tile::load(simd, &logs[at..]);

@@ -4,7 +4,7 @@
 use std::f32::consts::LOG2_E;
 
 use super::products::{BATCH, Factorised, Products};
-use super::table::Table;
+use super::table::ResponsibilityTable;
 use crate::data::points::Points;
 use crate::numeric::simd::{Aligned, Level, Simd, Vectorised, WIDEST};
 
@@ -60,7 +60,7 @@ impl Single {
             .then(|| Self { kernels: kernels.iter().map(whitened).collect(), log_scale })
     }
 
-    pub fn fill(&self, level: Level, points: &Points, table: &mut Table) {
+    pub fn fill(&self, level: Level, points: &Points, table: &mut ResponsibilityTable) {
         level.run_as::<0, _>(Filling { back_end: self, points, table });
     }
 }
@@ -79,7 +79,7 @@ struct Batch([f32; BATCH]);
 struct Filling<'a> {
     back_end: &'a Single,
     points: &'a Points,
-    table: &'a mut Table,
+    table: &'a mut ResponsibilityTable,
 }
 
 impl Vectorised for Filling<'_> {

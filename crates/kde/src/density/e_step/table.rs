@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::numeric::simd::tile::TILE_ROWS;
 
 /// Each slice has a number for each point. Those that can be written to are padded to whole tiles.
-pub struct Table {
+pub struct ResponsibilityTable {
     /// It starts at a multiple of [`TILE_ROWS`].
     pub rows: Range<usize>,
     stride: usize,
@@ -14,7 +14,7 @@ pub struct Table {
     scores: Vec<f64>,
 }
 
-impl Table {
+impl ResponsibilityTable {
     /// With a place for this many kernels and factor scores.
     pub fn new(rows: Range<usize>, kernels: usize, scores: usize) -> Self {
         let stride = rows.len().next_multiple_of(TILE_ROWS).max(TILE_ROWS);

@@ -10,7 +10,7 @@ use statrs::consts::LN_SQRT_2PI;
 
 use super::products::{FEWEST_DIMENSIONS, LARGEST_VARIANCE};
 use super::statistics::{KernelStatistics, NEGLIGIBLE_RESPONSIBILITY, SufficientStatistics};
-use super::table::Table;
+use super::table::ResponsibilityTable;
 use crate::data::points::{NoiseForm, Points};
 use crate::density::mixture::{Kernel, Mixture};
 use crate::numeric::linalg::Matrix;
@@ -81,7 +81,7 @@ impl<'a> Woodbury<'a> {
         self.kernels.iter().map(|kernel| kernel.rank).max().unwrap_or(0)
     }
 
-    pub fn fill(&self, level: Level, table: &mut Table) {
+    pub fn fill(&self, level: Level, table: &mut ResponsibilityTable) {
         level.run_as::<0, _>(Pass {
             back_end: self,
             rows: table.rows.clone(),
@@ -100,7 +100,7 @@ struct Pass<'a> {
     back_end: &'a Woodbury<'a>,
     rows: Range<usize>,
     summed: usize,
-    table: Option<&'a mut Table>,
+    table: Option<&'a mut ResponsibilityTable>,
 }
 
 impl Vectorised for Pass<'_> {

@@ -8,7 +8,7 @@ mod seeding;
 mod sharpening;
 mod subspace;
 
-use search::Search;
+use search::BandwidthSearch;
 use sharpening::Weighted;
 use subspace::Subspace;
 
@@ -44,7 +44,7 @@ pub fn automatic(
         let judged = bulk.select((0..bulk.len()).step_by(bulk.len().div_ceil(JUDGED_POINTS)));
         let pilot_scores = subspace.scores(&derivatives(Level::best(), &pilot, &judged));
         let judged = subspace.project(&judged);
-        let search = Search { variances: &subspace.variances, judged, pilot_scores, progress };
+        let search = BandwidthSearch { variances: &subspace.variances, judged, pilot_scores, progress };
 
         let cells = observations.cells.is_empty().then(|| grid::binned(&bulk, CELL_WIDTH)).flatten();
         let cells = cells.filter(|cells| cells.len() <= SEARCHED_POINTS);

@@ -35,7 +35,7 @@ fn bandwidth_for(variance: f64) -> u32 {
     (1.0 + (variance - 1.0).max(0.0) / FIRST_EXCESS).log2().ceil() as u32
 }
 
-pub struct Search<'a> {
+pub struct BandwidthSearch<'a> {
     /// Of the rows along each axis.
     pub variances: &'a [f64],
     pub judged: Weighted,
@@ -43,7 +43,7 @@ pub struct Search<'a> {
     pub progress: &'a Progress,
 }
 
-impl Search<'_> {
+impl BandwidthSearch<'_> {
     /// Doubles the kernels until that no longer pays. `within_cells` is the variance that binning took from `rows`.
     pub fn run(&self, rows: &Weighted, within_cells: f64, seed: u64) -> Result<Candidate> {
         let (d, total) = (self.variances.len(), rows.total());

@@ -29,6 +29,8 @@ pub const FEWEST_ROWS: f64 = 2.0;
 pub const NEGLIGIBLE_ROWS: f64 = 1e-3;
 /// In rows. Smaller responsibilities are sampled, which adds under this share to the variance of a kernel's moments.
 pub const LEAST_MEMBERSHIP: f64 = 0.02;
+/// With noise by row, that repays gathering each kernel's rows from this many kernels on.
+pub const FEWEST_KERNELS_FOR_MEMBERS: usize = 6;
 /// Each successful step is this much longer than the last; past the longest, they begin again.
 pub const STEP_GROWTH: f64 = 1.4;
 pub const LONGEST_STEP: f64 = 8.0;
@@ -54,7 +56,7 @@ pub const INFORMING_ROWS: [f64; 2] = [6.0, 0.25];
 pub const FIRST_SAMPLE: [usize; 2] = [2048, 32];
 /// The factor between one sample and the next.
 pub const SAMPLE_GROWTH: usize = 4;
-/// Kernels are added only on samples of at most this many points.
+/// The full search runs only on samples of at most this many points. A table of twice as many is refined.
 pub const MOST_POINTS_TO_SEARCH: usize = 65_536;
 /// The width of a grid's cells, in noise sds.
 pub const CELL_WIDTH: f64 = 0.6;
@@ -63,6 +65,10 @@ pub const STAGE_WORK: f64 = 3e9;
 /// While each round of growth gains this much log-likelihood for each row, it may take this much instead.
 pub const LARGE_GAIN: f64 = 0.15;
 pub const LARGE_GAIN_WORK: f64 = 6e10;
+/// On a table too large to search, kernels are doubled while that gains this much log-likelihood for each row, and until
+/// a point takes this many multiply-adds for each point of the table. So the prior grows finer with the rows.
+pub const LEAST_REFINING_GAIN: f64 = 0.02;
+pub const REFINED_POINT_WORK: f64 = 0.125;
 /// Without matrix products a step costs much more, so the search is allowed this many times as much.
 pub const BY_ROW_ALLOWANCE: f64 = 8.0;
 /// The shares of that for refitting the fits of a smaller sample, for pruning, and for fresh starts.

@@ -261,22 +261,9 @@ pub fn product(left: MatRef<'_, f64>, right: MatRef<'_, f64>) -> Mat<f64> {
     product
 }
 
-/// Columns of length 1 at right angles, by Gram–Schmidt twice over. One that lies in the span of those before it,
-/// to within rounding, becomes 0.
-pub fn orthonormalise(mut vectors: Mat<f64>) -> Mat<f64> {
-    for j in 0..vectors.ncols() {
-        let before = dot(vectors.col_as_slice(j), vectors.col_as_slice(j));
-        for _ in 0..2 {
-            let (done, rest) = vectors.as_mut().split_at_col_mut(j);
-            let next = rest.subcols_mut(0, 1);
-            let along = product(done.as_ref().transpose(), next.as_ref());
-            matmul(next, Accum::Add, done.as_ref(), along.as_ref(), -1.0, Par::Seq);
-        }
-        let left = dot(vectors.col_as_slice(j), vectors.col_as_slice(j));
-        let scale = if left > 1e-30 * before { left.sqrt().recip() } else { 0.0 };
-        vectors.col_as_slice_mut(j).iter_mut().for_each(|entry| *entry *= scale);
-    }
-    vectors
+/// Columns of length 1 at right angles, whose span holds these.
+pub fn orthonormalise(vectors: Mat<f64>) -> Mat<f64> {
+    vectors.qr().compute_thin_Q()
 }
 
 #[inline]

@@ -31,7 +31,7 @@ pub struct Chart {
     /// With one noise, the sd of the narrowest feature that p could have.
     unit: f64,
     usual_df: f64,
-    /// The second coordinates at which a trend has kinks, in rising order.
+    /// The second coordinates at which the prior has kinks, in rising order.
     pub knots: Vec<f64>,
 }
 
@@ -55,6 +55,8 @@ impl Chart {
             *form != NoiseForm::Estimated || estimate.trend().is_some_and(|trend| trend.follows_stated_se);
         let terms = terms.filter(|_| is_on_axis);
         let mut knots: Vec<f64> = terms.flat_map(|term| term.knots.iter().copied()).collect();
+        let scaling = estimate.mixture().and_then(|mixture| mixture.scaling()).filter(|_| is_on_axis);
+        knots.extend(scaling.iter().flat_map(|scaling| scaling.range.map(f64::ln)));
         knots.sort_by(f64::total_cmp);
         Self {
             form: form.clone(),

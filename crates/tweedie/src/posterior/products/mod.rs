@@ -9,7 +9,7 @@ use rand_distr::StandardNormal;
 use tweedie_kde::data::MAX_DENSE_DIMENSIONS;
 use tweedie_kde::data::points::Points;
 use tweedie_kde::density::e_step::products::{BATCH, Products};
-use tweedie_kde::density::e_step::table::Table;
+use tweedie_kde::density::e_step::table::ResponsibilityTable;
 use tweedie_kde::density::mixture::{Kernel, Mixture};
 use tweedie_kde::numeric::columns::Columns;
 use tweedie_kde::numeric::linalg::{Matrix, dot};
@@ -68,7 +68,14 @@ impl<'a> ByProducts<'a> {
     }
 
     /// The law of Σ weight·Xₐ over `terms`, for the group of rows that starts at `at` in the table.
-    fn law(&self, table: &Table, at: usize, terms: &[(usize, f64)], held: &[usize], into: &mut [Columns; 2]) {
+    fn law(
+        &self,
+        table: &ResponsibilityTable,
+        at: usize,
+        terms: &[(usize, f64)],
+        held: &[usize],
+        into: &mut [Columns; 2],
+    ) {
         let values = self.points.values.group(table.rows.start + at);
         let mut combined = Vec::new();
         for (column, &k) in held.iter().enumerate() {
@@ -100,7 +107,7 @@ impl<'a> ByProducts<'a> {
         }
     }
 
-    fn write_laws(&self, table: &Table, writer: &mut Writer<'_>) {
+    fn write_laws(&self, table: &ResponsibilityTable, writer: &mut Writer<'_>) {
         for at in (0..table.rows.len()).step_by(WIDEST) {
             let (first_row, rows) = (table.rows.start + at, WIDEST.min(table.rows.len() - at));
             let group = |k: usize| &table.padded_responsibilities(k)[at..][..WIDEST];
@@ -138,7 +145,7 @@ impl<'a> ByProducts<'a> {
     }
 
     /// First a kernel, then its factors, then each coordinate's own part.
-    fn write_draws(&self, table: &Table, writer: &mut Writer<'_>) {
+    fn write_draws(&self, table: &ResponsibilityTable, writer: &mut Writer<'_>) {
         let d = self.noise.len();
         for (at, row) in table.rows.clone().enumerate() {
             let (mut generator, count) = (writer.stream(row), writer.draw_count());
@@ -169,7 +176,7 @@ impl<'a> ByProducts<'a> {
 impl Posteriors for ByProducts<'_> {
     fn describe(&self, writer: &mut Writer<'_>) {
         let (wants_draws, level, n) = (self.hand_to_lanes(writer), writer.level, self.points.len());
-        let mut table = Table::new(0..BATCH, self.conjugates.len(), self.products.scores());
+        let mut table = ResponsibilityTable::new(0..BATCH, self.conjugates.len(), self.products.scores());
         for first in (0..n).step_by(BATCH) {
             table.rows = first..n.min(first + BATCH);
             self.products.fill(level, self.points, &mut table);
@@ -201,7 +208,7 @@ impl Posteriors for ByProducts<'_> {
 /// (1 − gain)∘(y − m) − B t, which keeps its digits where y − mean would not, and with it the score.
 struct Averaging<'a> {
     posteriors: &'a ByProducts<'a>,
-    table: &'a Table,
+    table: &'a ResponsibilityTable,
     of_noise: bool,
     outputs: [&'a mut Option<Columns>; 2],
 }

@@ -12,7 +12,7 @@ use crate::numeric::covariance::Covariance;
 use crate::numeric::linalg::{difference, moved};
 
 #[derive(Clone)]
-pub struct Fitted {
+pub struct EmFit {
     pub components: Vec<Component>,
     /// What its parameters cost in log-likelihood.
     pub penalty: f64,
@@ -86,26 +86,26 @@ impl Em<'_> {
         self.sample.points.len() as f64 * self.point_work(components) + components.len() as f64 * eigen
     }
 
-    pub fn resume(&self, fit: &Fitted, stop: Stop) -> Result<Fitted> {
+    pub fn resume(&self, fit: &EmFit, stop: Stop) -> Result<EmFit> {
         let resumed = self.iterate(self.kernels(&fit.components), Some(fit.components.clone()), stop)?;
         // One step has no gain to judge by.
-        Ok(Fitted {
+        Ok(EmFit {
             converged: if stop.most_steps > 1 { resumed.converged } else { fit.converged },
             ..resumed
         })
     }
 
     /// It takes two steps at least, since a start has no criterion.
-    pub fn run(&self, start: Vec<Kernel>, stop: Stop) -> Result<Fitted> {
+    pub fn run(&self, start: Vec<Kernel>, stop: Stop) -> Result<EmFit> {
         self.iterate(start, None, Stop { most_steps: stop.most_steps.max(2), ..stop })
     }
 
     /// Takes one more step from wider kernels, if a few precise rows dominate any.
-    pub fn reweighted(&self, fit: Fitted) -> Result<Fitted> {
+    pub fn reweighted(&self, fit: EmFit) -> Result<EmFit> {
         let count = fit.components.len();
         let mixture = self.mixture(&self.kernels(&fit.components));
         let Some(start) = precise_rows::widened(self.sample, mixture, count)? else { return Ok(fit) };
-        Ok(Fitted { components: self.maximise(&self.expect(&start.kernels[..count])?.1, None)?, ..fit })
+        Ok(EmFit { components: self.maximise(&self.expect(&start.kernels[..count])?.1, None)?, ..fit })
     }
 
     fn iterate(
@@ -113,7 +113,7 @@ impl Em<'_> {
         kernels: Vec<Kernel>,
         mut current: Option<Vec<Component>>,
         stop: Stop,
-    ) -> Result<Fitted> {
+    ) -> Result<EmFit> {
         let (mut log_likelihood, mut targets) = self.expect(&kernels)?;
         let mut criterion =
             current.as_ref().map_or(f64::INFINITY, |known| self.penalty(known) - log_likelihood);
@@ -145,7 +145,7 @@ impl Em<'_> {
         }
         let components = self.maximise(&targets, None)?;
         let converged = gain <= unsettled;
-        Ok(Fitted { penalty: self.penalty(&components), components, log_likelihood, criterion, converged })
+        Ok(EmFit { penalty: self.penalty(&components), components, log_likelihood, criterion, converged })
     }
 
     /// The log-likelihood, and the targets of the kernels that hold enough rows to stay.
@@ -205,7 +205,7 @@ impl Em<'_> {
     }
 
     /// The one kernel that fits best. `fallback` is its centre where a coordinate is never observed.
-    pub fn single(&self, fallback: &[f64], stop: Stop) -> Result<Fitted> {
+    pub fn single(&self, fallback: &[f64], stop: Stop) -> Result<EmFit> {
         let (points, typical) = (self.sample.points, self.sample.typical_noise);
         let observed = |(mean, &fallback): (f64, &f64)| if mean.is_nan() { fallback } else { mean };
         let mean: Vec<f64> = points.mean().into_iter().zip(fallback).map(observed).collect();

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::component::{Component, Subspace, covariance};
-use super::em::{Em, Fitted, Stop, background_weight};
+use super::em::{Em, EmFit, Stop, background_weight};
 use super::projection::{Projection, leverages};
 use super::sample::Sample;
 use super::search::Search;
@@ -133,8 +133,8 @@ fn search<'a>(
     sample: &dyn Fn(&'a Points) -> Sample<'a>,
     subspace: &Subspace,
     whole: &Component,
-) -> Result<Vec<(Fitted, f64)>> {
-    let single = Fitted {
+) -> Result<Vec<(EmFit, f64)>> {
+    let single = EmFit {
         components: vec![whole.clone()],
         penalty: 0.0,
         log_likelihood: f64::NEG_INFINITY,
@@ -144,7 +144,9 @@ fn search<'a>(
     let (mut fits, mut is_truncated) = (vec![(single, 1.0)], false);
     for (stage, points) in samples.iter().enumerate() {
         let (may_grow, is_last) = (points.len() <= tuning::MOST_POINTS_TO_SEARCH, stage + 1 == samples.len());
-        if stage > 0 && !may_grow && !is_last {
+        let refines =
+            stage + 2 == samples.len() && samples[stage + 1].len() > 2 * tuning::MOST_POINTS_TO_SEARCH;
+        if stage > 0 && !may_grow && !is_last && !refines {
             continue;
         }
         let sample = sample(points);
@@ -153,6 +155,9 @@ fn search<'a>(
         if stage == 0 || (may_grow && search.can_grow(&fits)) {
             problem.progress.report(Activity::Searching);
             (fits, is_truncated) = search.improve(fits)?;
+        }
+        if refines {
+            is_truncated |= search.refine(&mut fits)?;
         }
         if is_last {
             problem.progress.report(Activity::Polishing);
@@ -165,7 +170,7 @@ fn search<'a>(
 }
 
 fn conclude(
-    fits: &[(Fitted, f64)],
+    fits: &[(EmFit, f64)],
     average: &dyn Fn(&[Component]) -> Vec<Kernel>,
     subspace: &Subspace,
     whole: &Component,

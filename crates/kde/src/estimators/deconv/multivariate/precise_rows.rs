@@ -49,26 +49,13 @@ fn conditional_variances(sample: &Sample) -> Result<Vec<f64>> {
             true => points.noise_entry(row, a, b),
             false => 0.0,
         });
-        (0..d).for_each(|a| sweep(noise, a, f64::EPSILON * points.noise_entry(row, a, a)));
-        (0..d).for_each(|a| variances[a] = -noise[(a, a)].recip());
+        let precision = noise.inverse()?;
+        (0..d).for_each(|a| variances[a] = precision[(a, a)].recip());
         sample.progress.check()
     };
     let mut variances = vec![0.0; points.len() * d];
     variances.par_chunks_mut(d).enumerate().try_for_each_init(|| Matrix::zeros(d), of_row)?;
     Ok(variances)
-}
-
-/// The sweep operator, which on every coordinate in turn leaves −N⁻¹. Unlike [`Matrix::inverse`], it allocates nothing.
-fn sweep(matrix: &mut Matrix, k: usize, least_pivot: f64) {
-    let (size, inverse) = (matrix.size(), matrix[(k, k)].max(least_pivot).recip());
-    let others = || (0..size).filter(|&a| a != k);
-    for a in others() {
-        let factor = matrix[(a, k)] * inverse;
-        others().for_each(|b| matrix[(a, b)] -= factor * matrix[(k, b)]);
-        matrix[(a, k)] = factor;
-    }
-    others().for_each(|b| matrix[(k, b)] *= inverse);
-    matrix[(k, k)] = -inverse;
 }
 
 /// The least w at which the information on a variance, Σ r/(v + w)², is several times that of the most precise cell.
@@ -92,14 +79,6 @@ fn widening(cells: &[(f64, f64)]) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn sweeping_every_coordinate_negates_the_inverse() {
-        let noise = Matrix::from_fn(4, |a, b| ((1 + a) * (1 + b)) as f64 * 0.9f64.powi(a.abs_diff(b) as i32));
-        let mut swept = noise.clone();
-        (0..4).for_each(|a| sweep(&mut swept, a, 0.0));
-        assert!(swept.plus(1.0, &noise.inverse().unwrap()).entries().iter().all(|sum| sum.abs() < 1e-12));
-    }
 
     #[test]
     fn only_a_few_precise_cells_among_many_call_for_widening() {

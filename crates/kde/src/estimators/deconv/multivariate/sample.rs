@@ -8,7 +8,7 @@ use crate::density::e_step::EStep;
 use crate::density::e_step::products::{FEWEST_DIMENSIONS, Products};
 use crate::density::e_step::single::LARGEST_VALUE;
 use crate::density::e_step::statistics::KernelStatistics;
-use crate::density::e_step::table::Table;
+use crate::density::e_step::table::ResponsibilityTable;
 use crate::density::mixture::{Kernel, Mixture};
 use crate::error::Result;
 use crate::estimators::tuning::multivariate as tuning;
@@ -98,6 +98,9 @@ impl<'a> Sample<'a> {
         let e_step = self.e_step(mixture, self.points)?;
         let kernels = &mixture.kernels[..count];
         let Some(values) = &self.by_rows else {
+            if count >= tuning::FEWEST_KERNELS_FOR_MEMBERS && self.points.dimensions() >= FEWEST_DIMENSIONS {
+                return self.scored_on_members(&e_step, kernels);
+            }
             let statistics = e_step.statistics(count, self.progress)?;
             let at_once = 256 / self.points.dimensions().pow(2) + 1;
             let targets = kernels
@@ -133,6 +136,23 @@ impl<'a> Sample<'a> {
         };
         let parts = kernels.par_chunks(at_once).enumerate().map(targets).collect::<Result<Vec<Vec<_>>>>()?;
         Ok((tasks.iter().map(|task| task.log_likelihood).sum(), parts.into_iter().flatten().collect()))
+    }
+
+    /// A row belongs to few of many kernels, and a kernel's statistics cost more than its density. So each is
+    /// scored on its own members alone.
+    fn scored_on_members(&self, e_step: &EStep, kernels: &[Kernel]) -> Result<(f64, Vec<Option<Target>>)> {
+        let tasks = self.members_by_task(e_step, kernels.len())?;
+        let target = |(k, kernel): (usize, &Kernel)| {
+            let members = || tasks.iter().flat_map(|task| &task.of_kernels[k]);
+            let mut own = self.points.select(members().map(|member| member.0 as usize));
+            members()
+                .enumerate()
+                .for_each(|(at, member)| own.weights.set(at, 0, f64::from(member.1).powi(2)));
+            let alone = Mixture::new(vec![kernel.clone()]).normalised();
+            self.scored(kernel, &EStep::new(&alone, &own).statistics(1, self.progress)?.kernels[0])
+        };
+        let targets = kernels.par_iter().enumerate().map(target).collect::<Result<_>>()?;
+        Ok((tasks.iter().map(|task| task.log_likelihood).sum(), targets))
     }
 
     /// The rows that each of the first `count` kernels holds, with the roots of their weights.
@@ -239,7 +259,7 @@ impl Vectorised for Gathering<'_> {
 impl Members {
     /// A small membership is raised to the least or dropped, by a threshold that the row's number spreads evenly. That
     /// saves most of the moments' cost and adds no bias.
-    fn add(&mut self, table: &Table, points: &Points, count: usize) {
+    fn add(&mut self, table: &ResponsibilityTable, points: &Points, count: usize) {
         let weights: Vec<f64> = table.rows.clone().map(|row| points.weight(row)).collect();
         self.log_likelihood += dot(&weights, table.log_densities());
         let least = tuning::LEAST_MEMBERSHIP;

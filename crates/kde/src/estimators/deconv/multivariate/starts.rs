@@ -4,7 +4,7 @@ use super::Scales;
 use super::component::Component;
 use super::em::Em;
 use crate::data::points::Points;
-use crate::density::e_step::table::Table;
+use crate::density::e_step::table::ResponsibilityTable;
 use crate::density::mixture::Kernel;
 use crate::error::Result;
 use crate::estimators::tuning::multivariate as tuning;
@@ -116,7 +116,7 @@ pub fn split(em: &Em, components: &[Component], count: usize, how: Split) -> Opt
 pub fn pruned(em: &Em, components: &[Component], judges: &Points, most: f64) -> Result<Option<Vec<Kernel>>> {
     let mut kernels = em.kernels(components);
     let (mixture, rows) = (em.mixture(&kernels), judges.total_weight());
-    let mut table = Table::new(0..judges.len(), mixture.kernels.len(), 0);
+    let mut table = ResponsibilityTable::new(0..judges.len(), mixture.kernels.len(), 0);
     em.sample.e_step(&mixture, judges)?.fill(&mut table);
     let loss = |k: usize| {
         let each = table
