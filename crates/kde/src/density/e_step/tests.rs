@@ -73,7 +73,7 @@ fn check(mixture: &Mixture, points: &Points, uses: impl Fn(&BackEnd<'_>) -> bool
     for level in Level::available() {
         let e_step = EStep { level, ..EStep::new(mixture, points) };
         assert!(uses(&e_step.back_end));
-        let mut table = Table::new(0..points.len(), kernels, 0);
+        let mut table = ResponsibilityTable::new(0..points.len(), kernels, 0);
         e_step.fill(&mut table);
         let (mut sums, mut log_likelihood) = (vec![vec![0.0; 1 + 2 * d + 2 * d * d]; kernels], 0.0);
         for row in 0..points.len() {
@@ -155,7 +155,7 @@ fn single_precision_is_near_the_textbook_and_is_declined_where_rounding_would_co
         for level in Level::available() {
             let e_step = EStep { level, ..EStep::new(&mixture, &points) }.roughly(rows as f64);
             assert!(matches!(e_step.back_end, BackEnd::Single(_)));
-            let mut table = Table::new(0..rows, mixture.kernels.len(), 0);
+            let mut table = ResponsibilityTable::new(0..rows, mixture.kernels.len(), 0);
             e_step.fill(&mut table);
             for row in 0..rows {
                 let heights =
