@@ -154,8 +154,10 @@ impl Encoder {
                 results.iter().for_each(|column| out.results.extend(column.iter()));
             }
             Self::Npy => {
-                for row in 0..out.rows {
-                    results.iter().for_each(|column| out.bytes.extend_from_slice(&column[row].to_le_bytes()));
+                out.bytes.resize(out.rows * results.len() * size_of::<f64>(), 0);
+                for (first, column) in results.iter().enumerate() {
+                    let cells = out.bytes.as_chunks_mut().0.iter_mut().skip(first).step_by(results.len());
+                    cells.zip(column).for_each(|(cell, result)| *cell = result.to_le_bytes());
                 }
             }
         }

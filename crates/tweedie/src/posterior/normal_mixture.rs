@@ -101,7 +101,7 @@ impl Vectorised for Evaluating<'_> {
     #[inline(always)]
     fn run<S: Simd, const D: usize>(self, simd: S) {
         let Self { mixture, statistic, into } = self;
-        let mut laws = Laws { zero: Lanes::splat(simd, 0.0), components: Vec::new() };
+        let mut laws = Laws { zero: Lanes::splat(simd, 0.0), components: Vec::new(), atoms: Vec::new() };
         // An upper quantile is a lower one of −X, so that a small tail is never found as 1 − F.
         let sign = if matches!(statistic, Statistic::UpperQuantile(_)) { -1.0 } else { 1.0 };
         for row in (0..mixture.rows()).step_by(Lanes::<S>::COUNT) {
@@ -144,6 +144,8 @@ impl<S: Simd> NormalLaw<S> {
 struct Laws<S: Simd> {
     zero: Lanes<S>,
     components: Vec<NormalLaw<S>>,
+    /// For a quantile, the places of the components that are atoms in any lane, and NaN in the others.
+    atoms: Vec<Lanes<S>>,
 }
 
 impl<S: Simd> Laws<S> {
@@ -260,68 +262,61 @@ impl<S: Simd> Laws<S> {
         (open, closed, [density, slope, curvature])
     }
 
-    /// The atom strictly between the ends that is nearest to their middle, and the lanes that have one.
+    /// The atom strictly between the ends that is nearest to their middle, or else the middle; and the lanes that have one.
     #[inline(always)]
     fn atom_between(&self, low: Lanes<S>, high: Lanes<S>) -> (Lanes<S>, Mask<S>) {
         let middle = (low + high) * 0.5;
         let (mut atom, mut least) = (middle, self.zero + f64::INFINITY);
-        for component in &self.components {
-            let distance = (component.mean - middle).abs();
-            let inside = component.mean.above(low) & component.mean.below(high);
-            let nearer =
-                inside & !component.is_continuous() & component.weight.above(0.0) & distance.below(least);
-            (atom, least) = (nearer.select(component.mean, atom), nearer.select(distance, least));
+        for &place in &self.atoms {
+            let distance = (place - middle).abs();
+            let nearer = place.above(low) & place.below(high) & distance.below(least);
+            (atom, least) = (nearer.select(place, atom), nearer.select(distance, least));
         }
         (atom, least.below(f64::INFINITY))
     }
 
-    /// The least x for which P(X ≤ x) reaches the tail. It bisects among the atoms, and then, unless one of
-    /// them is the answer, uses Householder's method on ln P within the bracket that is left.
+    /// The least x for which P(X ≤ x) reaches the tail, by Householder's method on ln P within a bracket. A step stops
+    /// at an atom that it would cross, since that may be the answer.
     #[inline(always)]
     fn quantile(&mut self, tail: Tail) -> Lanes<S> {
         let (p, (mean, variance), (down, up)) = (tail.probability, self.moments(), tail.bracket());
         let mut sharpest = self.zero;
+        self.atoms.clear();
         for component in &mut self.components {
             let is_negligible = component.weight.below(p * NEGLIGIBLE);
             component.weight = is_negligible.select(0.0, component.weight);
             sharpest = sharpest.max(is_negligible.select(0.0, component.inverse_sd));
+            let is_atom = !(is_negligible | component.is_continuous());
+            if is_atom.any() {
+                self.atoms.push(is_atom.select(component.mean, f64::NAN));
+            }
         }
         let sd = variance.sqrt();
         let narrow = (sd * NARROW_ENOUGH).max(mean.abs() * f64::EPSILON);
         let (mut low, mut high) = (mean - sd.mul_add(down, narrow), mean + sd.mul_add(up, narrow));
-        let (mut x, mut searching) = (mean - sd * tail.sds, sd.above(0.0));
-        loop {
-            let (atom, found) = self.atom_between(low, high);
-            let probing = searching & found;
-            if !probing.any() {
-                break;
-            }
-            let (open, closed, _) = self.distribution(atom);
-            let (short, past) = (probing & closed.below(p), probing & !open.below(p));
-            (low, high) = (short.select(atom, low), past.select(atom, high));
-            let hit = probing & !short & !past;
-            (x, searching) = (hit.select(atom, x), searching & !hit);
-        }
-        x = (searching & !(x.above(low) & x.below(high))).select((low + high) * 0.5, x);
-        let mut last_step = high - low;
+        let (mut x, mut searching, mut last_step) = (mean - sd * tail.sds, sd.above(0.0), high - low);
         for _ in 0..MOST_STEPS {
             if !searching.any() {
                 break;
             }
-            let (_, probability, densities) = self.distribution(x);
-            let short = probability.below(p);
-            (low, high) = ((searching & short).select(x, low), (searching & !short).select(x, high));
+            let (open, closed, densities) = self.distribution(x);
+            let short = closed.below(p);
+            searching = searching & (short | !open.below(p));
+            (low, high) = (short.select(x, low), short.select(high, x));
+            let probability = short.select(closed, open);
             let excess = (probability.max(f64::MIN_POSITIVE) / p).ln();
             let step = householder_step(excess, probability, densities);
-            let newton = x - step;
-            let sound = step.abs().below(last_step)
-                & !(newton.below(low) | newton.above(high))
-                & probability.above(0.0);
-            let next = sound.select(newton, (low + high) * 0.5);
-            (x, last_step) = (searching.select(next, x), sound.select(step.abs() * 0.75, high - low));
+            let aim = x - step;
+            let sound =
+                step.abs().below(last_step) & !(aim.below(low) | aim.above(high)) & probability.above(0.0);
+            let (atom, stops) =
+                self.atom_between(sound.select(x.min(aim), low), sound.select(x.max(aim), high));
+            let steps = sound & !stops;
+            (x, last_step) =
+                (searching.select(steps.select(aim, atom), x), steps.select(step.abs() * 0.75, high - low));
             let is_short = (step.abs() * sharpest).max(excess.abs()).below(SHORT_ENOUGH);
-            let is_done = sound & (is_short | excess.abs().below(NEAR_ENOUGH));
-            searching = searching & !is_done & (high - low).above(narrow);
+            let is_done = steps & (is_short | excess.abs().below(NEAR_ENOUGH));
+            searching = searching & !is_done & (stops | (high - low).above(narrow));
         }
         x
     }

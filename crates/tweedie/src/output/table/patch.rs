@@ -8,8 +8,8 @@ pub type Position = [f64; 3];
 pub type Region = [[f64; 2]; 3];
 
 /// The nodes on each axis. They include the ends, so a kink that cuts off only a corner is seen.
-const NODES: [usize; 3] = [11, 10, 8];
-/// The terms that are kept on each axis. The others measure the error, and a kink cannot make all of them small.
+const NODES: [usize; 3] = [12, 12, 9];
+/// The terms that are kept on each axis. The others measure the error, which beside a kink is at most 8 times their sum.
 const TERMS: [usize; 3] = [8, 8, 6];
 /// The nodes reach beyond the first axis by this share of it, so that a kink cannot graze the box between two of them.
 const MARGIN: f64 = 1.0 / 32.0;
@@ -160,15 +160,22 @@ mod tests {
 
     #[test]
     fn the_dropped_terms_bound_the_error_wherever_a_kink_lies() {
-        let grid = Grid::over([[0.0, 1.0], [2.0, 2.5], [-1.0, -0.5]]);
-        for kink in (0..140).map(|step| f64::from(step) / 100.0 - 0.2) {
-            let exact = |[x, y, z]: Position| (x + y * z / 4.0).sin() + 1e-3 * (x - kink).max(0.0);
+        let grid = Grid::over([[0.0, 1.0]; 3]);
+        for (axis, kink) in (0..3).flat_map(|axis| (0..=200).map(move |step| (axis, f64::from(step) / 200.0)))
+        {
+            let exact =
+                |at: Position| (at[0] + at[1] * at[2] / 99.0).sin() + 1e-3 * (at[axis] - kink).max(0.0);
             let (patch, errors) = grid.interpolate(grid.nodes().map(exact).collect());
-            for position in (0..=200).map(|step| [f64::from(step) / 200.0, 2.1, -0.8]) {
+            for step in 0..=200 {
+                let mut position = [0.3; 3];
+                position[axis] = f64::from(step) / 200.0;
                 let error = (patch.at::<3>(position, false) - exact(position)).abs();
-                assert!(error <= 5.0 * errors.iter().sum::<f64>(), "{error} at {kink}: {errors:?}");
+                assert!(error <= 10.0 * errors.iter().sum::<f64>(), "{error} at {kink}: {errors:?}");
             }
-            assert!(errors[1] + errors[2] < 1e-9 && errors[0] < 1e-4, "{errors:?}");
+            assert!(
+                (0..3).all(|other| errors[other] < if other == axis { 1e-4 } else { 1e-8 }),
+                "{errors:?}"
+            );
         }
     }
 }

@@ -23,7 +23,7 @@ const DF_BANDS: usize = 40;
 /// A feature of the prior crosses a cell obliquely, by |z| times its width in ln se. Past this it could slip between the nodes.
 const LONGEST_SWEEP: f64 = 16.0;
 /// A cell is tried if it is expected to hold this many rows for each node, and is no narrower than this in z.
-const ROWS_PER_NODE: f64 = 2.0;
+const ROWS_PER_NODE: f64 = 4.0;
 const NARROWEST: f64 = 1.0 / 4096.0;
 /// For that estimate, the rows are taken to spread over this range of ln se, and of ln df.
 const SPREAD: f64 = 2.0;
