@@ -110,8 +110,7 @@ impl From<&Assessment> for SquaredError {
 }
 
 impl GroupSummary {
-    fn new((label, model): (&str, &Model)) -> Self {
-        let info = model.info();
+    fn new((label, info): (&str, &FitInfo)) -> Self {
         Self {
             label: label.into(),
             rows: info.into(),
@@ -149,7 +148,7 @@ impl RunSummary {
             skipped_lines: data.table.skipped,
             remarks: data.table.remarks(),
             kernels: info.kernels,
-            converged: info.converged && model.groups().all(|(_, group)| group.info().converged),
+            converged: info.converged && model.group_infos().all(|(_, group)| group.converged),
             bandwidth: info.bandwidth,
             optimality_gap: info.optimality_gap,
             noise_trend: info.noise_trend,
@@ -158,7 +157,7 @@ impl RunSummary {
             log_likelihood: assessment.map(|found| found.log_likelihood),
             squared_error: assessment.map(Into::into),
             discoveries: data.discoveries.clone(),
-            groups: model.groups().map(GroupSummary::new).collect(),
+            groups: model.group_infos().map(GroupSummary::new).collect(),
             warnings: warnings
                 .map(|warning| warning.to_string())
                 .chain(data.cautions.warnings(&data.selection, &model.warnings()))

@@ -99,7 +99,7 @@ impl Labelled<'_> {
     }
 
     /// These rows, gathered by group: each code with its rows, in rising order.
-    pub fn gather(&self, rows: std::ops::Range<usize>) -> Vec<(usize, Vec<usize>)> {
+    pub fn gather(&self, rows: impl Iterator<Item = usize>) -> Vec<(usize, Vec<usize>)> {
         let mut sorted: Vec<(u32, usize)> = rows.map(|row| (self.codes[row], row)).collect();
         sorted.sort_unstable();
         let runs = sorted.chunk_by(|x, y| x.0 == y.0);

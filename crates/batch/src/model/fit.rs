@@ -22,6 +22,7 @@ use tweedie_kde::settings::Method;
 use tweedie_kde::warning::Warning;
 
 use crate::model::info::{CovariateEffect, FitInfo, NoiseTrend};
+use crate::model::loan::Loan;
 use crate::passes::blocks;
 
 /// The blocks of rows on which a fit is assessed, in several dimensions.
@@ -41,6 +42,8 @@ pub struct Fit {
     pub warnings: Vec<Warning>,
     /// Of each coordinate of the fitted rows; empty for a known prior, and in a model of format 1.
     pub ranges: Vec<Range>,
+    /// If it is that of a group which shares its kernels.
+    pub loan: Option<Loan>,
     /// For the noise that was last asked for.
     table: Mutex<Option<Arc<ResultTable>>>,
     prepared: Mutex<Option<Arc<Prepared>>>,
@@ -53,6 +56,7 @@ impl Fit {
             info,
             warnings,
             ranges: Vec::new(),
+            loan: None,
             table: Mutex::default(),
             prepared: Mutex::default(),
         }

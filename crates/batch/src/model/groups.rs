@@ -1,6 +1,7 @@
 //! The fits of the groups: each one's own, averaged with what it borrows from the others.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 use tweedie_kde::data::covariates::Covariate;
@@ -18,6 +19,7 @@ use tweedie_kde::settings::{Method, Settings};
 use tweedie_kde::warning::Warning;
 
 use crate::model::fit::{Fit, assess};
+use crate::model::info::FitInfo;
 use crate::model::smooth_test;
 
 /// Groups that are unpacked together, which bounds the memory.
@@ -51,21 +53,34 @@ impl GroupFitter<'_> {
         let (labels, sketches): (Vec<&String>, Vec<&Sketch>) = sketches.iter().unzip();
         let lender = self.lender(&sketches, pooled, of_all)?;
         let borrows = !matches!(lender, Lender::Nothing);
+        let hierarchy = if let Lender::Hierarchy(hierarchy) = &lender { Some(hierarchy) } else { None };
+        let shared =
+            hierarchy.map(|all| Arc::new(Fit::new(all.estimate.clone(), FitInfo::unfitted(0), Vec::new())));
         let fit = |(level, sketch): (usize, &&Sketch)| {
             let rows = self.unpack(sketch)?;
-            let outcome = match &lender {
-                Lender::Hierarchy(hierarchy) if hierarchy.warning.is_some() => {
-                    let warnings = hierarchy.warning.iter().cloned().collect();
-                    Outcome { warnings, ..Outcome::new(hierarchy.at_level(level, &rows)) }
+            let fitted_rows = self.noise.for_fitting(&rows);
+            let mut borrowed = match &lender {
+                Lender::Hierarchy(hierarchy) => Some(hierarchy.at_level(level, &rows)),
+                Lender::Priors(priors) => priors[level].clone(),
+                Lender::Nothing => None,
+            };
+            let is_unchanged = borrowed.as_mut().is_some_and(|borrowed| !adopt_noise(borrowed, &rows));
+            let leak = hierarchy.and_then(|hierarchy| hierarchy.warning.clone());
+            let (outcome, is_lent) = match borrowed {
+                Some(borrowed) if leak.is_some() || !may_differ(&borrowed, &fitted_rows, labels.len())? => {
+                    let is_warned = rows.weight >= FEWEST_WARNING_ROWS as f64;
+                    let own = is_warned.then(|| estimators::warnings(&fitted_rows)).into_iter().flatten();
+                    let outcome =
+                        Outcome { warnings: leak.into_iter().chain(own).collect(), ..Outcome::new(borrowed) };
+                    (outcome, is_unchanged && (rows.counts.used as f64) < MOST_SCREENED_ROWS)
                 }
-                Lender::Hierarchy(hierarchy) => {
-                    self.outcome(&rows, Some(hierarchy.at_level(level, &rows)), labels.len())?
-                }
-                Lender::Priors(priors) => self.outcome(&rows, priors[level].clone(), labels.len())?,
-                Lender::Nothing => self.outcome(&rows, None, labels.len())?,
+                borrowed => (self.with_own_fit(&fitted_rows, borrowed)?, false),
             };
             let mut fit =
                 Fit::concluding(outcome, &rows, self.settings.method, self.covariates, self.progress)?;
+            if let Some(shared) = shared.as_ref().filter(|_| is_lent) {
+                fit = fit.on_loan(shared, level);
+            }
             let is_chance = |warning: &Warning| {
                 borrows
                     && rows.weight < FEWEST_WARNING_ROWS as f64
@@ -138,24 +153,9 @@ impl GroupFitter<'_> {
         Ok(priors.into_iter().map(Some).collect())
     }
 
-    fn outcome(&self, rows: &Observations, borrowed: Option<Estimate>, groups: usize) -> Result<Outcome> {
-        let rows = &*self.noise.for_fitting(rows);
-        let own = || estimators::fit(rows, self.settings, self.progress);
-        let Some(mut borrowed) = borrowed else { return own() };
-        // Both are judged on the same rows: those that say something within the group.
-        if let Some(mixture) = borrowed.mixture_mut() {
-            mixture.typical_noise = Some(rows.typical_noise.clone());
-            let sds = mixture.informative_noise.iter_mut().flatten();
-            sds.zip(&rows.informative_noise).for_each(|(sd, own)| *sd = sd.max(*own));
-        }
-        if !may_differ(&borrowed, rows, groups)? {
-            let is_warned = rows.weight >= FEWEST_WARNING_ROWS as f64;
-            return Ok(Outcome {
-                warnings: if is_warned { estimators::warnings(rows) } else { Vec::new() },
-                ..Outcome::new(borrowed)
-            });
-        }
-        let mut own = own()?;
+    fn with_own_fit(&self, rows: &Observations, borrowed: Option<Estimate>) -> Result<Outcome> {
+        let mut own = estimators::fit(rows, self.settings, self.progress)?;
+        let Some(borrowed) = borrowed else { return Ok(own) };
         let lead = self.log_likelihood(&own.estimate, rows)?
             - own.optimism
             - self.log_likelihood(&borrowed, rows)?;
@@ -173,6 +173,18 @@ impl GroupFitter<'_> {
         let assessment = assess(estimate, rows, self.progress)?.assessment();
         Ok(assessment.map_or(f64::NAN, |assessment| assessment.log_likelihood * rows.weight))
     }
+}
+
+/// Gives a borrowed prior the group's scale of noise, so that it serves every row that says something within the group.
+/// Says whether that may change a result.
+fn adopt_noise(borrowed: &mut Estimate, rows: &Observations) -> bool {
+    let Some(mixture) = borrowed.mixture_mut() else { return false };
+    mixture.typical_noise = Some(rows.typical_noise.clone());
+    let is_noisier =
+        rows.cells.is_empty() || rows.cells.iter().any(|cell| cell.noise > mixture.noise_ceiling(0));
+    let sds = mixture.informative_noise.iter_mut().flatten().filter(|_| is_noisier);
+    sds.zip(&rows.informative_noise).for_each(|(sd, own)| *sd = sd.max(*own));
+    is_noisier
 }
 
 /// Whether a group's shape may differ from that of the prior that it borrows, so that a fit of its own is worth its time.

@@ -5,6 +5,7 @@ pub mod estimator;
 pub mod fit;
 pub mod groups;
 pub mod info;
+pub mod loan;
 pub mod population;
 pub mod prior;
 mod smooth_test;
@@ -140,7 +141,7 @@ impl Model {
     /// Reasons to doubt the fit, or those of its groups.
     pub fn warnings(&self) -> Vec<Warning> {
         let mut doubted =
-            self.groups().filter_map(|(label, group)| Some((label, group.fit.warnings.first()?)));
+            self.members().filter_map(|(label, group)| Some((label, group.fit.warnings.first()?)));
         let in_groups =
             doubted.next().map(|(label, first)| Warning::in_groups(1 + doubted.count(), label, first));
         self.fit.warnings.iter().cloned().chain(in_groups).collect()
@@ -182,12 +183,27 @@ impl Model {
     /// The groups that have a prior of their own, in the order of their labels. Any other row gets
     /// the fit of all groups together, and is counted in [`Tally::pooled`].
     pub fn groups(&self) -> impl Iterator<Item = (&str, &Model)> {
+        self.members().map(|(label, model)| (label, model.whole()))
+    }
+
+    /// The [`info`](Self::info) of each of the [`groups`](Self::groups), which is much quicker to get than their models.
+    #[doc(hidden)]
+    pub fn group_infos(&self) -> impl Iterator<Item = (&str, &FitInfo)> {
+        self.members().map(|(label, model)| (label, model.info()))
+    }
+
+    /// The groups, some of which may be [on loan](loan).
+    fn members(&self) -> impl Iterator<Item = (&str, &Model)> {
         self.groups.iter().flat_map(|groups| groups.iter()).map(|(label, model)| (label.as_str(), model))
     }
 
     /// One group's own fit, if it has one. A number, boolean or date may be spelt as another program would
     /// spell it: `1.0` finds `1`, and `true` finds `True`.
     pub fn group(&self, label: &str) -> Option<&Model> {
+        self.member(label).map(Self::whole)
+    }
+
+    pub(crate) fn member(&self, label: &str) -> Option<&Model> {
         let groups = self.groups.as_ref()?;
         let spellings = || self.spellings.get_or_init(|| Spellings::of(groups.keys().map(String::as_str)));
         groups.get(label).or_else(|| groups.get(spellings().find(label)?))
@@ -216,7 +232,7 @@ impl Model {
 impl fmt::Debug for Model {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         (f.debug_struct("Model").field("method", &self.method).field("dimensions", &self.dimensions))
-            .field("groups", &self.groups().count())
+            .field("groups", &self.members().count())
             .field("info", self.info())
             .finish_non_exhaustive()
     }

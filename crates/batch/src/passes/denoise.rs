@@ -69,6 +69,8 @@ pub fn compute_with_density<D: Dimension>(
             .with_populations(|_| Err(Error::Invalid(NO_POPULATION.into())))?,
         usual,
         by_group: None,
+        lender: None,
+        levels: Vec::new(),
         ranges: &[],
         block_rows: fit::DENSITY_BLOCK,
     }
@@ -133,6 +135,9 @@ pub struct DenoisePass<'a> {
     ranges: &'a [range::Range],
     /// If the model is grouped, the own fit of each of the rows' labels.
     by_group: Option<Vec<Option<Denoiser<'a>>>>,
+    /// What serves the groups that are on loan, and the level in it of each label that is one of them.
+    lender: Option<Denoiser<'a>>,
+    levels: Vec<Option<usize>>,
 }
 
 impl<'a> DenoisePass<'a> {
@@ -153,7 +158,11 @@ impl<'a> DenoisePass<'a> {
             request.prepared(model.dimensions)?.with_populations(|contrast| model.populations(contrast))?;
         let denoiser = |fit: &'a Fit| Denoiser::new(model, fit, &reader.form, &prepared);
         let labels = reader.groups.map_or(&[][..], |groups| groups.labels).iter();
-        let own_fits = labels.map(|label| model.group(label).map(|group| denoiser(&group.fit)));
+        let fits = Vec::from_iter(labels.map(|label| model.member(label).map(|group| &*group.fit)));
+        let loans = || fits.iter().map(|fit| fit.and_then(|fit| fit.loan.as_ref()));
+        let lender = loans().flatten().next().map(|loan| denoiser(&loan.from));
+        let levels = loans().map(|loan| loan.map(|loan| loan.level)).collect();
+        let own_fits = fits.iter().map(|fit| fit.filter(|fit| fit.loan.is_none()).map(denoiser));
         let by_group = model.is_grouped().then(|| own_fits.collect());
         let usual = Denoiser { prepared: model.fit.prepared(&reader.form), ..denoiser(&model.fit) };
         let block_rows = fit::block_rows(&model.fit.estimate, model.dimensions, &reader.form);
@@ -165,6 +174,8 @@ impl<'a> DenoisePass<'a> {
             request: prepared,
             usual,
             by_group,
+            lender,
+            levels,
             ranges: &model.fit.ranges,
             block_rows,
         })
@@ -234,7 +245,13 @@ impl<'a> DenoisePass<'a> {
         self.reader.check_covariates(rows.clone())?;
         let (mut tally, start) = (Tally::default(), rows.start);
         if let (Some(own_fits), Some(groups)) = (&self.by_group, self.reader.groups) {
-            for (code, members) in groups.gather(rows.clone()) {
+            let (lent, others): (Vec<usize>, Vec<usize>) =
+                rows.clone().partition(|&row| self.level(row).is_some());
+            for (members, lender) in lent.chunks(self.block_rows).zip(self.lender.iter().cycle()) {
+                self.reader.advance(0)?;
+                self.evaluate(lender, members, start, outputs, &mut tally)?;
+            }
+            for (code, members) in groups.gather(others.into_iter()) {
                 tally.pooled += if own_fits[code].is_none() { members.len() as u64 } else { 0 };
                 for members in members.chunks(self.block_rows) {
                     self.reader.advance(0)?;
@@ -274,16 +291,26 @@ impl<'a> DenoisePass<'a> {
         Some(missed)
     }
 
-    /// Returns how many of the rows have a value, and a covariate that is new to the model.
+    /// That of the row's group, if it is on loan.
+    fn level(&self, row: usize) -> Option<usize> {
+        self.levels[self.reader.groups?.codes[row] as usize]
+    }
+
+    /// Returns how many of the rows have a value, and a covariate that is new to the model. All are on loan, or none.
     fn add_covariates(&self, rows: &[usize], points: &mut Points) -> u64 {
-        if self.covariates.is_empty() {
+        let width =
+            self.covariates.len() + usize::from(self.lender.is_some() && self.level(rows[0]).is_some());
+        if width == 0 {
             return 0;
         }
-        points.covariates = Columns::new(self.covariates.len());
+        points.covariates = Columns::new(width);
         let (mut numbers, mut new) = (Vec::new(), 0);
         for (point, &row) in rows.iter().enumerate() {
             numbers.clear();
             self.encoder.append(row, &mut numbers);
+            if width > numbers.len() {
+                numbers.extend(self.level(row).map(|level| level as f64));
+            }
             points.covariates.push(&numbers);
             let is_new = self.covariates.iter().zip(&numbers).any(|(covariate, &x)| covariate.is_new(x));
             new += u64::from(is_new && !points.values.get(point, 0).is_nan());

@@ -48,6 +48,10 @@ impl Trend {
         [&self.shift, &self.stretch, &self.odds]
     }
 
+    pub fn predictors_mut(&mut self) -> [&mut Predictor; 3] {
+        [&mut self.shift, &mut self.stretch, &mut self.odds]
+    }
+
     /// A covariate that `covariates` does not give is left at its average effect.
     #[inline]
     fn at(&self, log_se: f64, noise: f64, covariates: impl Fn(usize) -> Option<f64> + Copy) -> Placed<f64> {

@@ -40,7 +40,10 @@ pub fn predicted_noise_law(
             family.raw_estimate(events, events * variance * (-plain.trend.log_factor(df)).exp());
         precisions.push(&[value], &noise, given.weight(row));
     }
-    let (response, design) = (Response { points: &precisions, law: None }, Design::of(given, &rows.levels));
+    let (response, design) = (
+        Response { points: &precisions, law: None },
+        Design::of(given, given.weights.column(0), &rows.levels),
+    );
     let Some(Regressed { kernels, trend, .. }) =
         forms::fit(response, design, None, Freedom::Shift, progress)?.0
     else {

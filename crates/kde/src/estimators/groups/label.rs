@@ -6,6 +6,7 @@ use crate::data::points::{NoiseForm, Points};
 use crate::data::summary::Observations;
 use crate::data::summary::cells::Cell;
 use crate::density::estimate::Estimate;
+use crate::density::trend::Trend;
 use crate::density::trend::predictor::Input;
 use crate::error::Result;
 use crate::estimators::Outcome;
@@ -24,7 +25,8 @@ pub struct GroupRows {
 
 /// The prior of every group.
 pub struct Hierarchy {
-    estimate: Estimate,
+    /// The group's terms come first, so that a sum has the same bits once one has joined the constant.
+    pub estimate: Estimate,
     input: Input,
     groups: usize,
     /// If the groups were made from the values, and so may not differ.
@@ -86,7 +88,13 @@ impl GroupRows {
         let differ =
             estimate.predictors().into_iter().flatten().any(|predictor| predictor.term(input).is_some());
         let mut estimate = if differ { estimate } else { of_all.estimate.clone() };
-        estimate.trends_mut().for_each(|trend| trend.population = Vec::new());
+        for trend in estimate.trends_mut() {
+            trend.population = Vec::new();
+            trend
+                .predictors_mut()
+                .into_iter()
+                .for_each(|one| one.terms.sort_by_key(|term| term.input != input));
+        }
         let warning =
             warnings.into_iter().find(|warning| *warning == Warning::ComputedFromValue { covariate: None });
         Ok(Hierarchy { estimate, input, groups: self.groups, warning })
@@ -97,11 +105,10 @@ impl Hierarchy {
     /// The prior of the group with this place and these rows.
     pub fn at_level(&self, level: usize, group: &Observations) -> Estimate {
         let mut estimate = self.estimate.clone();
-        for trend in estimate.trends_mut() {
-            for predictor in [&mut trend.shift, &mut trend.stretch, &mut trend.odds] {
-                predictor.hold(self.input, level as f64);
-            }
-        }
+        estimate
+            .trends_mut()
+            .flat_map(Trend::predictors_mut)
+            .for_each(|one| one.hold(self.input, level as f64));
         if let Some(trend) = estimate.trend() {
             let rows = if trend.has_terms() { rows_in_population(self.groups) } else { 1 };
             population::record(&mut estimate, &some_rows(group, rows));

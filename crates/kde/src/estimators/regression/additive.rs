@@ -10,6 +10,7 @@ use crate::estimators::tuning::regression::{
     BACKFITTING_SWEEPS, FEWEST_TREND_ROWS, GAP_PRIOR_ROWS, LEAST_DISPERSION, LEAST_INCLUSION,
     LONGEST_LOG_STEP, NOISE_COST, ODDS_SD, SHIFT_SD, STRETCH_SD, covariate_cost, waves,
 };
+use crate::numeric::random::evenly;
 use crate::progress::Progress;
 
 /// One row's log-likelihood in η, as a parabola.
@@ -203,8 +204,9 @@ impl AdditiveModel {
 
 /// The rows' mean, by their information. The most informative count less, so that a few cannot set it.
 fn dispersion(design: &Design, working: &[Working]) -> f64 {
-    let mut informations: Vec<f64> = working.iter().map(|one| one.information).collect();
-    let rank = working.len().saturating_sub((working.len() / 100).max(10));
+    let mut informations: Vec<f64> =
+        evenly(working.len(), 1 << 16).map(|row| working[row].information).collect();
+    let rank = informations.len().saturating_sub((informations.len() / 100).max(10));
     let cap = *informations.select_nth_unstable_by(rank, f64::total_cmp).1;
     let (mut seen, mut expected) = (0.0, 0.0);
     for (one, count) in working.iter().zip(&design.counts) {

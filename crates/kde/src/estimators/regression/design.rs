@@ -1,5 +1,6 @@
 //! The inputs of a regression, with each row's place among the knots or levels of each.
 
+use rayon::prelude::*;
 use statrs::distribution::{ContinuousCDF, Normal};
 
 use crate::data::points::Points;
@@ -45,9 +46,9 @@ pub struct Design {
 }
 
 impl Design {
-    /// With the covariates of `points`. `levels` holds the number of levels of each that is a label.
-    pub fn of(points: &Points, levels: &[Option<usize>]) -> Self {
-        let mut design = Self { counts: points.weights.column(0), variables: Vec::new() };
+    /// With the covariates of `points`. `levels` holds the number of levels of each that is a label. A row of count 0 is ignored.
+    pub fn of(points: &Points, counts: Vec<f64>, levels: &[Option<usize>]) -> Self {
+        let mut design = Self { counts, variables: Vec::new() };
         for (index, levels) in levels.iter().enumerate() {
             let (input, values) = (Input::Covariate(index), points.covariates.column(index));
             design.variables.extend(match *levels {
@@ -139,9 +140,13 @@ impl Design {
     /// Quantiles from the least number to the greatest, and their normal scores. They lie by rank, so that a curve
     /// does not depend on the number's scale, and closer in the tails than even ranks would.
     fn knots(&self, values: &[f64]) -> Option<(Vec<f64>, Vec<f64>)> {
-        let mut sorted: Vec<(f64, f64)> =
-            values.iter().copied().zip(self.counts.iter().copied()).filter(|pair| !pair.0.is_nan()).collect();
-        sorted.sort_unstable_by(|x, y| x.0.total_cmp(&y.0));
+        let mut sorted: Vec<(f64, f64)> = values
+            .iter()
+            .copied()
+            .zip(self.counts.iter().copied())
+            .filter(|pair| !pair.0.is_nan() && pair.1 > 0.0)
+            .collect();
+        sorted.par_sort_unstable_by(|x, y| x.0.total_cmp(&y.0));
         let mut total = 0.0;
         for pair in &mut sorted {
             total += pair.1;

@@ -12,7 +12,8 @@ use crate::density::trend::Trend;
 use crate::density::trend::predictor::Input;
 use crate::error::Result;
 use crate::estimators::tuning::regression::{
-    AVERAGING_MARGIN, FEWEST_TREND_ROWS, NEARLY_NULL, NULL_LEVEL_CREDIT, ROWS_TO_SEARCH, TOO_GOOD,
+    AVERAGING_MARGIN, DROPPING_MARGIN, FEWEST_TREND_ROWS, NEARLY_NULL, NULL_LEVEL_CREDIT, ROWS_TO_SEARCH,
+    TOO_GOOD,
 };
 use crate::numeric::random::{evenly, is_among};
 use crate::progress::Progress;
@@ -48,7 +49,7 @@ pub fn fit(
     progress: &Progress,
 ) -> Result<(Option<Regressed>, Vec<usize>)> {
     let mut computed = Vec::new();
-    while !design.variables.is_empty() && design.len() > 1 {
+    while !design.variables.is_empty() && design.counts.iter().filter(|&&count| count > 0.0).count() > 1 {
         let (whole, slight_noise) = regression(response, &design, freedom, progress);
         let without = whole.plain(plain.take())?;
         let margin = if design.covariates() > 0 { AVERAGING_MARGIN } else { 0.0 };
@@ -73,9 +74,9 @@ pub fn fit(
     Ok((None, computed))
 }
 
-/// One prior for all the rows.
-pub fn fit_without_inputs(response: Response, progress: &Progress) -> Result<Regressed> {
-    let design = Design::of(response.points, &[]);
+/// One prior for all the rows, which have these weights.
+pub fn fit_without_inputs(response: Response, counts: Vec<f64>, progress: &Progress) -> Result<Regressed> {
+    let design = Design { counts, variables: Vec::new() };
     let whole = regression(response, &design, Freedom::Full, progress).0;
     whole.conclude(whole.start(Form::Stretched)?.expect("only zeros can fail to start"), None)
 }
@@ -88,7 +89,15 @@ fn regression<'a>(
     freedom: Freedom,
     progress: &'a Progress,
 ) -> (Regression<'a>, Option<f64>) {
-    let regression = Regression { response, design, freedom, origin: 0.0, is_nearly_null: false, progress };
+    let regression = Regression {
+        response,
+        design,
+        freedom,
+        origin: 0.0,
+        is_nearly_null: false,
+        is_settled: false,
+        progress,
+    };
     if response.is_count() {
         return (regression, None);
     }
@@ -123,9 +132,16 @@ fn best_form(whole: &Regression, plain: &Solution) -> Result<Option<Solution>> {
         design,
         ..*whole
     });
-    let solve = |&form: &Form| part.start(form)?.map(|start| part.solve(start)).transpose();
+    let ascend = |&form: &Form| part.start(form)?.map(|start| part.ascend(start)).transpose();
     let mut rivals =
-        forms.par_iter().filter_map(|form| solve(form).transpose()).collect::<Result<Vec<_>>>()?;
+        forms.par_iter().filter_map(|form| ascend(form).transpose()).collect::<Result<Vec<_>>>()?;
+    let to_beat = rivals[0].loss + DROPPING_MARGIN;
+    rivals.retain(|rival| match rival.form {
+        Form::Shifted => true,
+        Form::ShiftedBesideZeros => rival.rows_by_kind()[1] > 0.0,
+        Form::Stretched => rival.loss <= to_beat,
+    });
+    let mut rivals = rivals.into_par_iter().map(|rival| part.refine(rival)).collect::<Result<Vec<_>>>()?;
     // A rare level may show only among all the rows.
     rivals.retain(|rival| rival.has_terms() || (sample.is_some() && rival.form != Form::Stretched));
     let loss = |rival: &Solution| match rival.form {

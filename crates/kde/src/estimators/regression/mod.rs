@@ -54,7 +54,7 @@ pub fn improve(
     progress: &Progress,
 ) -> Result<Outcome> {
     let levels = rows.map_or(&[][..], |rows| &rows.levels);
-    let (mut points, log_ses) = match rows {
+    let (points, log_ses) = match rows {
         Some(rows) => (Cow::Borrowed(&rows.points), None),
         None if !settings.noise_trend || observations.form.shared().is_some() => return Ok(base),
         None if base.estimate.kernels() > MOST_TREND_KERNELS => return Ok(base),
@@ -63,20 +63,20 @@ pub fn improve(
             (Cow::Owned(points), log_ses)
         }
     };
-    let mut log_ses = log_ses.unwrap_or_else(|| (0..points.len()).map(|row| log_se(&points, row)).collect());
-    let population = rows.map(|rows| rows.representatives(POPULATION_ROWS));
-    let partition = base.estimate.row_prior().map(|_| Partition::of(observations));
-    if let Some(partition) = partition.filter(Partition::has_outliers) {
-        let bulk =
-            Vec::from_iter((0..points.len()).filter(|&row| {
-                partition.has_in_bulk(points.values.get(row, 0), points.noise_entry(row, 0, 0))
-            }));
-        log_ses = bulk.iter().map(|&row| log_ses[row]).collect();
-        points = Cow::Owned(points.select(bulk));
+    let partition =
+        base.estimate.row_prior().map(|_| Partition::of(observations)).filter(Partition::has_outliers);
+    let count = |row: usize| {
+        let is_in_bulk =
+            |all: &Partition| all.has_in_bulk(points.values.get(row, 0), points.noise_entry(row, 0, 0));
+        if partition.as_ref().is_none_or(is_in_bulk) { points.weight(row) } else { 0.0 }
+    };
+    let counts = || Vec::from_iter((0..points.len()).map(count));
+    let mut design = Design::of(&points, counts(), levels);
+    if settings.noise_trend && observations.form.shared().is_none() {
+        design = design.with_noise(
+            &log_ses.unwrap_or_else(|| (0..points.len()).map(|row| log_se(&points, row)).collect()),
+        );
     }
-    let design = Design::of(&points, levels);
-    let design = if settings.noise_trend { design.with_noise(&log_ses) } else { design };
-    drop(log_ses);
 
     let predicted = match (&observations.sampling, base.estimate.noise_law(), rows) {
         (Sampling::Estimated(bands), Some(law), Some(rows)) => {
@@ -89,7 +89,7 @@ pub fn improve(
         .then(|| Shape::of(&base.estimate, base.optimism));
     let (mut regressed, computed) = forms::fit(response, design, plain, Freedom::Full, progress)?;
     if regressed.is_none() && predicted.is_some() {
-        regressed = Some(forms::fit_without_inputs(response, progress)?);
+        regressed = Some(forms::fit_without_inputs(response, counts(), progress)?);
     }
     let name = |index: usize| rows.and_then(|rows| rows.names[index].clone());
     base.warnings
@@ -112,6 +112,7 @@ pub fn improve(
             unreachable!("a regression has one dimension, and a prior")
         }
     };
+    let population = rows.map(|rows| rows.representatives(POPULATION_ROWS));
     population::record(&mut estimate, population.as_ref().unwrap_or(&points));
     Ok(Outcome { estimate, converged, optimism, ..base })
 }

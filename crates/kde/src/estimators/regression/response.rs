@@ -11,6 +11,7 @@ use crate::data::summary::cells::{Cell, Pooling};
 use crate::density::noise_law::{NoiseLaw, NoiseLevels};
 use crate::estimators::tuning::regression::{POOLED_LOG_ODDS, UNPOOLED_ROWS};
 use crate::fit::tuning::{ATOM_REACH, FINE, coarse};
+use crate::likelihood::binned::Zero;
 use crate::likelihood::counts::Counts;
 use crate::likelihood::normal::Normal;
 use crate::likelihood::placement::Placement;
@@ -30,6 +31,16 @@ pub struct Response<'a> {
     pub points: &'a Points,
     /// If their standard errors were estimated.
     pub law: Option<&'a NoiseLaw>,
+}
+
+/// Where the kernels at 0 lie among the residuals.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Zeros {
+    None,
+    /// At the residual 0, since nothing is shifted.
+    InPlace,
+    /// At another place for each row.
+    Apart,
 }
 
 /// A row as an observation of Z: as the kernels that move see it, and as those at 0 do.
@@ -103,18 +114,19 @@ impl Response<'_> {
         }
     }
 
-    /// The left-out rows as the data of Z: coarse, or fine in the given units. With `has_zeros`, kernels at 0 see each
-    /// row unshifted.
-    pub fn residuals(&self, cavities: &[Cavity], has_zeros: bool, fine: Option<Units>) -> Binned {
-        if self.law.is_some() || self.is_count() {
-            return self.placed_sample(cavities, fine);
-        }
+    /// The left-out rows as the data of Z: coarse, or fine in the given units.
+    pub fn residuals(&self, cavities: &[Cavity], zeros: Zeros, fine: Option<Units>) -> Binned {
         let rows = cavities.iter().map(|cavity| Standardised::of(self.points.cell(cavity.row, 0), cavity));
-        let pooling = if fine.is_some() { FINE } else { coarse(cavities.iter().map(|one| one.weight).sum()) };
-        match has_zeros {
-            true => pooled_in_both_views(rows, pooling, fine),
-            false => Binned::pooled_normal(&Vec::from_iter(rows.map(|row| row.moved)), pooling, fine),
-        }
+        // Fine cells in two views would be as many as the rows.
+        let is_fine = fine.is_some() && (zeros != Zeros::Apart || cavities.len() <= UNPOOLED_ROWS[0]);
+        let pooling = if is_fine { FINE } else { coarse(cavities.iter().map(|one| one.weight).sum()) };
+        let mut data = match zeros {
+            _ if self.law.is_some() || self.is_count() => self.placed_sample(cavities, fine),
+            Zeros::Apart => pooled_in_both_views(rows, pooling, fine),
+            _ => Binned::pooled_normal(&Vec::from_iter(rows.map(|row| row.moved)), pooling, fine),
+        };
+        data.zero = if zeros == Zeros::None { Zero::Ordinary } else { data.zero };
+        data
     }
 
     /// Only normal rows stay normal when they are shifted and stretched, so others cannot be pooled. Those that stand

@@ -3,11 +3,13 @@
 use super::additive::AdditiveModel;
 use super::ascent::Objective;
 use super::design::Design;
+use super::response::Zeros;
 use super::scores::{Cavity, ODDS, SHIFT, STRETCH};
 use super::smoother::Smooth;
 use crate::density::counts::CountKernel;
 use crate::density::estimate::Estimate;
 use crate::density::mixture::{Kernel, Mixture};
+use crate::estimators::tuning::regression::LEAST_ZERO_SHARE;
 use crate::likelihood::{Component, Constraint};
 
 /// The mixture Z, in the data's units.
@@ -106,6 +108,22 @@ impl Solution {
         [false, true].map(|is_centred| {
             kernels().filter(|one| one.is_centred() == is_centred).map(Component::rows).sum()
         })
+    }
+
+    pub fn zeros(&self, is_wanted: bool) -> Zeros {
+        match self.form {
+            Form::Stretched => Zeros::InPlace,
+            _ if is_wanted => Zeros::Apart,
+            _ => Zeros::None,
+        }
+    }
+
+    /// So few zeros beside shifted kernels are one more narrow kernel, which would slow every step.
+    pub fn drop_stray_zeros(&mut self) {
+        let [moved, at_zero] = self.rows_by_kind();
+        if self.form != Form::Stretched && at_zero < LEAST_ZERO_SHARE * moved {
+            self.shape.kernels.retain(|kernel| !kernel.is_centred());
+        }
     }
 
     /// Makes the share of Z at 0 the rows' mean chance of 0, and takes that out of their odds. Z can then be fitted with

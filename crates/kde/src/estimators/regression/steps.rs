@@ -12,7 +12,9 @@ use super::solution::{Form, Shape, Solution};
 use crate::density::merging::ScalarKernel;
 use crate::density::trend::Trend;
 use crate::error::Result;
-use crate::estimators::tuning::regression::{MOST_ROUNDS, ROWS_FOR_MIXTURE, scoring_tolerance};
+use crate::estimators::tuning::regression::{
+    MOST_ROUNDS, ROWS_FOR_MIXTURE, ROWS_TO_SEARCH, scoring_tolerance,
+};
 use crate::fit::newton::optimise;
 use crate::fit::search::{Family, search};
 use crate::fit::tuning::SEARCH_TOLERANCE;
@@ -32,6 +34,8 @@ pub struct Regression<'a> {
     /// Where a shift starts from.
     pub origin: f64,
     pub is_nearly_null: bool,
+    /// Whether the odds and the stretch, if they have no terms, are to be left so.
+    pub is_settled: bool,
     pub progress: &'a Progress,
 }
 
@@ -98,17 +102,25 @@ impl Regression<'_> {
                 log_odds: odds.value,
             }
         };
-        solution.cavities = evenly(self.design.len(), ROWS_FOR_MIXTURE).map(cavity).collect();
+        solution.cavities = evenly(self.design.len(), ROWS_FOR_MIXTURE)
+            .filter(|&row| self.design.counts[row] > 0.0)
+            .map(cavity)
+            .collect();
         self.refit(solution, effort)
     }
 
-    pub fn solve(&self, mut start: Solution) -> Result<Solution> {
+    /// The best predictors for a start's kernels.
+    pub fn ascend(&self, mut start: Solution) -> Result<Solution> {
         self.score(&mut start, 1.0)?;
-        let mut solution = self.learn(self.climb(start)?)?;
+        self.learn(self.climb(start)?)
+    }
+
+    /// Alternates searches for the mixture with ascents.
+    pub fn refine(&self, mut solution: Solution) -> Result<Solution> {
         for _ in 0..MOST_ROUNDS {
             let mut next = solution.clone();
             self.step(&mut next, Effort::Search, 1.0)?;
-            if next.loss > solution.loss - 5.0 * scoring_tolerance(self.design.rows()) {
+            if next.loss > solution.loss - scoring_tolerance(self.design.rows()).max(1.0) {
                 break;
             }
             solution = self.learn(self.climb(next)?)?;
@@ -119,7 +131,8 @@ impl Regression<'_> {
     /// Carries the solution of a sample over to all the rows.
     pub fn extend(&self, mut solution: Solution) -> Result<Solution> {
         self.score(&mut solution, 1.0)?;
-        self.learn(self.climb(solution)?)
+        let settled = Self { is_settled: true, ..*self };
+        settled.learn(settled.climb(solution)?)
     }
 
     /// Lets labels have learned priors, if that predicts better. Where levels have a row or two, it may not.
@@ -129,7 +142,7 @@ impl Regression<'_> {
         }
         let mut next = Solution { learns: true, ..solution.clone() };
         self.step(&mut next, Effort::Climb, 1.0)?;
-        match next.loss < solution.loss - scoring_tolerance(self.design.rows()) {
+        match next.loss < solution.loss - scoring_tolerance(0.0) {
             true => self.climb(next),
             false => Ok(solution),
         }
@@ -147,10 +160,12 @@ impl Regression<'_> {
     fn refit(&self, solution: &mut Solution, effort: Effort) -> Result<()> {
         solution.rebase_odds();
         let [moved, at_zero] = solution.rows_by_kind();
-        let has_zeros =
-            effort != Effort::Simplest(Family::Free) && (effort != Effort::Climb || at_zero > 0.0);
-        let data =
-            self.response.residuals(&solution.cavities, has_zeros && solution.form != Form::Stretched, None);
+        let is_wanted = match effort {
+            Effort::Simplest(family) => family == Family::Spike,
+            Effort::Climb => at_zero > 0.0,
+            Effort::Search => at_zero > 0.0 || self.design.covariates() == 0,
+        };
+        let data = self.response.residuals(&solution.cavities, solution.zeros(is_wanted), None);
         let start = |kernel: &Component| {
             let log_rows = kernel.log_rows + (data.rows / (moved + at_zero)).ln();
             data.confined(Component { log_rows, ..data.units.standardise(kernel) })
@@ -169,6 +184,7 @@ impl Regression<'_> {
         };
         let kernels = fit.components.iter().map(|kernel| data.units.restore(kernel)).collect();
         solution.shape = Shape { kernels, penalty: fit.penalty };
+        solution.drop_stray_zeros();
         solution.centre();
         Ok(())
     }
@@ -189,7 +205,9 @@ impl Regression<'_> {
             [ODDS, SHIFT, STRETCH]
         };
         let mut is_assessed = false;
-        for predictor in order.into_iter().filter(|&predictor| is_free[predictor]) {
+        let is_idle = [ODDS, SHIFT, STRETCH]
+            .map(|at| self.is_settled && at != SHIFT && !solution.predictors[at].has_terms());
+        for predictor in order.into_iter().filter(|&at| is_free[at] && !is_idle[at]) {
             self.progress.check()?;
             let working = self.assess(solution, Some(predictor));
             let (before, loss) = (solution.predictors[predictor].clone(), solution.loss);
@@ -230,14 +248,16 @@ impl Regression<'_> {
     fn assess(&self, solution: &mut Solution, predictor: Option<usize>) -> Vec<Working> {
         let (counts, leaves_out) = (&self.design.counts, predictor != Some(SHIFT));
         let fitted = |row: usize| {
-            let own = solution.predictors.each_ref().map(|model| model.at(self.design, row));
-            Fitted { predictors: own.map(|(effect, _)| effect), unexplained: own[SHIFT].1 }
+            let at = |predictor: usize| solution.predictors[predictor].at(self.design, row);
+            let (shift, unexplained) = at(SHIFT);
+            Fitted { predictors: [at(ODDS).0, shift, at(STRETCH).0], unexplained }
         };
         let of_task = |task: usize, working: &mut [Working]| {
             let rows = task * TASK..counts.len().min((task + 1) * TASK);
             let scores = self.response.scores(rows.clone(), &solution.shape.kernels, leaves_out, fitted);
-            for (working, row) in working.iter_mut().zip(rows.clone()) {
-                *working = scores.working(row, predictor.unwrap_or_default());
+            let rows = rows.filter(|&row| counts[row] > 0.0);
+            for row in rows.clone().filter(|_| predictor.is_some()) {
+                working[row % TASK] = scores.working(row, predictor.unwrap_or_default());
             }
             let sums =
                 [0, 1].map(|at| rows.clone().map(|row| counts[row] * scores.fit(row)[at]).sum::<f64>());
@@ -282,9 +302,11 @@ impl Regression<'_> {
         let [pivot, log_scale] =
             [&mut shift, &mut stretch].map(|predictor| std::mem::take(&mut predictor.constant.value));
         solution.cavities.iter_mut().for_each(|cavity| cavity.log_stretch -= log_scale);
-        let is_shifted = solution.form != Form::Stretched;
-        let coarse = self.response.residuals(&solution.cavities, is_shifted, None);
-        let fine = self.response.residuals(&solution.cavities, is_shifted, Some(coarse.units));
+        // Many rows that have shown no zeros leave room for none, but beside a slight shift.
+        let zeros =
+            solution.zeros(solution.rows_by_kind()[1] > 0.0 || self.design.rows() <= ROWS_TO_SEARCH as f64);
+        let coarse = self.response.residuals(&solution.cavities, zeros, None);
+        let fine = self.response.residuals(&solution.cavities, zeros, Some(coarse.units));
         let Average { mut kernels, converged, optimism, .. } =
             conclude(search(&coarse, self.progress)?, &fine, self.progress)?;
         let is_count = self.response.is_count();

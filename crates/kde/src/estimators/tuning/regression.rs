@@ -50,9 +50,9 @@ pub const BACKFITTING_SWEEPS: usize = 3;
 /// Steps before the mixture is searched anew, and such rounds.
 pub const MOST_SCORING_STEPS: usize = 30;
 pub const MOST_ROUNDS: usize = 3;
-/// The gain in log-likelihood that counts as none. Past 10,000 rows it is a fixed gain for each.
+/// The gain in log-likelihood that counts as none. Past 2,000 rows it is a fixed gain for each.
 pub fn scoring_tolerance(rows: f64) -> f64 {
-    0.2 * (rows / 1e4).max(1.0)
+    (1e-4 * rows).max(0.2)
 }
 /// No row's logarithm or logit moves farther in one step, since the likelihood is not quadratic in it.
 pub const LONGEST_LOG_STEP: f64 = 2.0;
@@ -75,6 +75,9 @@ pub const MOST_TREND_KERNELS: usize = 48;
 /// In log-likelihood: what covariates may lose to no covariates and still be used, since their parts are averages
 /// already; and what a prior that only stretches about 0 must gain, since it moves the centre and the spread together.
 pub const AVERAGING_MARGIN: f64 = 3.0;
+/// A form that trails the plain shift by this much before its mixture is searched is dropped, as is a smaller share of zeros.
+pub const DROPPING_MARGIN: f64 = 30.0;
+pub const LEAST_ZERO_SHARE: f64 = 0.01;
 /// Levels that are exactly 0 and levels whose centres are all near 0 give nearly the same data, but only the first keep
 /// their rows unsigned. Normal effects on the odds fit them less sharply, so each such level earns this log-likelihood.
 pub const NULL_LEVEL_CREDIT: f64 = 1.0;
