@@ -2,6 +2,7 @@
 
 mod columns;
 mod covariates;
+mod hierarchy;
 mod laws;
 mod problem;
 mod real_noise;
@@ -71,7 +72,7 @@ fn name(kind: Kind) -> String {
 }
 
 impl Findings {
-    fn cells(&self, level: f64) -> [String; 10] {
+    fn cells(&self, level: f64) -> [String; 11] {
         let all = |figure: fn(&Verdict) -> f64| self.problems.iter().map(figure);
         let count = |test: &dyn Fn(&Verdict) -> bool| self.problems.iter().filter(|one| test(one)).count();
         let problems = self.problems.len() as f64;
@@ -85,6 +86,7 @@ impl Findings {
             format!("{:.3}", all(|one| one.relative_error).sum::<f64>() / problems),
             format!("{:.2}", all(|one| one.relative_error).fold(0.0, f64::max)),
             count(&Verdict::is_harmful).to_string(),
+            count(&Verdict::misleads_a_group).to_string(),
             percent(count(&|one| !one.warnings.is_empty()) as f64 / problems),
         ]
     }
@@ -98,7 +100,8 @@ impl Display for Survey {
             "Method {method}, seed {seed}, intervals of level {level}. Problems of each kind: {problems}.\n"
         )?;
         let header = [
-            "coverage", "least", "short", "false", "promised", "floods", "error", "most", "harmed", "warned",
+            "coverage", "least", "short", "false", "promised", "floods", "error", "most", "harmed", "misled",
+            "warned",
         ];
         let lines = self.kinds.iter().map(|findings| (name(findings.kind), findings.cells(*level)));
         for (kind, cells) in [("kind".into(), header.map(String::from))].into_iter().chain(lines) {
@@ -106,14 +109,17 @@ impl Display for Survey {
         }
         writeln!(f, "\n{LEGEND}")?;
         for Findings { kind, problems } in &self.kinds {
-            let went_badly = |one: &&Verdict| one.is_short(*level) || one.is_flood() || one.is_harmful();
+            let went_badly = |one: &&Verdict| {
+                one.is_short(*level) || one.is_flood() || one.is_harmful() || one.misleads_a_group()
+            };
             for one in problems.iter().filter(went_badly).take(MOST_LISTED) {
                 let Verdict { number, description, coverage, calls, false_signs, relative_error, .. } = one;
                 let warned = if one.warnings.is_empty() { "" } else { "; warned" };
+                let misled = if one.misleads_a_group() { "; a group is misled" } else { "" };
                 writeln!(f, "\n{} {number}: {description}", name(*kind))?;
                 writeln!(
                     f,
-                    "  covers {coverage:.2}; {false_signs} of {calls} calls false; error {relative_error:.2}{warned}"
+                    "  covers {coverage:.2}; {false_signs} of {calls} calls false; error {relative_error:.2}{misled}{warned}"
                 )?;
             }
         }
@@ -127,4 +133,5 @@ short     problems whose intervals miss over 3 times as often as they should
 false     calls (lfsr < 0.05) whose true value is 0 or has the other sign; promised is the sum of the calls' lfsr
 floods    problems with far more false calls than promised
 error     squared error over that of the raw values: the mean over the problems, and the most
-harmed    problems where that is over 1.1";
+harmed    problems where that is over 1.1
+misled    problems whose worst group has a flood, or a mean error of over 4 posterior sds";

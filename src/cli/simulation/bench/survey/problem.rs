@@ -9,7 +9,7 @@ use tweedie::{CountFamily, Rows};
 
 use super::covariates::{self, Design};
 use super::laws::{self, log_uniform, normal, one_of};
-use super::{columns, real_noise, sampling};
+use super::{columns, hierarchy, real_noise, sampling};
 use crate::cli::simulation::draw::{Covariates, Draw, Stated};
 
 /// A kind's place in this list seeds its problems, so new kinds go last.
@@ -50,6 +50,12 @@ pub enum Kind {
     Correlated,
     /// 2 to 6 arms that are often equal; the second less the first is judged
     Contrasts,
+    /// One column, in groups of which many have no effect
+    NullGroups,
+    /// One column, in groups of which a small one lies far from the others
+    OddLevel,
+    /// One column, whose true values follow a skewed covariate
+    Skewed,
 }
 
 pub struct Problem {
@@ -81,6 +87,7 @@ impl Problem {
         if matches!(kind, Kind::Df | Kind::NullDf) || (design.is_some() && rng.random_bool(0.25)) {
             (stated, noise_name) = sampling::estimated_errors(rng, rows);
         }
+        let mut skewed = None;
         let (truth, law) = match kind {
             Kind::Plain => column(laws::effects(rng, rows)),
             Kind::Null | Kind::NullColumns | Kind::NullDf | Kind::NullCovariates => {
@@ -94,8 +101,17 @@ impl Problem {
                 (stated, noise_name) = (Stated::Se(se.insert_axis(Axis(1))), trend.into());
                 column((truth, law))
             }
-            Kind::Groups => {
-                let (truth, groups, law) = in_groups(rng, rows);
+            Kind::Skewed => {
+                let (truth, covariate, law) = hierarchy::skewed(rng, rows);
+                skewed = Some(covariate);
+                column((truth, law))
+            }
+            Kind::Groups | Kind::NullGroups | Kind::OddLevel => {
+                let (truth, groups, law) = match kind {
+                    Kind::NullGroups => hierarchy::null_groups(rng, rows),
+                    Kind::OddLevel => hierarchy::odd_level(rng, rows),
+                    _ => in_groups(rng, rows),
+                };
                 codes = Some(groups);
                 column((truth, law))
             }
@@ -148,10 +164,9 @@ impl Problem {
             _ => noise + &truth,
         };
         let contrast = (kind == Kind::Contrasts).then(|| [vec![-1.0, 1.0], vec![0.0; d - 2]].concat());
-        Self {
-            contrast,
-            ..Self::new(Draw::new(truth, observed, stated), &format!("{law}; {noise_name}"), codes, design)
-        }
+        let mut draw = Draw::new(truth, observed, stated);
+        draw.covariates = skewed;
+        Self { contrast, ..Self::new(draw, &format!("{law}; {noise_name}"), codes, design) }
     }
 
     fn new(mut draw: Draw, description: &str, mut codes: Option<Vec<u32>>, design: Option<Design>) -> Self {
@@ -172,6 +187,22 @@ impl Problem {
             (Some((labels, codes)), None) => self.draw.rows().grouped(labels, codes),
             (Some((labels, codes)), _) => self.draw.rows().labelled_covariate("group", labels, codes),
             (None, _) => self.draw.rows(),
+        }
+    }
+
+    /// The rows of each group or level or, if it has only numbers, of each tenth by what those add.
+    pub fn strata(&self) -> Vec<Vec<usize>> {
+        let mut rows = Vec::from_iter(0..self.draw.truth.nrows());
+        match (&self.labels, &self.draw.covariates) {
+            (Some((_, codes)), _) => {
+                rows.sort_by_key(|&row| codes[row]);
+                rows.chunk_by(|&x, &y| codes[x] == codes[y]).map(Vec::from).collect()
+            }
+            (None, Some(Covariates { shift, .. })) => {
+                rows.sort_by(|&x, &y| shift[[x, 0]].total_cmp(&shift[[y, 0]]));
+                rows.chunks(rows.len().div_ceil(10)).map(Vec::from).collect()
+            }
+            (None, None) => Vec::new(),
         }
     }
 

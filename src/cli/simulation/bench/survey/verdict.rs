@@ -14,6 +14,9 @@ const SHORT_MISSES: f64 = 3.0;
 const FLOOD_SDS: f64 = 5.0;
 /// An error this many times the raw one is more than chance.
 const HARMFUL_ERROR: f64 = 1.1;
+/// A group of at least so many rows is misled if their mean error is this many of their posterior sds. Its rows share one
+/// uncertain centre, so its coverage says little: their intervals hit or miss together.
+const MISLED: (usize, f64) = (5, 4.0);
 
 #[derive(Serialize)]
 pub struct Verdict {
@@ -27,6 +30,9 @@ pub struct Verdict {
     pub promised_false_signs: f64,
     /// The squared error, over that of the raw values.
     pub relative_error: f64,
+    /// The largest mean error of a group, in its posterior sds, and whether any group has a flood of false calls.
+    pub worst_group_bias: f64,
+    pub has_flooded_group: bool,
     pub warnings: Vec<String>,
 }
 
@@ -43,38 +49,43 @@ impl Verdict {
             Some(_) => (truth.sum() / truth.len() as f64, Quantity::Exceedance),
             None => (0.0, Quantity::Lfsr),
         };
-        let needed = [Quantity::Mean, Quantity::Lower, Quantity::Upper, sureness];
+        let needed = [Quantity::Mean, Quantity::Lower, Quantity::Upper, sureness, Quantity::Sd];
         let request = Request::new(&needed).level(level).threshold(origin);
         let request = problem.contrast.iter().fold(request, |request, weights| request.contrast(weights));
         let results = model.compute(&rows, &request)?;
-        let [mean, lower, upper, tail] =
+        let [mean, lower, upper, tail, sd] =
             needed.map(|quantity| results.get(quantity).expect("it was requested"));
-        let (mut covered, mut calls, mut false_signs, mut promised_false_signs) = (0.0, 0, 0, 0.0);
-        Zip::from(truth).and(mean).and(lower).and(upper).and(tail).for_each(
-            |truth, &mean, &lower, &upper, &tail| {
-                covered += f64::from((lower..=upper).contains(truth));
-                let (lfsr, side) = if sureness == Quantity::Lfsr {
-                    (tail, mean)
-                } else {
-                    (tail.min(1.0 - tail), tail - 0.5)
-                };
-                if lfsr < CALL {
-                    calls += 1;
-                    false_signs += u64::from((truth - origin) * side <= 0.0);
-                    promised_false_signs += lfsr;
-                }
-            },
-        );
+        let covered = Zip::from(truth)
+            .and(lower)
+            .and(upper)
+            .fold(0.0, |sum, truth, &lower, &upper| sum + f64::from((lower..=upper).contains(truth)));
+        // For each cell: whether it is called, whether falsely, and the chance that it was said to have of that.
+        let signs = Zip::from(truth).and(mean).and(tail).map_collect(|truth, &mean, &tail| {
+            let (lfsr, side) =
+                if sureness == Quantity::Lfsr { (tail, mean) } else { (tail.min(1.0 - tail), tail - 0.5) };
+            if lfsr < CALL { [1.0, f64::from((truth - origin) * side <= 0.0), lfsr] } else { [0.0; 3] }
+        });
+        let [calls, false_signs, promised_false_signs]: [f64; 3] =
+            [0, 1, 2].map(|k| signs.iter().map(|sign| sign[k]).sum());
+        let strata = Vec::from_iter(problem.strata().into_iter().filter(|rows| rows.len() >= MISLED.0));
+        let sum = |rows: &[usize], of: &dyn Fn([usize; 2]) -> f64| {
+            rows.iter().map(|&row| of([row, 0])).sum::<f64>()
+        };
+        let bias = |rows: &Vec<usize>| sum(rows, &|at| mean[at] - truth[at]).abs() / sum(rows, &|at| sd[at]);
+        let is_flooded =
+            |rows: &Vec<usize>| is_flood(sum(rows, &|at| signs[at][1]), sum(rows, &|at| signs[at][2]));
         let warnings = model.warnings().into_iter().chain(results.tally().warnings());
         Ok(Self {
             number,
             description: problem.description.clone(),
             coverage: covered / mean.len() as f64,
-            calls,
-            false_signs,
+            calls: calls as u64,
+            false_signs: false_signs as u64,
             promised_false_signs,
             relative_error: (&mean - truth).pow2().sum()
                 / (judged(problem.draw.raw().view()) - truth).pow2().sum(),
+            worst_group_bias: strata.iter().map(bias).fold(0.0, f64::max),
+            has_flooded_group: strata.iter().any(is_flooded),
             warnings: warnings.map(|warning| warning.to_string()).collect(),
         })
     }
@@ -84,11 +95,18 @@ impl Verdict {
     }
 
     pub fn is_flood(&self) -> bool {
-        let allowed = 2.0 * self.promised_false_signs;
-        self.false_signs as f64 > allowed + FLOOD_SDS * (allowed + 1.0).sqrt()
+        is_flood(self.false_signs as f64, self.promised_false_signs)
+    }
+
+    pub fn misleads_a_group(&self) -> bool {
+        self.worst_group_bias > MISLED.1 || self.has_flooded_group
     }
 
     pub fn is_harmful(&self) -> bool {
         self.relative_error > HARMFUL_ERROR
     }
+}
+
+fn is_flood(false_signs: f64, promised: f64) -> bool {
+    false_signs > 2.0 * promised + FLOOD_SDS * (2.0 * promised + 1.0).sqrt()
 }
