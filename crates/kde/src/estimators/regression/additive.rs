@@ -8,7 +8,7 @@ use crate::density::trend::predictor::{Effect, Input, Predictor, Term};
 use crate::error::Result;
 use crate::estimators::tuning::regression::{
     BACKFITTING_SWEEPS, FEWEST_TREND_ROWS, GAP_PRIOR_ROWS, LEAST_DISPERSION, LEAST_INCLUSION,
-    LONGEST_LOG_STEP, NOISE_COST, ODDS_SD, SHIFT_SD, STRETCH_SD, covariate_cost, waves,
+    LONGEST_LOG_STEP, NOISE_COST, ODDS_SD, STRETCH_SD, covariate_cost, shift_sd, waves,
 };
 use crate::numeric::random::evenly;
 use crate::progress::Progress;
@@ -155,15 +155,18 @@ impl AdditiveModel {
     ) -> Option<PartPrior<'static>> {
         let (sd, is_centre) = match (self.role, variable.input) {
             (Role::Shift { with_noise: false } | Role::Odds, Input::LogSe) => return None,
-            (Role::Shift { .. }, _) => ([SHIFT_SD * row_sd, f64::INFINITY], true),
-            (Role::Link, _) => ([SHIFT_SD * row_sd.min(2.0), f64::INFINITY], true),
+            (Role::Shift { .. }, _) => ([shift_sd(rows) * row_sd, f64::INFINITY], true),
+            (Role::Link, _) => ([shift_sd(rows) * row_sd.min(2.0), f64::INFINITY], true),
             _ if rows < FEWEST_TREND_ROWS => return None,
             (Role::Stretch, _) => (STRETCH_SD, false),
             (Role::Odds, _) => (ODDS_SD, false),
         };
         let (entry_cost, least_inclusion) = match variable.input {
             Input::LogSe => (NOISE_COST, 0.5),
-            Input::Covariate(_) => (covariate_cost(design.covariates(), is_centre), LEAST_INCLUSION),
+            Input::Covariate(_) => (
+                covariate_cost(design.covariates(), is_centre),
+                LEAST_INCLUSION * (rows / FEWEST_TREND_ROWS).min(1.0),
+            ),
         };
         Some(PartPrior { entry_cost, least_inclusion, sd, waves: waves(rows), learning: None })
     }

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::additive::{AdditiveModel, Role, Working};
 use super::ascent::climb;
-use super::design::Design;
+use super::design::{Design, Variable};
 use super::forms::{Freedom, Regressed};
 use super::response::Response;
 use super::scores::{Cavity, Fitted, ODDS, SHIFT, STRETCH};
@@ -13,7 +13,7 @@ use crate::density::merging::ScalarKernel;
 use crate::density::trend::Trend;
 use crate::error::Result;
 use crate::estimators::tuning::regression::{
-    MOST_ROUNDS, ROWS_FOR_MIXTURE, ROWS_TO_SEARCH, scoring_tolerance,
+    LARGE_LEVEL_ROWS, MOST_ROUNDS, ROWS_FOR_MIXTURE, ROWS_TO_SEARCH, scoring_tolerance,
 };
 use crate::fit::newton::optimise;
 use crate::fit::search::{Family, search};
@@ -137,15 +137,17 @@ impl Regression<'_> {
 
     /// Lets labels have learned priors, if that predicts better. Where levels have a row or two, it may not.
     fn learn(&self, solution: Solution) -> Result<Solution> {
-        if solution.learns || self.design.variables.iter().all(|variable| !variable.knots.is_empty()) {
+        let labels = || self.design.variables.iter().filter(|variable| variable.knots.is_empty());
+        if solution.learns || labels().next().is_none() {
             return Ok(solution);
         }
         let mut next = Solution { learns: true, ..solution.clone() };
         self.step(&mut next, Effort::Climb, 1.0)?;
-        match next.loss < solution.loss - scoring_tolerance(0.0) {
-            true => self.climb(next),
-            false => Ok(solution),
+        if next.loss < solution.loss - scoring_tolerance(0.0) {
+            return self.climb(next);
         }
+        let is_large = |label: &Variable| self.design.rows() >= LARGE_LEVEL_ROWS * label.unknown as f64;
+        Ok(if labels().all(is_large) && next.loss.is_finite() { next } else { solution })
     }
 
     fn climb(&self, start: Solution) -> Result<Solution> {

@@ -25,14 +25,19 @@ pub fn covariate_cost(covariates: usize, is_centre: bool) -> f64 {
 pub const NOISE_COST: f64 = 3.0;
 /// A covariate's part that is less likely changes no result, and would cost time for every row.
 pub const LEAST_INCLUSION: f64 = 0.3;
-/// The prior median of an effect's sd on the centre, in sds of one row.
-pub const SHIFT_SD: f64 = 0.5;
+/// The prior median of an effect's sd on the centre, in sds of one row. Covariates of a short table are named for
+/// effects that it could show.
+pub fn shift_sd(rows: f64) -> f64 {
+    (3.0 / rows.sqrt()).max(0.5)
+}
 /// That median and its bound, on ln spread and on the logit of the chance of 0. Where the spread or the chance is near
 /// 0 the likelihood is flat, and without a bound chance would support effects of any size.
 pub const STRETCH_SD: [f64; 2] = [0.5, 2.0];
 pub const ODDS_SD: [f64; 2] = [1.5, 6.0];
 /// A level may be odd, with an effect whose sd is one of these multiples of the median.
 pub const ODD_SDS: [f64; 2] = [4.0, 40.0];
+/// Where levels have this many rows, their estimates are normal enough for a learned prior to need no trial.
+pub const LARGE_LEVEL_ROWS: f64 = 1000.0;
 /// Levels whose Jarque–Bera statistic passes this 5% point are offered a learned prior.
 pub const NON_NORMAL: f64 = 6.0;
 
