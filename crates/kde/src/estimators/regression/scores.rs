@@ -328,6 +328,56 @@ mod tests {
         }
     }
 
+    /// The plain twin, at every length that leaves part of a vector empty.
+    #[test]
+    fn densities_and_scores_are_those_of_a_direct_sum() {
+        let kernels = [
+            Component::new(3.0, 1.0, 0.7, Free),
+            Component::spike(2.0),
+            Component::new(1.0, 0.0, 2.0, Centred),
+        ];
+        let wave = |row: usize, pace: f64| (pace * (row + 1) as f64).sin();
+        let (value, noise) = (|row| 3.0 * wave(row, 1.0), |row| wave(row, 2.0).exp());
+        let direct = |row: usize, [odds, shift, stretch]: [f64; 3]| {
+            let (mut density, mut total) = (0.0, 0.0);
+            for kernel in &kernels {
+                let (weight, centre, added) = match kernel.is_centred() {
+                    true => (kernel.rows() * odds.exp(), 0.0, 0.0),
+                    false => (kernel.rows(), shift + stretch.exp() * kernel.centre, 0.2),
+                };
+                let variance = (2.0 * stretch).exp() * kernel.variance + added + noise(row);
+                density +=
+                    weight * (-(value(row) - centre).powi(2) / (2.0 * variance)).exp() / variance.sqrt();
+                total += weight;
+            }
+            (density / total).ln()
+        };
+        let mut points = Points::new(1, NoiseForm::Diagonal);
+        for last in 0..19 {
+            points.push(&[value(last)], &[noise(last)], 1.0);
+            let place = |row: usize, size: f64| [3.0, 5.0, 7.0].map(|pace| size * wave(row, pace));
+            let [moved, unmoved] = [1.0, 0.0].map(|size| {
+                Response { points: &points, law: None }.scores(0..last + 1, &kernels, true, |row| Fitted {
+                    predictors: place(row, size).map(|value| Effect { value, variance: 0.0 }),
+                    unexplained: 0.2,
+                })
+            });
+            for row in 0..=last {
+                let gain = direct(row, place(row, 1.0)) - direct(row, [0.0; 3]);
+                assert!((moved.fit(row)[0] - unmoved.fit(row)[0] - gain).abs() < 1e-8, "{row} of {last}");
+                for predictor in [ODDS, SHIFT, STRETCH] {
+                    let at =
+                        |step: f64| direct(row, std::array::from_fn(|i| step * f64::from(i == predictor)));
+                    let Working { residual, information, .. } = unmoved.working(row, predictor);
+                    assert!(
+                        (residual * information - (at(1e-6) - at(-1e-6)) / 2e-6).abs() < 1e-6,
+                        "{predictor}"
+                    );
+                }
+            }
+        }
+    }
+
     /// Four rows of variance 1.5 about a level whose prior is N(0, 2): leaving one out leaves the other three.
     #[test]
     fn the_cavity_of_a_normal_row_is_exact() {
