@@ -253,36 +253,51 @@ impl<'a> Propagation<'a> {
             Vec::from_iter(used.iter().zip(residuals).map(|(&i, residual)| self.sites[i].0 + residual));
         let noise = total.plus(-1.0, &Matrix::diagonal(size, |a| self.sites[used[a]].1));
 
-        // Each branch has a log-probability, the law of the cavities' noise, and the sum if all its kernels are atoms.
-        let mut branches = vec![(0.0, vec![0.0; size], noise, Some(0.0))];
+        let mut branches = vec![Branch { log_chance: 0.0, means: vec![0.0; size], noise, atom: Some(0.0) }];
         for (a, &i) in used.iter().enumerate() {
             let site = [[1.0, self.sites[i].0, self.sites[i].1]];
             let prior = if branches.len() * self.priors[i].len() <= most { self.priors[i] } else { &site };
-            let mut next = Vec::with_capacity(branches.len() * prior.len());
-            for (log, means, noise, atom) in &branches {
-                let cavity = Cavity { value: values[a] - means[a], noise: noise[(a, a)] };
-                for &kernel @ [_, mean, variance] in prior {
-                    let precision = (variance + cavity.noise).recip();
-                    let means = moved(means, precision * (cavity.value - mean), noise.row(a));
-                    let mut narrower = noise.clone();
-                    narrower.add_outer(-precision, noise.row(a));
-                    let atom = atom.filter(|_| variance == 0.0).map(|sum| sum + weights[a] * mean);
-                    next.push((log + cavity.log_density(kernel), means, narrower, atom));
-                }
-            }
-            branches = next;
+            let choices =
+                branches.iter().flat_map(|branch| prior.iter().map(move |&kernel| (branch, kernel)));
+            branches =
+                choices.map(|(branch, kernel)| branch.under(kernel, a, values[a], weights[a])).collect();
         }
-        let chances = from_logs(branches.iter().map(|branch| branch.0).collect());
-        let law =
-            |((_, means, noise, atom), chance): (&(f64, Vec<f64>, Matrix, Option<f64>), f64)| match *atom {
-                Some(sum) => [chance, sum, 0.0],
-                None => [
-                    chance,
-                    dot(&weights, &values) - dot(&weights, means),
-                    dot(&weights, &noise.apply(&weights)).max(0.0),
-                ],
-            };
+        let chances = from_logs(branches.iter().map(|branch| branch.log_chance).collect());
+        let law = |(Branch { means, noise, atom, .. }, chance): (&Branch, f64)| match *atom {
+            Some(sum) => [chance, sum, 0.0],
+            None => [
+                chance,
+                dot(&weights, &values) - dot(&weights, means),
+                dot(&weights, &noise.apply(&weights)).max(0.0),
+            ],
+        };
         branches.iter().zip(chances).map(law).collect()
+    }
+}
+
+/// One choice of kernels for some columns of a sum.
+struct Branch {
+    log_chance: f64,
+    /// The law of the noise of the columns' joint cavity, given that choice.
+    means: Vec<f64>,
+    noise: Matrix,
+    /// The sum so far, if all the kernels are atoms.
+    atom: Option<f64>,
+}
+
+impl Branch {
+    /// With this kernel for column a, whose cavity has this value, and which has this weight in the sum.
+    fn under(&self, kernel: Normal, a: usize, value: f64, weight: f64) -> Self {
+        let ([_, mean, variance], covariances) = (kernel, self.noise.row(a));
+        let cavity = Cavity { value: value - self.means[a], noise: covariances[a] };
+        let (precision, mut noise) = ((variance + cavity.noise).recip(), self.noise.clone());
+        noise.add_outer(-precision, covariances);
+        Self {
+            log_chance: self.log_chance + cavity.log_density(kernel),
+            means: moved(&self.means, precision * (cavity.value - mean), covariances),
+            noise,
+            atom: self.atom.filter(|_| variance == 0.0).map(|sum| sum + weight * mean),
+        }
     }
 }
 
