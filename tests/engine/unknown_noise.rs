@@ -225,14 +225,15 @@ fn groups_with_no_effect_do_not_take_on_the_others() {
         let codes = Vec::from_iter((0..shape.0 as u32).map(|row| row % 40));
         let has_effect =
             |(row, a): (usize, usize)| codes[row] < 16 && (!is_partial || a == 0 || codes[row] < 8);
-        let truth = (normals(rng, shape) * spread + centre)
-            * Array2::from_shape_fn(shape, |at| f64::from(has_effect(at)));
-        let values = &truth + normals(rng, shape);
-        let rows = unit_rows(&values).grouped(&labels, &codes);
-        assert_honest(
-            found_and_false(&Estimator::default().fit(&rows).unwrap(), &rows, truth.view(), None),
-            200.0,
-        );
+        let table = |_| {
+            let truth = (normals(rng, shape) * spread + centre)
+                * Array2::from_shape_fn(shape, |at| f64::from(has_effect(at)));
+            let values = &truth + normals(rng, shape);
+            let rows = unit_rows(&values).grouped(&labels, &codes);
+            found_and_false(&Estimator::default().fit(&rows).unwrap(), &rows, truth.view(), None)
+        };
+        // A group's rows are false together, so one table says little.
+        assert_honest(total((0..4).map(table)), 800.0);
     }
 }
 

@@ -17,7 +17,7 @@ use crate::progress::Progress;
 use crate::warning::Warning;
 
 /// The values on which a correlation is sought, and those on which it is then estimated.
-const SAMPLED_CELLS: [usize; 2] = [1 << 16, 1 << 20];
+const SAMPLED_CELLS: [usize; 2] = [1 << 15, 1 << 20];
 /// Variances, in units of the noise, of a column without its clear effects. Up to the first, the excess may be anything,
 /// such as an understated noise. Past the second, the median column holds too much signal to show the noise; past the
 /// third, any one column does.
@@ -36,7 +36,7 @@ pub fn learn(observations: &Observations, progress: &Progress) -> Result<Option<
         return Ok(None);
     }
     // Few columns are fitted so quickly that their sample must be smaller.
-    let [first, last] = SAMPLED_CELLS.map(|cells| (cells / d.max(8)).max(16 * d).min(all));
+    let [first, last] = SAMPLED_CELLS.map(|cells| (cells / d.max(4)).max(16 * d).min(all));
     match learn_from(observations, first, progress)? {
         Some(_) if last > first => learn_from(observations, last, progress),
         found => Ok(found),

@@ -5,7 +5,7 @@
 
 use super::{Problem, ties};
 use crate::density::e_step::EStep;
-use crate::density::mixture::Kernel;
+use crate::density::mixture::{Kernel, Mixture};
 use crate::error::Result;
 use crate::estimators::deconv::Deconvolved;
 use crate::estimators::tuning::multivariate as tuning;
@@ -51,6 +51,7 @@ pub fn offer(problem: &Problem, fit: Deconvolved, noise: &Covariance) -> Result<
     for _ in 0..tuning::DEPARTURE_STEPS {
         weights::improve(&mut offered, &points, 0.0, problem.progress)?;
     }
+    let mut offered = Mixture::new(offered).normalised().kernels;
     let after = totals(&offered);
     // On a handful of rows, the kernels for outliers may take them all.
     if after[2] > 0.5 {
