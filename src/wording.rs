@@ -137,6 +137,10 @@ mod tests {
 /// What a fit's shares of zeros say, unless they are negligible.
 pub fn zeros(shares: &[f64]) -> Option<String> {
     let share = shares.iter().sum::<f64>() / shares.len() as f64;
-    (share >= 0.005)
-        .then(|| format!("about {} of the true values are 0, or too small to tell from it", percent(share)))
+    (share >= 0.005).then(|| {
+        format!(
+            "about {} of the true values are 0, and others may be too small to tell from it",
+            percent(share)
+        )
+    })
 }

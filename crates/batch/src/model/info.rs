@@ -43,7 +43,7 @@ pub struct FitInfo {
     /// What the rows showed of their noise, beyond what was stated. Each finding is also a warning.
     #[serde(default, skip_serializing_if = "InferredNoise::is_empty")]
     pub inferred_noise: InferredNoise,
-    /// For each value column, the share of true values that are 0, or too near it for the noise to tell. It is empty for
+    /// For each value column, the share of true values that are exactly 0, which leaves out those that are merely tiny. It is empty for
     /// counts, for methods other than `deconv`, and in models of formats 1 and 2.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub share_of_zeros: Vec<f64>,

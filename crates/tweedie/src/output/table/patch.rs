@@ -2,6 +2,8 @@
 
 use std::f64::consts::PI;
 
+use tweedie_kde::numeric::simd::{Lanes, Simd};
+
 /// A place on the three axes of a [`Chart`](super::chart::Chart).
 pub type Position = [f64; 3];
 /// The least and the greatest coordinate on each axis. They are equal on an axis that is not used.
@@ -114,26 +116,46 @@ fn chebyshev_powers(n: usize) -> Vec<Vec<f64>> {
 }
 
 impl Patch {
-    /// For a chart of D axes. `fused` says that the processor multiplies and adds in one instruction.
+    /// For a chart of D axes.
     #[inline(always)]
-    pub fn at<const D: usize>(&self, position: Position, fused: bool) -> f64 {
+    pub fn at<S: Simd, const D: usize>(&self, simd: S, position: Position) -> f64 {
         let (t, mut line) = (self.local(position, 0), self.terms[0]);
         if D > 1 {
             let (planes, _) = self.terms.as_chunks::<{ TERMS[1] }>();
-            line = horner(&planes[planes.len() - 1], self.local(position, 1), fused);
-            for plane in planes.iter().rev().skip(1).take(if D > 2 { TERMS[2] } else { 0 }) {
-                line = horner(
-                    &[horner(plane, self.local(position, 1), fused), line],
-                    self.local(position, 2),
-                    fused,
-                );
+            for first in (0..TERMS[0]).step_by(Lanes::<S>::COUNT) {
+                let mut sum = self.along_second_axis(simd, &planes[planes.len() - 1], first, position);
+                for plane in planes.iter().rev().skip(1).take(if D > 2 { TERMS[2] } else { 0 }) {
+                    sum = sum.mul_add(
+                        self.local(position, 2),
+                        self.along_second_axis(simd, plane, first, position),
+                    );
+                }
+                sum.store(&mut line[first..]);
             }
         }
-        // Estrin's scheme, whose halves do not wait for one another.
-        let square = t * t;
-        let pairs: [f64; 4] = horner(line.as_chunks().0, square * square, fused);
-        let [even, odd] = horner(pairs.as_chunks().0, square, fused);
-        horner(&[[even], [odd]], t, fused)[0]
+        estrin::<S>(&line, t)
+    }
+
+    /// The same for a chart of one axis, at this distance from the middle of its region.
+    #[inline(always)]
+    pub fn beside_middle<S: Simd>(&self, offset: f64) -> f64 {
+        estrin::<S>(&self.terms[0], offset * self.inverse_radius[0])
+    }
+
+    /// Horner's rule, for a vector of the first axis's powers from `first` on.
+    #[inline(always)]
+    fn along_second_axis<S: Simd>(
+        &self,
+        simd: S,
+        plane: &[[f64; TERMS[0]]; TERMS[1]],
+        first: usize,
+        position: Position,
+    ) -> Lanes<S> {
+        let mut sum = Lanes::load(simd, &plane[TERMS[1] - 1][first..]);
+        for k in (0..TERMS[1] - 1).rev() {
+            sum = sum.mul_add(self.local(position, 1), Lanes::load(simd, &plane[k][first..]));
+        }
+        sum
     }
 
     #[inline(always)]
@@ -142,21 +164,37 @@ impl Patch {
     }
 }
 
-/// Σₖ tᵏ·terms[k]
+/// Σₖ tᵏ·termsₖ by Estrin's scheme, whose parts do not wait for one another.
 #[inline(always)]
-fn horner<const N: usize>(terms: &[[f64; N]], t: f64, fused: bool) -> [f64; N] {
-    let mut sum = terms[terms.len() - 1];
-    for k in (0..terms.len() - 1).rev() {
-        for i in 0..N {
-            sum[i] = if fused { sum[i].mul_add(t, terms[k][i]) } else { sum[i] * t + terms[k][i] };
-        }
-    }
-    sum
+fn estrin<S: Simd>(terms: &[f64; TERMS[0]], t: f64) -> f64 {
+    let (square, [a, b, c, d, e, f, g, h]) = (t * t, *terms);
+    let low = mul_add::<S>(mul_add::<S>(d, t, c), square, mul_add::<S>(b, t, a));
+    let high = mul_add::<S>(mul_add::<S>(h, t, g), square, mul_add::<S>(f, t, e));
+    mul_add::<S>(high, square * square, low)
+}
+
+/// Every instruction set with vectors does this in one step; without one, it would be a slow call.
+#[inline(always)]
+fn mul_add<S: Simd>(x: f64, factor: f64, term: f64) -> f64 {
+    if S::F64_LANES > 1 { x.mul_add(factor, term) } else { x * factor + term }
 }
 
 #[cfg(test)]
 mod tests {
+    use tweedie_kde::numeric::simd::{Level, Vectorised};
+
     use super::*;
+
+    struct At<'a>(&'a Patch, Position);
+
+    impl Vectorised for At<'_> {
+        type Output = f64;
+
+        #[inline(always)]
+        fn run<S: Simd, const D: usize>(self, simd: S) -> f64 {
+            self.0.at::<S, D>(simd, self.1)
+        }
+    }
 
     #[test]
     fn the_dropped_terms_bound_the_error_wherever_a_kink_lies() {
@@ -166,10 +204,10 @@ mod tests {
             let exact =
                 |at: Position| (at[0] + at[1] * at[2] / 99.0).sin() + 1e-3 * (at[axis] - kink).max(0.0);
             let (patch, errors) = grid.interpolate(grid.nodes().map(exact).collect());
-            for step in 0..=200 {
+            for (step, &level) in (0..=200).zip(Level::available().iter().cycle()) {
                 let mut position = [0.3; 3];
                 position[axis] = f64::from(step) / 200.0;
-                let error = (patch.at::<3>(position, false) - exact(position)).abs();
+                let error = (level.run_as::<3, _>(At(&patch, position)) - exact(position)).abs();
                 assert!(error <= 10.0 * errors.iter().sum::<f64>(), "{error} at {kink}: {errors:?}");
             }
             assert!(

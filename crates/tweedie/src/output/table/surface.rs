@@ -207,11 +207,11 @@ struct LookUp<'a> {
 impl LookUp<'_> {
     /// Rows go down one level at a time, without branches, so that one row's wait for memory overlaps the others'.
     #[inline(always)]
-    fn fill<const D: usize>(
+    fn fill<S: Simd, const D: usize>(
         &self,
         positions: &[Position],
         results: &mut [f64],
-        fused: bool,
+        simd: S,
         mut miss: impl FnMut(usize),
     ) {
         let (surface, mut count) = (self.surface, positions.len());
@@ -237,7 +237,7 @@ impl LookUp<'_> {
         }
         for (row, (&position, result)) in positions.iter().zip(results).enumerate() {
             match slots[row].get().and_then(|cell| cell.patch.as_ref()) {
-                Some(patch) => *result = patch.at::<D>(position, fused),
+                Some(patch) => *result = patch.at::<S, D>(simd, position),
                 None => miss(row),
             }
         }
@@ -245,15 +245,20 @@ impl LookUp<'_> {
 
     /// Under one noise, most first cells are not halved. This serves the rows in those, and lists the others.
     #[inline(always)]
-    fn fill_from_first_cells(&self, values: &[f64], results: &mut [f64], fused: bool, left: &mut Vec<usize>) {
+    fn fill_from_first_cells<S: Simd>(&self, values: &[f64], results: &mut [f64], left: &mut Vec<usize>) {
         let [centre, factor] = self.oracle.chart.standardisation();
         let strip: &[_] = self.surface.strips[0].get_or_init(FirstCells::<1>::strip);
-        let (mut rows, mut count) = ([0; RUN], 0);
-        for (row, (value, result)) in values.iter().zip(results).enumerate() {
-            let position = [(value - centre) * factor, 0.0, 0.0];
-            let cell = FirstCells::<1>::indices(position).and_then(|[z, ..]| strip.get(z)?.get());
-            match cell.and_then(|cell| cell.patch.as_ref()) {
-                Some(patch) => *result = patch.at::<1>(position, fused),
+        let (mut rows, mut count, mut indices, mut offsets) = ([0; RUN], 0, [0; RUN], [0.0; RUN]);
+        let width = FirstCells::<1>::WIDTHS[0];
+        // In a loop of its own, this is vector code.
+        for ((value, index), offset) in values.iter().zip(&mut indices).zip(&mut offsets) {
+            let z = (value - centre) * factor;
+            let steps = (z / width).floor();
+            (*index, *offset) = (nearest_integer(steps + REACH / width) as usize, z - (steps + 0.5) * width);
+        }
+        for (row, ((result, &index), &offset)) in results.iter_mut().zip(&indices).zip(&offsets).enumerate() {
+            match strip.get(index).and_then(|slot| slot.get()?.patch.as_ref()) {
+                Some(patch) => *result = patch.beside_middle::<S>(offset),
                 None => (rows[count % RUN], count) = (row, count + 1),
             }
         }
@@ -268,23 +273,22 @@ impl Vectorised for LookUp<'_> {
     #[inline(always)]
     fn run<S: Simd, const D: usize>(mut self, simd: S) -> Vec<usize> {
         let (into, scale, mut missed) = (std::mem::take(&mut self.into), self.surface.scale, Vec::new());
-        // Every instruction set with vectors has a fused multiply-add.
-        let (fused, [centre, factor]) = (S::F64_LANES > 1, self.oracle.chart.standardisation());
+        let [centre, factor] = self.oracle.chart.standardisation();
         let (mut left, mut found) = (Vec::new(), [0.0; RUN]);
         for (first, results) in (0..).step_by(RUN).zip(into.chunks_mut(RUN)) {
             match self.queries {
                 Queries::Positions(positions) => {
-                    self.fill::<D>(&positions[first..][..results.len()], results, fused, |row| {
+                    self.fill::<S, D>(&positions[first..][..results.len()], results, simd, |row| {
                         missed.push(first + row)
                     })
                 }
                 Queries::Values(values) => {
-                    self.fill_from_first_cells(&values[first..], results, fused, &mut left);
+                    self.fill_from_first_cells::<S>(&values[first..], results, &mut left);
                     if !left.is_empty() {
                         let positions = Vec::from_iter(
                             left.iter().map(|row| [(values[first + row] - centre) * factor, 0.0, 0.0]),
                         );
-                        self.fill::<1>(&positions, &mut found, fused, |at| missed.push(first + left[at]));
+                        self.fill::<S, 1>(&positions, &mut found, simd, |at| missed.push(first + left[at]));
                         left.iter().zip(&found).for_each(|(&row, &result)| results[row] = result);
                     }
                 }
