@@ -157,11 +157,11 @@ impl<L: Likelihood> Vectorised for Scoring<'_, L> {
                     let precision = if at == SHIFT { sharpened(information, variance) } else { information };
                     let own = (variance * precision).min(LARGEST_LEVERAGE);
                     let influence = own / (-own + 1.0) * found.scores[at] / information;
+                    let reach =
+                        if at == SHIFT && self.family.is_none() { f64::INFINITY } else { LONGEST_LOG_STEP };
+                    cavity[at] = fitted[at] - influence.max(-reach).min(reach);
                     if at == SHIFT {
-                        (cavity[at], variances[at], leverage) =
-                            (fitted[at] - influence, variance / (-own + 1.0), own);
-                    } else {
-                        cavity[at] = fitted[at] - influence.max(-LONGEST_LOG_STEP).min(LONGEST_LOG_STEP);
+                        (variances[at], leverage) = (variance / (-own + 1.0), own);
                     }
                 }
                 found = self.evaluate(simd, row, cavity, variances[SHIFT] + unexplained, &mut terms);
@@ -277,7 +277,8 @@ impl<L: Likelihood> Scoring<'_, L> {
                 (scores[at], squares[at]) = (scores[at] + weighed, weighed.mul_add(own[at][0], squares[at]));
                 complete[at] = share.mul_add(own[at][1], complete[at]);
             }
-            if !kernel.is_centred() {
+            // That of a count grows with its ratio to the kernel's mean, and would make the steps unsteady.
+            if !kernel.is_centred() && self.family.is_none() {
                 excess = share.mul_add(precision - observed, excess);
             }
             misfit = (share * score).mul_add(score / precision, misfit);
