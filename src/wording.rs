@@ -117,6 +117,17 @@ pub fn discoveries(counts: &[(&str, u64)], name: impl Fn(&str) -> String) -> Opt
     })
 }
 
+/// What a fit's shares of zeros say, unless they are negligible.
+pub fn zeros(shares: &[f64]) -> Option<String> {
+    let share = shares.iter().sum::<f64>() / shares.len() as f64;
+    (share >= 0.005).then(|| {
+        format!(
+            "about {} of the true values are 0, and others may be too small to tell from it",
+            percent(share)
+        )
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -132,15 +143,4 @@ mod tests {
         assert_eq!(rounded(1234.5), "1234");
         assert_eq!([0.5, 0.051, 0.996].map(percent), ["50%", "5.1%", "99.6%"]);
     }
-}
-
-/// What a fit's shares of zeros say, unless they are negligible.
-pub fn zeros(shares: &[f64]) -> Option<String> {
-    let share = shares.iter().sum::<f64>() / shares.len() as f64;
-    (share >= 0.005).then(|| {
-        format!(
-            "about {} of the true values are 0, and others may be too small to tell from it",
-            percent(share)
-        )
-    })
 }
