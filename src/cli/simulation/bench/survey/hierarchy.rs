@@ -45,7 +45,8 @@ pub fn odd_level(rng: &mut Generator, rows: usize) -> (Array1<f64>, Vec<u32>, St
 pub fn skewed(rng: &mut Generator, rows: usize) -> (Array1<f64>, Covariates, String) {
     let (scores, (shape, law)) =
         (Array1::from_shape_simple_fn(rows, || normal(rng)), laws::standard(rng, rows));
-    let scales: [(&str, fn(f64) -> f64); 3] = [
+    type Scale = (&'static str, fn(f64) -> f64);
+    let scales: [Scale; 3] = [
         ("exp", |x| (2.5 * x).exp()),
         ("sinh", |x| (2.0 * x).sinh()),
         ("exp of exp", |x| (0.7 * x).exp().exp()),
