@@ -57,7 +57,8 @@ def test_three_dimensions_are_as_accurate(client, noisy):
 
 
 def test_the_fit_moves_summaries_and_not_rows(client):
-    y = da.random.default_rng(0).normal(0, 2, 2_000_000, chunks=100_000)
+    """A summary holds a histogram, and up to half a megabyte of neighbouring rows, to show dependence."""
+    y = da.random.default_rng(0).normal(0, 2, 12_000_000, chunks=1_000_000)
     with get_task_stream(client) as stream:
         twd.fit(y, sigma=1)
     merges = [task["nbytes"] for task in stream.data if str(task["key"]).startswith("merge")]
