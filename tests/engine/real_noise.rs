@@ -260,3 +260,26 @@ fn a_standard_error_past_the_limit_is_refused_unless_it_is_infinite() {
         assert_eq!(matches!(fit, Err(Error::Row { row: 3, .. })), is_refused, "{large}");
     }
 }
+
+#[test]
+fn errors_taken_from_a_t_test_s_p_value_make_no_steep_trend() {
+    let (mut listed, mut null) = (0, 0);
+    for seed in 0..4 {
+        let truth =
+            with_unit_noise(&round(&[(0.95, vec![0.0], 0.0), (0.05, vec![0.0], 7.0)]), 3000, seed).truth;
+        let (values, df) = (&truth + normal(3000, seed + 50), 12.0);
+        let squares = normal(36_000, seed + 60).into_shape_with_order((3000, 12)).unwrap().pow2();
+        let t = &values / squares.mean_axis(Axis(1)).unwrap().sqrt().insert_axis(Axis(1));
+        // The z-value with the same p, by Wallace's approximation.
+        let z = t.mapv(|t| (df * (t * t / df).ln_1p()).sqrt() * (8.0 * df + 1.0) / (8.0 * df + 3.0));
+        let se = values.abs() / z;
+        let rows = Rows::new(values.view(), Noise::se(se.view()));
+        let model = Estimator::default().fit(&rows).unwrap();
+        assert!(model.info().noise_trend.is_none_or(|trend| trend.stretch <= 2.0));
+        for (_, &truth) in one(&model, &rows, Quantity::Lfsr).iter().zip(&truth).filter(|pair| *pair.0 < 0.05)
+        {
+            (listed, null) = (listed + 1, null + usize::from(truth == 0.0));
+        }
+    }
+    assert!(listed > 150 && null * 20 < listed, "{null} of {listed}");
+}

@@ -141,6 +141,12 @@ pub enum Warning {
         /// Its name; `None` for the group.
         covariate: Option<String>,
     },
+    /// The values spread with so high a power of their standard errors that those must follow them. No noise trend was fitted.
+    #[non_exhaustive]
+    SteepTrend {
+        /// That power.
+        power: f64,
+    },
     /// In a model of format 2, the rates of counts depend on their exposure or trials, and the prior does not.
     #[non_exhaustive]
     DependsOnSize {
@@ -275,6 +281,11 @@ impl fmt::Display for Warning {
                 "{} predicts the values better than their noise allows, so it was left out; it seems to have been \
                  computed from them, or else the noise is overstated",
                 covariate.as_ref().map_or("the group".into(), |name| format!("the covariate {name:?}"))
+            ),
+            Self::SteepTrend { power } => write!(
+                f,
+                "the values spread as their standard errors to the power {power:.1}, so those seem to have been computed \
+                 from the values, as from a t-test's p-value; the prior was fitted with no trend in them"
             ),
             Self::DependsOnSize { rises } => write!(
                 f,

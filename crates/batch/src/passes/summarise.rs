@@ -11,7 +11,7 @@ use tweedie_kde::data::covariates::Covariate;
 use tweedie_kde::data::summary::runs::{Runs, Score};
 use tweedie_kde::data::summary::{Observations, Sketch};
 use tweedie_kde::error::{Error, Result};
-use tweedie_kde::noise::{InferredNoise, Unstated, dependence};
+use tweedie_kde::noise::{InferredNoise, Unstated, dependence, steep_trend};
 use tweedie_kde::progress::Progress;
 use tweedie_kde::settings::{Method, Settings};
 
@@ -134,7 +134,13 @@ impl Summary {
         let (settings, stated) = (&self.settings, Observations::with_covariates(pooled, covariates)?);
         let (inferred, observations) = InferredNoise::of(stated, *unstated, runs, settings, progress)?;
         let fitted_rows = inferred.for_fitting(&observations);
-        let outcome = tweedie_kde::estimators::fit(&fitted_rows, settings, progress)?;
+        let fit_with = |settings| tweedie_kde::estimators::fit(&fitted_rows, settings, progress);
+        let (mut outcome, mut settings) = (fit_with(settings)?, settings);
+        let without_trend = Settings { noise_trend: false, ..settings.clone() };
+        if let Some(warning) = steep_trend::warning(&outcome.estimate, &fitted_rows) {
+            (outcome, settings) = (fit_with(&without_trend)?, &without_trend);
+            outcome.warnings.push(warning);
+        }
         let fitter = GroupFitter { settings, covariates, noise: &inferred, progress };
         let mut groups =
             groups.as_ref().map(|groups| fitter.fit(groups, &fitted_rows, &outcome)).transpose()?;

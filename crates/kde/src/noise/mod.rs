@@ -13,6 +13,7 @@ mod null_covariance;
 mod overstated;
 mod rounding;
 mod selection;
+pub mod steep_trend;
 
 use std::borrow::Cow;
 
