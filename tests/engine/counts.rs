@@ -296,9 +296,8 @@ fn what_is_not_a_count_or_has_no_meaning_for_one_is_refused() {
 #[test]
 fn rare_rates_are_covered_whatever_their_shape() {
     let shapes: [fn(f64) -> f64; 3] = [|u| 2.0 * u, |u| 4.0 * u.powi(3), |u| -u.ln()];
-    for (index, shape) in shapes.into_iter().enumerate() {
-        let mut covered = 0;
-        for seed in 0..8 {
+    for shape in shapes {
+        let coverage = |seed| {
             let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
             let truth = Array1::from_shape_fn(2_000, |_| 0.005 * shape(rng.random()));
             let row = |&rate: &f64| (rng.sample(Binomial::new(20, rate).unwrap()) as f64, 20.0);
@@ -306,10 +305,11 @@ fn rare_rates_are_covered_whatever_their_shape() {
             let model = counts.fit();
             let [lower, upper] = [Quantity::Lower, Quantity::Upper]
                 .map(|end| counts.under(&model, Request::new(&[end]).level(0.9)));
-            assert!(lower.iter().all(|&lower| lower > 1e-9), "shape {index}");
-            covered +=
-                (0..truth.len()).filter(|&row| (lower[row]..=upper[row]).contains(&truth[row])).count();
-        }
-        assert!(covered as f64 > 0.8 * 16_000.0, "shape {index}: {covered}");
+            assert!(lower.iter().all(|&lower| lower > 1e-9));
+            (0..truth.len()).filter(|&row| (lower[row]..=upper[row]).contains(&truth[row])).count() as f64
+                / 2_000.0
+        };
+        let coverages = Array1::from_iter((0..30).map(coverage));
+        assert!(coverages.mean().unwrap() > 0.8, "{coverages}");
     }
 }

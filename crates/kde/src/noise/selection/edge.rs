@@ -111,11 +111,18 @@ fn has_a_tail(distances: &[Stretch]) -> bool {
     median > 2.0 || high > (2.0 * median).max(0.3)
 }
 
-/// Whether values beyond the edge were moved to it. Their pile breaks the even fall of three neighbouring windows.
+/// Whether values beyond the edge were moved to it. Their pile breaks the even fall of three neighbouring windows, or
+/// among few rows simply outweighs the next two, as not even the tail of a normal law at 5.5 sds would.
 fn is_pile(distances: &[Stretch]) -> bool {
-    let [tied, first, second, third] =
-        [4.0 * TIE, 0.25, 0.5, 0.75].map(|distance| rows_below(distances, distance) + 0.5);
-    let (second, third) = (second - first + 0.5, third - second + 0.5);
+    let windows = |width: f64| {
+        [0.0, 1.0, 2.0].map(|start| {
+            rows_below(distances, (start + 1.0) * width)
+                - start.min(1.0) * rows_below(distances, start * width)
+                + 0.5
+        })
+    };
+    let ([first, second, third], [nearest, next, after]) = (windows(0.25), windows(0.125));
     let error = (1.0 / first + 4.0 / second + 1.0 / third).sqrt();
-    (first * third / (second * second)).ln() > 0.4 + 2.0 * error || tied > second / 2.0 + 2.0
+    (first * third / (second * second)).ln() > 0.4 + 2.0 * error
+        || nearest > 1.5 * (next + after) + 1.5 * (nearest + next + after).sqrt()
 }

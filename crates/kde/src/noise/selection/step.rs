@@ -18,6 +18,8 @@ const ROWS_FOR_WIDEST: f64 = 2000.0;
 /// A step must be this many standard errors high, and list the other rows at most this often.
 const PROOF: f64 = 3.7;
 const MOST_OTHERS: f64 = 0.6;
+/// Selection is on one side only if the two sides' steps differ by this many standard errors.
+const SIDES_DIFFER: f64 = 2.5;
 
 pub fn listing(observations: &Observations) -> Option<Listing> {
     let cut = match &observations.sampling {
@@ -31,14 +33,17 @@ pub fn listing(observations: &Observations) -> Option<Listing> {
     };
     let of_side = |side: Side| {
         let scores = observations.cells.iter().map(|cell| Stretch::of(cell, side, 0.0));
-        let (height, error) =
-            step(&Vec::from_iter(scores.filter(|score| (score.middle - cut).abs() < 1.5)), cut)?;
-        let z = Some(if side == Side::Below { -cut } else { cut });
-        let listing = Listing { side, z, value: None, others: (-height).exp() };
-        (height > PROOF * error && listing.others <= MOST_OTHERS).then_some((height / error, listing))
+        step(&Vec::from_iter(scores.filter(|score| (score.middle - cut).abs() < 1.5)), cut)
     };
-    let steps = [Side::Above, Side::Below, Side::Both].into_iter().filter_map(of_side);
-    steps.max_by(|x, y| x.0.total_cmp(&y.0)).map(|best| best.1)
+    let [above, below] = [of_side(Side::Above)?, of_side(Side::Below)?];
+    let (side, (height, error)) = match (above.0 - below.0) / above.1.hypot(below.1) {
+        lead if lead > SIDES_DIFFER => (Side::Above, above),
+        lead if lead < -SIDES_DIFFER => (Side::Below, below),
+        _ => (Side::Both, of_side(Side::Both)?),
+    };
+    let z = Some(if side == Side::Below { -cut } else { cut });
+    Some(Listing { side, z, value: None, others: (-height).exp() })
+        .filter(|listing| height > PROOF * error && listing.others <= MOST_OTHERS)
 }
 
 /// The rise of ln of the density at the cut, and its standard error.
