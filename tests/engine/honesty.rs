@@ -261,3 +261,15 @@ fn a_prior_that_grows_with_the_noise_is_saved_and_averaged_over_the_rows() {
     }
     assert_close(opened.population().unwrap().covariance()[[0, 0]] / problem.truth.var(0.0), 1.0, 0.3);
 }
+
+#[test]
+fn a_standard_error_that_is_a_share_of_the_value_predicts_nothing() {
+    let true_noise = Problem::new(2000, 2, |_, random| {
+        let truth = random.normal().exp();
+        (truth, 0.2 * truth)
+    });
+    let problem = Problem { se: true_noise.values.mapv(|value| 0.2 * value.abs()), ..true_noise };
+    let mut outcome = Outcome::default();
+    problem.judge(&problem.fit(), &problem.rows(), &mut outcome);
+    assert!(outcome.coverage() > 0.75, "{outcome:?}");
+}

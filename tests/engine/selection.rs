@@ -95,18 +95,23 @@ fn estimated_errors_are_selected_by_their_t() {
 }
 
 #[test]
-fn counts_without_their_zeros_keep_the_conjugate_posterior() {
+fn counts_without_their_smallest_keep_the_conjugate_posterior() {
+    (0..3).for_each(counts_above);
+}
+
+fn counts_above(cut: u32) {
     let mut random = Xoshiro256PlusPlus::seed_from_u64(1);
     let row = |index: usize| {
         let size = 0.05 * 1.5f64.powi((index % 10) as i32);
         let rate = Gamma::new(2.0, 0.5).unwrap().sample(&mut random);
         (Poisson::new(rate * size).unwrap().sample(&mut random), size)
     };
-    let (counts, sizes): (Vec<f64>, Vec<f64>) = (0..20_000).map(row).filter(|pair| pair.0 > 0.0).unzip();
+    let (counts, sizes): (Vec<f64>, Vec<f64>) =
+        (0..20_000 << cut).map(row).filter(|pair| pair.0 > cut.into()).unzip();
     let (counts, sizes) = (Array1::from(counts), Array1::from(sizes));
     let rows = Rows::new(counts.view(), Noise::exposure(sizes.view()));
     let model = Estimator::default().fit(&rows).unwrap();
-    assert_eq!(rule(&model).unwrap().to_string(), "value > 0");
+    assert_eq!(rule(&model).unwrap().to_string(), format!("value > {cut}"));
     let ratios = model.denoise(&rows).unwrap().mean * (&sizes + 2.0) / (&counts + 2.0);
     assert!((ratios - 1.0).pow2().mean().unwrap() < 0.005);
 }
@@ -155,4 +160,41 @@ fn a_rule_that_is_malformed_untrue_or_unsupported_is_refused() {
             .to_string()
             .contains("several")
     );
+}
+
+#[test]
+fn a_stray_row_or_fine_rounding_hides_no_cut() {
+    let mut winners = listed(&all_rows(40_000, 10), |y, se| f64::from(y.abs() > 3.29 * se));
+    winners.values[0] = 0.3;
+    let model = winners.fit();
+    assert_eq!(rule(&model).unwrap().to_string(), "|z| > 3.29");
+    assert!(excess(&model, &winners) < 0.1);
+
+    let all = Problem::new(10_000, 11, |_, random| (VARIANCE.sqrt() * random.normal(), 1.0));
+    let rounded = listed(&all, significant(0.0)).values.mapv(|value| (4.0 * value).round() / 4.0);
+    let rows = Rows::new(rounded.view(), Noise::sigma(1.0));
+    assert!(rule(&Estimator::default().fit(&rows).unwrap()).is_some());
+    assert!(
+        Estimator::default().empirical_null(true).fit(&rows).unwrap_err().to_string().contains("selected")
+    );
+}
+
+#[test]
+fn each_group_gets_its_own_cut() {
+    for cuts in [[1.96, 3.3], [0.0, 1.96]] {
+        let parts = [0, 1].map(|group| {
+            listed(&all_rows(20_000, 12 + group as u64), |y, se| f64::from(y.abs() > cuts[group] * se))
+        });
+        let joined =
+            |column: fn(&Problem) -> &Array1<f64>| Array1::from_iter(parts.iter().flat_map(column).copied());
+        let (values, se, labels) =
+            (joined(|part| &part.values), joined(|part| &part.se), ["a", "b"].map(String::from));
+        let codes = Vec::from_iter((0..values.len()).map(|row| u32::from(row >= parts[0].se.len())));
+        let model = Estimator::default()
+            .fit(&Rows::new(values.view(), Noise::se(se.view())).grouped(&labels, &codes))
+            .unwrap();
+        for (label, part) in labels.iter().zip(&parts) {
+            assert!(excess(model.group(label).unwrap(), part) < 0.1, "{cuts:?}: {label}");
+        }
+    }
 }

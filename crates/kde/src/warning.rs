@@ -185,6 +185,11 @@ pub enum Warning {
 
 impl Warning {
     #[doc(hidden)]
+    pub fn selection_found(rule: Listing) -> Self {
+        Self::SelectionFound { rule }
+    }
+
+    #[doc(hidden)]
     pub fn projected(rows: u64) -> Self {
         Self::Projected { rows }
     }
@@ -320,7 +325,6 @@ impl fmt::Display for Warning {
                 "the rows were selected: {}; the results allow for that, which makes them less certain; if you know the \
                  rule, state it, and if no row is missing, say so (in the command, with --selected RULE or --selected none)",
                 match rule.others {
-                    _ if *rule == Listing::NO_ZEROS => "many counts are 1, but none is 0".into(),
                     0.0 => format!("all have {rule}, and they crowd against that edge"),
                     others => format!("those that fail {rule} are only {others:.2} times as common as they should be"),
                 }

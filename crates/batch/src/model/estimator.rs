@@ -1,7 +1,7 @@
 //! The settings of a fit.
 
 use ndarray::Dimension;
-use tweedie_kde::data::listing::{Listing, Selection};
+use tweedie_kde::data::listing::Selection;
 use tweedie_kde::data::points::NoiseForm;
 use tweedie_kde::error::{Error, Result};
 use tweedie_kde::progress::Progress;
@@ -120,7 +120,9 @@ pub(crate) fn check_selection(settings: &Settings, reader: &Reader<'_>) -> Resul
     let unsuited = match reader.form {
         _ if settings.method != Method::Deconv => format!("the {} method", settings.method),
         _ if settings.empirical_null => "an empirical null, which needs the central rows".into(),
-        NoiseForm::Counts(_) if rule != Listing::NO_ZEROS => "counts, whose only rule is value>0".into(),
+        NoiseForm::Counts(_) if rule.greatest_missing_count().is_none() => {
+            "counts, whose only rules are value>0 to value>5".into()
+        }
         _ if reader.dimensions() > 1 => "several value columns".into(),
         _ if !reader.covariates.is_empty() => "covariates".into(),
         _ => return Ok(()),

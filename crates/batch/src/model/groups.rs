@@ -57,9 +57,10 @@ impl GroupFitter<'_> {
         let shared =
             hierarchy.map(|all| Arc::new(Fit::new(all.estimate.clone(), FitInfo::unfitted(0), Vec::new())));
         let fit = |(level, sketch): (usize, &&Sketch)| {
-            let rows = self.unpack(sketch)?;
+            let rows = self.noise.selected_within(self.unpack(sketch)?, self.settings);
             let fitted_rows = self.noise.for_fitting(&rows);
             let mut borrowed = match &lender {
+                _ if rows.listing.is_some() => None,
                 Lender::Hierarchy(hierarchy) => Some(hierarchy.at_level(level, &rows)),
                 Lender::Priors(priors) => priors[level].clone(),
                 Lender::Nothing => None,
@@ -87,6 +88,9 @@ impl GroupFitter<'_> {
                     && !matches!(warning, Warning::ComputedFromValue { .. })
             };
             fit.warnings.retain(|warning| !is_chance(warning));
+            fit.info.inferred_noise.selection = rows.listing;
+            fit.warnings
+                .extend(rows.listing.filter(|_| pooled.listing.is_none()).map(Warning::selection_found));
             Ok((labels[level].clone(), fit))
         };
         let wanted = sketches

@@ -146,9 +146,12 @@ impl Summary {
             groups.as_ref().map(|groups| fitter.fit(groups, &fitted_rows, &outcome)).transpose()?;
         let mut fit = Fit::concluding(outcome, &observations, settings.method, covariates, progress)?;
         groups.iter().for_each(|groups| fit.take_in(groups));
+        fit.info.inferred_noise.selection = inferred.selection;
         for fit in groups.iter_mut().flat_map(BTreeMap::values_mut).chain([&mut fit]) {
-            fit.warnings.retain(|warning| !inferred.explains(warning));
-            fit.info.inferred_noise = inferred.clone();
+            let mut own = inferred.clone();
+            own.selection = fit.info.inferred_noise.selection;
+            fit.warnings.retain(|warning| !own.explains(warning));
+            fit.info.inferred_noise = own;
         }
         fit.warnings.extend(inferred.warnings(settings, &pooled.form));
         let noise = inferred.shared(&pooled.form);

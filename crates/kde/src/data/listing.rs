@@ -7,8 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
 
+/// A summary keeps small counts apart, and Chao's bound needs the two that follow the cut.
+pub const GREATEST_COUNT_CUT: u32 = 5;
+
 /// How the rows of a table were chosen. It is read from `auto`, `none`, `|z|>C`, `z>C`, `z<C`, `value>C` or `value<C`,
-/// where z is a value over its standard error. Counts can only be `value>0`.
+/// where z is a value over its standard error. Counts can only be `value>C`, with a whole C from 0 to 5.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Selection {
@@ -58,8 +61,15 @@ pub struct Listing {
 
 #[doc(hidden)]
 impl Listing {
-    /// Counts with no row for a count of 0.
-    pub const NO_ZEROS: Self = Self { side: Side::Above, z: None, value: Some(0.0), others: 0.0 };
+    /// Counts with no row for this count or less.
+    pub fn counts_above(count: u32) -> Self {
+        Self { side: Side::Above, z: None, value: Some(count.into()), others: 0.0 }
+    }
+
+    /// The count of [`counts_above`](Self::counts_above), if it is such a rule.
+    pub fn greatest_missing_count(&self) -> Option<u32> {
+        (0..=GREATEST_COUNT_CUT).find(|&count| *self == Self::counts_above(count))
+    }
 
     /// The cut on the oriented value of a row with this standard error.
     pub fn cut(&self, se: f64) -> f64 {

@@ -91,6 +91,10 @@ fn with_noise_scale(mixture: Mixture, observations: &Observations) -> Mixture {
 }
 
 pub fn fit(observations: &Observations, settings: &Settings, progress: &Progress) -> Result<Outcome> {
+    let settings = &Settings {
+        noise_trend: settings.noise_trend && !observations.noise_is_from_value,
+        ..settings.clone()
+    };
     let fit = || match fit_plain(observations, settings, progress)? {
         plain if settings.method != Method::Deconv || observations.cells.is_empty() => Ok(plain),
         // Selection fakes a dependence of the values on anything that the standard error follows.
@@ -125,7 +129,7 @@ fn fit_plain(observations: &Observations, settings: &Settings, progress: &Progre
         |kde, bandwidth| Outcome { bandwidth: Some(bandwidth), ..Outcome::new(Estimate::Kde(Arc::new(kde))) };
     Ok(match (settings.method, &observations.sampling, observations.form.shared(), settings.bandwidth) {
         (_, Sampling::Counts(cells), ..) => {
-            Outcome::of_counts(counts::fit(cells, observations.listing.is_some(), progress)?, observations)
+            Outcome::of_counts(counts::fit(cells, observations.listing.as_ref(), progress)?, observations)
         }
         (_, Sampling::Estimated(bands), ..) => {
             let (fitted, law) = estimated_errors::fit(observations, bands, settings.noise_trend, progress)?;

@@ -6,7 +6,7 @@ use super::placement::Placement;
 use super::units::Units;
 use crate::data::counts::{CountFamily, CountPoints};
 use crate::data::points::weighted_quantile;
-use crate::density::counts::likelihood::{KernelLanes, LogLikelihood};
+use crate::density::counts::likelihood::{KernelLanes, LogLikelihood, saturated};
 use crate::density::counts::{FARTHEST_CENTRE, VARIANCES};
 use crate::numeric::columns::Columns;
 use crate::numeric::simd::{Lanes, Simd};
@@ -31,6 +31,12 @@ impl Counts {
     pub fn new(points: &CountPoints) -> Self {
         let (family, counts, sizes) = (points.family, points.counts.clone(), points.sizes.clone());
         Self { family, counts, sizes, median_size: size_quantile(points, 0.5) }
+    }
+
+    /// ln of the factor that a cell's [`Term`] leaves out.
+    #[inline(always)]
+    pub fn log_saturated<S: Simd>(&self, simd: S, cell: usize) -> Lanes<S> {
+        saturated(self.family, self.counts.load(simd, cell, 0), self.sizes.load(simd, cell, 0))
     }
 }
 

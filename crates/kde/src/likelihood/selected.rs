@@ -6,7 +6,7 @@ use super::interface::{Geometry, Likelihood, Term};
 use super::student::OverLevels;
 use super::units::Units;
 use crate::data::cells::Cell;
-use crate::data::counts::CountPoints;
+use crate::data::counts::{CountFamily, CountPoints};
 use crate::data::listing::{Listing, Side};
 use crate::density::noise_law::NoiseLevels;
 use crate::numeric::columns::Columns;
@@ -84,32 +84,45 @@ impl Likelihood for BeyondCuts {
     }
 }
 
-/// The chance that a count is not 0. It holds the cells with a count of 0.
-struct NotZero(Counts);
+/// The chance that a count is above a cut. It holds the cells with each count from 0 to that.
+struct AboveCount(Vec<Counts>);
 
-impl Likelihood for NotZero {
+impl Likelihood for AboveCount {
     type Kernel<S: Simd> = <Counts as Likelihood>::Kernel<S>;
 
     #[inline(always)]
     fn kernel<S: Simd>(&self, centre: Lanes<S>, variance: Lanes<S>) -> Self::Kernel<S> {
-        self.0.kernel(centre, variance)
+        self.0[0].kernel(centre, variance)
     }
 
     #[inline(always)]
     fn term<S: Simd>(&self, simd: S, kernel: &Self::Kernel<S>, cell: usize) -> Term<S> {
-        let Term { exponent: log, mut derivatives, .. } = self.0.term(simd, kernel, cell);
-        // 1 − eˣ, by its series where that would cancel.
-        let (of_zero, series) = (log.exp(), -log * log.mul_add(1.0 / 6.0, 0.5).mul_add(log, 1.0));
-        let chance = log.above(-1e-4).select(series, -of_zero + 1.0).max(1e-100);
-        let ratio = -of_zero / chance;
-        for derivative in &mut derivatives {
-            *derivative = *derivative * ratio;
+        let zero = Lanes::splat(simd, 0.0);
+        let (mut not_zero, mut chance, mut derivatives) = (zero, zero, [zero; 5]);
+        for (count, cells) in self.0.iter().enumerate() {
+            let own = cells.term(simd, kernel, cell);
+            let log = own.exponent + cells.log_saturated(simd, cell);
+            let of_count = log.exp();
+            if count == 0 {
+                // 1 − eˣ, by its series where that would cancel.
+                let series = -log * log.mul_add(1.0 / 6.0, 0.5).mul_add(log, 1.0);
+                not_zero = log.above(-1e-4).select(series, -of_count + 1.0).max(1e-100);
+            }
+            chance = if count == 0 { not_zero } else { chance - of_count };
+            for (sum, own) in derivatives.iter_mut().zip(own.derivatives) {
+                *sum = sum.sub_product(of_count, own);
+            }
         }
-        Term { exponent: log.constant(0.0), factor: chance, derivatives }
+        // Anything less is rounding. Such a kernel holds no listed row.
+        let chance = chance.max(not_zero * 1e-10);
+        for derivative in &mut derivatives {
+            *derivative = *derivative / chance;
+        }
+        Term { exponent: zero, factor: chance, derivatives }
     }
 
     fn geometry(&self, centre: f64) -> Geometry {
-        self.0.geometry(centre)
+        self.0[0].geometry(centre)
     }
 }
 
@@ -124,10 +137,19 @@ impl Binned {
         }
     }
 
-    /// For counts that were made from `points`, none of which could have been 0.
-    pub fn without_zeros(self, points: &CountPoints) -> Self {
-        let zeros = CountPoints { counts: Columns::zeros(1, points.len()), ..points.clone() };
-        self.listed_by(NotZero(Counts::new(&zeros)))
+    /// For counts that were made from `points`.
+    pub fn selected_counts(self, listing: Option<&Listing>, points: &CountPoints) -> Self {
+        let Some(cut) = listing.and_then(Listing::greatest_missing_count) else { return self };
+        // Pooling may have thinned a cell's trials, but no listed row has fewer than these.
+        let least_size = if points.family == CountFamily::Binomial { f64::from(cut + 1) } else { 0.0 };
+        let with_count = |count: u32| {
+            let mut own = CountPoints::new(points.family);
+            (0..points.len()).for_each(|cell| {
+                own.push(count.into(), points.size(cell).max(least_size), points.weight(cell))
+            });
+            Counts::new(&own)
+        };
+        self.listed_by(AboveCount((0..=cut).map(with_count).collect()))
     }
 
     fn listed_by(mut self, chance: impl Likelihood) -> Self {

@@ -131,9 +131,13 @@ fn kinds() -> Vec<(&'static str, Binned, Printed, Option<Printed>)> {
     let counts = |family| Binned::counts(&points(family));
     let listing = Listing { side: Side::Both, z: Some(1.5), value: None, others: 0.2 };
     let selected = || Binned::normal(&cells, UNITS).selected(Some(&listing), &cells, None);
-    let without_zeros = |family| counts(family).without_zeros(&points(family));
-    let not_zero = |family| -> Option<Printed> {
-        Some(Box::new(move |cell, m, c| 1.0 - count_law(family, (0.0, count_and_size(cell).1), m, c)))
+    let above =
+        |family, cut| counts(family).selected_counts(Some(&Listing::counts_above(cut)), &points(family));
+    let chance_above = |family, cut: u32| -> Option<Printed> {
+        let missing = move |cell, m, c| {
+            (0..=cut).map(move |y| count_law(family, (y.into(), count_and_size(cell).1), m, c))
+        };
+        Some(Box::new(move |cell, m, c| 1.0 - missing(cell, m, c).sum::<f64>()))
     };
     let law =
         |family| -> Printed { Box::new(move |cell, m, c| count_law(family, count_and_size(cell), m, c)) };
@@ -143,16 +147,16 @@ fn kinds() -> Vec<(&'static str, Binned, Printed, Option<Printed>)> {
         ("selected", selected(), known(), Some(Box::new(listed))),
         ("selected with exponents", selected().with_exponents(), known(), Some(Box::new(listed))),
         (
-            "poisson without zeros",
-            without_zeros(CountFamily::Poisson),
+            "poisson above 2",
+            above(CountFamily::Poisson, 2),
             law(CountFamily::Poisson),
-            not_zero(CountFamily::Poisson),
+            chance_above(CountFamily::Poisson, 2),
         ),
         (
             "binomial without zeros",
-            without_zeros(CountFamily::Binomial),
+            above(CountFamily::Binomial, 0),
             law(CountFamily::Binomial),
-            not_zero(CountFamily::Binomial),
+            chance_above(CountFamily::Binomial, 0),
         ),
         ("student", student, over_levels, None),
         ("poisson", counts(CountFamily::Poisson), law(CountFamily::Poisson), None),

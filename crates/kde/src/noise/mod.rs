@@ -8,6 +8,7 @@ mod correlation;
 pub mod dependence;
 mod dither;
 mod empirical_null;
+mod from_value;
 mod marchenko_pastur;
 mod null_covariance;
 mod overstated;
@@ -25,12 +26,15 @@ use crate::data::listing::{Listing, Selection};
 use crate::data::points::NoiseForm;
 use crate::data::summary::Observations;
 use crate::data::summary::runs::Runs;
-use crate::error::{Result, require};
+use crate::error::{Error, Result, require};
 use crate::numeric::covariance::Covariance;
 use crate::numeric::linalg::Matrix;
 use crate::progress::Progress;
 use crate::settings::{Method, Settings};
 use crate::warning::Warning;
+
+/// The rows from which a group is searched for a cut of its own, and from which it would show a step.
+const ROWS_TO_SHOW: [f64; 2] = [60.0, 500.0];
 
 /// What the rows leave unsaid of their noise.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -103,6 +107,13 @@ impl InferredNoise {
             found.correlation = Some((0..learned.size()).map(|a| learned.row(a).to_vec()).collect());
         }
         if settings.empirical_null {
+            if let Some(rule) = selection::found(&observations)
+                .filter(|rule| settings.selection == Selection::Auto && rule.others == 0.0)
+            {
+                return Err(Error::Data(format!(
+                    "an empirical null needs the central rows, but the table was selected by {rule}"
+                )));
+            }
             found.empirical_null = Some(EmpiricalNull::of(&observations)?);
             observations = found.correction().expect("there is a null").apply(observations);
         }
@@ -111,11 +122,12 @@ impl InferredNoise {
             return Ok((found, observations));
         }
         if !observations.cells.is_empty() {
-            found.selection = selection::listing(&observations, settings.selection)?;
-            found
-                .selection
-                .take_if(|_| settings.selection == Selection::Auto && overstated::is_evident(&observations));
-            observations.listing = found.selection;
+            found.selection = match settings.selection {
+                Selection::Auto => selection::found(&observations),
+                Selection::None => None,
+                Selection::Stated(rule) => Some(selection::check(&observations, rule)?),
+            };
+            observations = selection::under(found.selection, observations);
         }
         // A cut narrows the rows too.
         found.overstated = found.selection.is_none().then(|| overstated::ratios(&observations)).flatten();
@@ -133,11 +145,23 @@ impl InferredNoise {
         if let Some(correlation) = self.correlation_matrix() {
             observations = observations.correlated(&correlation);
         }
-        observations.listing = self.selection;
+        observations.noise_is_from_value = from_value::is_shown(&observations);
         match self.correction() {
             Some(correction) => correction.apply(observations),
             None => observations,
         }
+    }
+
+    /// A group's corrected rows, under the rule by which they were selected: their own, if they show one.
+    ///
+    /// A cut that all rows pass holds for every group. A step may be that of other groups, which a large one can show.
+    pub fn selected_within(&self, group: Observations, settings: &Settings) -> Observations {
+        let may_differ = (settings.method, settings.selection) == (Method::Deconv, Selection::Auto)
+            && self.correction().is_none()
+            && !group.cells.is_empty();
+        let own = (may_differ && group.weight >= ROWS_TO_SHOW[0]).then(|| selection::found(&group)).flatten();
+        let common = self.selection.filter(|rule| rule.others == 0.0 || group.weight < ROWS_TO_SHOW[1]);
+        selection::under(own.or(common), group)
     }
 
     pub fn correction(&self) -> Option<Correction> {

@@ -55,6 +55,8 @@ pub struct Observations {
     pub covariate_rows: Option<CovariateRows>,
     /// The rule by which the rows were selected, if they were.
     pub listing: Option<Listing>,
+    /// Whether the standard errors were computed from the values, so that the prior must not follow them.
+    pub noise_is_from_value: bool,
 }
 
 /// What the rows say beyond a value and a known Gaussian noise.
@@ -139,6 +141,7 @@ impl Observations {
             sampling,
             covariate_rows: None,
             listing: None,
+            noise_is_from_value: false,
         })
     }
 

@@ -3,6 +3,7 @@
 pub mod warnings;
 
 use crate::data::counts::CountFamily;
+use crate::data::listing::Listing;
 use crate::data::summary::count_histogram::CountCells;
 use crate::density::counts::{CountKernel, CountMixture, FARTHEST_CENTRE};
 use crate::error::Result;
@@ -21,10 +22,10 @@ pub struct CountFit {
 }
 
 /// There is at least one cell.
-pub fn fit(cells: &CountCells, lacks_zeros: bool, progress: &Progress) -> Result<CountFit> {
+pub fn fit(cells: &CountCells, listing: Option<&Listing>, progress: &Progress) -> Result<CountFit> {
     let [coarse, fine] = [SEARCH_CELLS, POLISH_CELLS].map(|(width, most)| {
         let points = cells.pooled(width, most).points();
-        if lacks_zeros { Binned::counts(&points).without_zeros(&points) } else { Binned::counts(&points) }
+        Binned::counts(&points).selected_counts(listing, &points)
     });
     let Average { kernels, converged, optimism, .. } = conclude(search(&coarse, progress)?, &fine, progress)?;
     let kernels = kernels.into_iter().map(CountKernel::from_link_scale).collect();

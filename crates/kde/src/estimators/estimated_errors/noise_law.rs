@@ -74,7 +74,7 @@ pub fn noise_law(bands: &[DfBand], progress: &Progress) -> Result<(NoiseLaw, boo
     let mut cells: Vec<Cell> = bands.iter().flat_map(without_trend).collect();
     let rows = cells::total(&cells);
     cells.iter_mut().for_each(|cell| cell.count *= (MOST_LAW_ROWS / rows).min(1.0));
-    let fitted = counts::fit(&CountCells { family: CountFamily::Poisson, cells }, false, progress)?;
+    let fitted = counts::fit(&CountCells { family: CountFamily::Poisson, cells }, None, progress)?;
     Ok((with_noisier_rows(fitted.bulk, trend, rows), fitted.converged))
 }
 

@@ -3,7 +3,9 @@
 //! In the tail of any law that has Gaussian noise in it, ln of the density falls by at most λ = √(2 ln n) in a noise
 //! sd. So a row that is within δ of the last, or beyond it, falls within with a chance of at most 1 − exp(−λδ).
 
-use super::{Stretch, rows_below};
+use std::borrow::Cow;
+
+use super::{STRAY_SHARE, Stretch, rows_below};
 use crate::data::cells::{self, Cell};
 use crate::data::listing::{Listing, Side};
 use crate::data::points::weighted_quantile;
@@ -18,10 +20,15 @@ const PROOF: [f64; 2] = [6.0, 12.0];
 const LEAST_Z: f64 = 1.0;
 /// A cut that fewer of the rows are near changes no result.
 const LEAST_SHARE: f64 = 0.005;
+/// The most cells of stray rows below a cut in z.
+const MOST_STRAYS: usize = 8;
+/// Values on a grid up to this coarse, in noise sds, can still show an edge.
+const COARSEST_GRID: f64 = 0.35;
 /// Of two cuts, each must be the stricter one for this share of the rows.
 const BINDING_SHARE: f64 = 0.15;
 
 pub fn listing(cells: &[Cell]) -> Option<Listing> {
+    let cells = &*spread_over_grid(cells);
     let has_both_signs = [1.0, -1.0].iter().all(|sign| cells.iter().any(|cell| sign * cell.value > 0.0));
     let sides = [Side::Both, Side::Above, Side::Below]
         .into_iter()
@@ -42,6 +49,23 @@ pub fn listing(cells: &[Cell]) -> Option<Listing> {
     sides.filter_map(of_side).max_by(|x, y| x.0.total_cmp(&y.0)).map(|best| best.1)
 }
 
+/// If rows of one noise were rounded to a fine grid, each value stands for those that round to it.
+fn spread_over_grid(cells: &[Cell]) -> Cow<'_, [Cell]> {
+    let noise = cells[0].noise;
+    if cells.iter().any(|cell| cell.noise != noise || cell.spread > TIE * TIE * noise)
+        || cells::total(cells) < 3.0 * cells.len() as f64
+    {
+        return Cow::Borrowed(cells);
+    }
+    let mut values = Vec::from_iter(cells.iter().map(|cell| cell.value));
+    values.sort_by(f64::total_cmp);
+    let step = values.windows(2).map(|pair| pair[1] - pair[0]).fold(f64::MAX, f64::min);
+    match step <= COARSEST_GRID * noise.sqrt() {
+        true => cells.iter().map(|cell| Cell { spread: step * step / 12.0, ..*cell }).collect(),
+        false => Cow::Borrowed(cells),
+    }
+}
+
 fn share_bound_by_value(cells: &[Cell], z: f64, value: f64) -> f64 {
     let bound = cells.iter().filter(|cell| value > (z + TIE) * cell.noise.sqrt());
     bound.map(|cell| cell.count).sum::<f64>() / cells::total(cells)
@@ -55,13 +79,25 @@ struct Edge {
 }
 
 fn in_z(cells: &[Cell], side: Side) -> Option<Edge> {
-    let scores = || cells.iter().map(|cell| Stretch::of(cell, side, 0.0));
-    let last = scores().min_by(|x, y| x.middle.total_cmp(&y.middle))?;
-    let cut = Some(last.middle - last.half_width).filter(|&cut| cut >= LEAST_Z)?;
-    let distances: Vec<Stretch> =
-        scores().map(|score| Stretch { middle: score.middle - cut, ..score }).collect();
-    let room = if side == Side::Both { cut } else { f64::MAX };
-    Some(Edge { cut, evidence: evidence(&distances, room) }).filter(|edge| edge.evidence > PROOF[0])
+    let mut scores = Vec::from_iter(cells.iter().map(|cell| Stretch::of(cell, side, 0.0)));
+    let (lowest, rows) = (MOST_STRAYS.min(scores.len() - 1), cells::total(cells));
+    scores.select_nth_unstable_by(lowest, |x, y| x.middle.total_cmp(&y.middle));
+    scores[..lowest].sort_by(|x, y| x.middle.total_cmp(&y.middle));
+    let past_strays = |first: usize| {
+        let strays: f64 = scores[..first].iter().map(|score| score.rows).sum();
+        let cut = Some(scores[first].middle - scores[first].half_width)
+            .filter(|&cut| cut >= LEAST_Z && strays <= STRAY_SHARE * rows)?;
+        let distances = Vec::from_iter(
+            scores[first..].iter().map(|score| Stretch { middle: score.middle - cut, ..*score }),
+        );
+        let room = if side == Side::Both { cut } else { f64::MAX };
+        // Any of the rows could have been the strays.
+        let evidence = evidence(&distances, room) - strays * rows.ln().max(PROOF[0]);
+        // A row that is nearly at the edge is no stray.
+        let is_apart = first == 0 || scores[first - 1].middle < cut - WINDOWS[1];
+        (is_apart && evidence > PROOF[0]).then_some(Edge { cut, evidence })
+    };
+    (0..=lowest).filter_map(past_strays).max_by(|x, y| x.evidence.total_cmp(&y.evidence))
 }
 
 fn in_value(cells: &[Cell], side: Side) -> Option<Edge> {

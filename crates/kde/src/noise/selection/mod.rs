@@ -4,61 +4,85 @@
 mod edge;
 mod step;
 
+use super::overstated;
 use crate::data::cells::{self, Cell};
 use crate::data::counts::CountFamily;
-use crate::data::listing::{Listing, Selection, Side};
+use crate::data::listing::{GREATEST_COUNT_CUT, Listing, Side};
 use crate::data::summary::count_histogram::CountCells;
 use crate::data::summary::{Observations, Sampling};
 use crate::error::{Error, Result};
 
-/// Counts have lost their zeros if there are none where at least this many are due, by Chao's bound.
-const FEWEST_MISSING_ZEROS: f64 = 12.0;
+/// Counts were cut if none lies just below the least, where at least this many are due.
+const FEWEST_MISSING_ROWS: f64 = 12.0;
+/// Up to this share of the rows may have been added by hand, or mistyped, and fail a cut.
+const STRAY_SHARE: f64 = 0.02;
 /// A row may fall this many noise sds short of a stated cut, since tables round their numbers.
 const ROUNDING: f64 = 0.1;
 
-/// Of 1-D observations.
-pub fn listing(observations: &Observations, selection: Selection) -> Result<Option<Listing>> {
-    Ok(match (selection, &observations.sampling) {
-        (Selection::None, _) => None,
-        (Selection::Stated(listing), _) => Some(check(observations, listing)?),
-        (Selection::Auto, Sampling::Counts(counts)) => lacks_zeros(counts).then_some(Listing::NO_ZEROS),
-        (Selection::Auto, _) => edge::listing(&observations.cells).or_else(|| step::listing(observations)),
-    })
-}
-
-fn check(observations: &Observations, listing: Listing) -> Result<Listing> {
-    let fails = |cell: &&Cell| match &observations.sampling {
-        Sampling::Counts(counts) => counts.count_and_size(cell).0 < 1e-3,
-        _ => {
-            listing.side.oriented(cell.value) < listing.cut(cell.noise.sqrt()) - ROUNDING * cell.noise.sqrt()
+/// The rule that 1-D observations prove, if any.
+pub fn found(observations: &Observations) -> Option<Listing> {
+    let rule = match &observations.sampling {
+        Sampling::Counts(counts) => least_counts(counts),
+        Sampling::Known | Sampling::Estimated(_) => {
+            edge::listing(&observations.cells).or_else(|| step::listing(observations))
         }
     };
-    let failing: f64 = observations.cells.iter().filter(fails).map(|cell| cell.count).sum();
-    if failing == 0.0 {
+    rule.filter(|_| !overstated::is_evident(observations))
+}
+
+/// Refuses a stated rule that more than a few stray rows fail.
+pub fn check(observations: &Observations, listing: Listing) -> Result<Listing> {
+    let failing = observations.cells.iter().filter(|cell| !passes(&observations.sampling, cell, &listing));
+    let share = failing.map(|cell| cell.count).sum::<f64>() / cells::total(&observations.cells);
+    if share <= STRAY_SHARE {
         return Ok(listing);
     }
     Err(Error::Data(format!(
-        "the rows are said to have been selected by {listing}, but about {:.2}% of them do not pass that; \
+        "the rows are said to have been selected by {listing}, but about {:.0}% of them do not pass that; \
          correct the rule, or let the fit find it",
-        (100.0 * failing / cells::total(&observations.cells)).max(0.01)
+        100.0 * share
     )))
 }
 
-/// Under any prior, at least f₁²/(2 f₂) rows are expected to be 0, where fₖ rows have the count k.
-fn lacks_zeros(counts: &CountCells) -> bool {
-    let mut frequencies = [0.0; 3];
-    for cell in &counts.cells {
-        let (count, size) = counts.count_and_size(cell);
-        let whole = if count < 1e-3 { 0.0 } else { count.round().max(1.0) };
-        // For a binomial the bound is less, and a single trial has none.
-        let factor =
-            if counts.family == CountFamily::Binomial && whole == 1.0 { 1.0 - 1.0 / size } else { 1.0 };
-        if let Some(frequency) = frequencies.get_mut(whole as usize) {
-            *frequency += cell.count * factor;
+/// The observations under a rule, without the stray rows that it could not have listed.
+pub fn under(listing: Option<Listing>, mut observations: Observations) -> Observations {
+    observations.listing = listing;
+    let Some(rule) = listing.filter(|rule| rule.others == 0.0) else { return observations };
+    let sampling = observations.sampling.clone();
+    let listed =
+        |cells: &[Cell]| Vec::from_iter(cells.iter().copied().filter(|cell| passes(&sampling, cell, &rule)));
+    match listed(&observations.cells).is_empty() {
+        true => Observations { listing: None, ..observations },
+        false => observations.rewritten(listed, |_| {}),
+    }
+}
+
+fn passes(sampling: &Sampling, cell: &Cell, listing: &Listing) -> bool {
+    let sd = cell.noise.sqrt();
+    match sampling {
+        Sampling::Counts(counts) => counts.count_and_size(cell).0 > listing.cut(0.0) + 1e-3,
+        Sampling::Known | Sampling::Estimated(_) => {
+            listing.side.oriented(cell.value) >= listing.cut(sd) - ROUNDING * sd
         }
     }
-    let [zeros, ones, twos] = frequencies;
-    zeros == 0.0 && ones * (ones - 1.0) / (2.0 * (twos + 1.0)) >= FEWEST_MISSING_ZEROS
+}
+
+/// With fₖ rows of the count k, any prior makes fₖ₋₁ at least k·fₖ²/((k + 1)·fₖ₊₁): Chao's bound.
+fn least_counts(counts: &CountCells) -> Option<Listing> {
+    let whole = |count: f64| if count < 1e-3 { 0.0 } else { count.round().max(1.0) };
+    let rows = || counts.cells.iter().map(|cell| (cell.count, counts.count_and_size(cell)));
+    let least = rows().map(|(_, (count, _))| whole(count)).reduce(f64::min)?;
+    let [mut first, mut second] = [0.0; 2];
+    for (rows, (count, size)) in rows() {
+        // For a binomial the bound is less, and a row of successes alone has none.
+        let factor =
+            if counts.family == CountFamily::Binomial { (size - least) / (size - least + 1.0) } else { 1.0 };
+        first += if whole(count) == least { rows * factor } else { 0.0 };
+        second += if whole(count) == least + 1.0 { rows } else { 0.0 };
+    }
+    let missing = least * first * (first - 1.0) / ((least + 1.0) * (second + 1.0));
+    (second > 0.0 && missing >= FEWEST_MISSING_ROWS && least <= f64::from(GREATEST_COUNT_CUT + 1))
+        .then(|| Listing::counts_above(least as u32 - 1))
 }
 
 /// Rows that lie evenly over a stretch of some distance, in their own noise sds.
