@@ -23,6 +23,8 @@ pub mod fit;
 #[doc(hidden)]
 pub mod likelihood;
 #[doc(hidden)]
+pub mod listing;
+#[doc(hidden)]
 pub mod noise;
 #[doc(hidden)]
 pub mod numeric;
@@ -37,9 +39,9 @@ pub mod warning;
 pub use {
     data::MAX_DIMENSIONS,
     data::counts::CountFamily,
-    data::listing::{Listing, Selection},
     density::interface::{Density, Derivatives},
     error::{Error, ErrorKind, Field, Result},
+    listing::{Listing, Selection},
     noise::{EmpiricalNull, InferredNoise},
     progress::Progress,
     settings::Method,

@@ -9,8 +9,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::data::MAX_DENSE_DIMENSIONS;
-use crate::data::listing::Listing;
 use crate::data::summary::Observations;
+use crate::listing::Listing;
 
 /// Something that the user of a result should know. Its wording may change between releases.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

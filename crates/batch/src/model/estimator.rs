@@ -1,9 +1,9 @@
 //! The settings of a fit.
 
 use ndarray::Dimension;
-use tweedie_kde::data::listing::Selection;
 use tweedie_kde::data::points::NoiseForm;
 use tweedie_kde::error::{Error, Result};
+use tweedie_kde::listing::Selection;
 use tweedie_kde::progress::Progress;
 use tweedie_kde::settings::{Method, Settings};
 

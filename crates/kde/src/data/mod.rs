@@ -4,7 +4,6 @@ pub mod cells;
 pub mod counts;
 pub mod covariates;
 mod family;
-pub mod listing;
 pub mod points;
 pub mod range;
 mod row_kinds;

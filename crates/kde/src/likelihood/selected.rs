@@ -7,8 +7,8 @@ use super::student::OverLevels;
 use super::units::Units;
 use crate::data::cells::Cell;
 use crate::data::counts::{CountFamily, CountPoints};
-use crate::data::listing::{Listing, Side};
 use crate::density::noise_law::NoiseLevels;
+use crate::listing::{Listing, Side};
 use crate::numeric::columns::Columns;
 use crate::numeric::simd::{Lanes, Simd};
 

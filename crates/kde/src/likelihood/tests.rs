@@ -6,11 +6,11 @@ use super::placement::Placement;
 use super::units::Units;
 use super::{Binned, Component, Constraint};
 use crate::data::counts::{CountFamily, CountPoints};
-use crate::data::listing::{Listing, Side};
 use crate::data::points::{NoiseForm, Points};
 use crate::data::summary::cells::Cell;
 use crate::density::counts::{CountKernel, CountMixture};
 use crate::density::noise_law::{DfTrend, LEVELS, NoiseLaw};
+use crate::listing::{Listing, Side};
 use crate::numeric::simd::Level;
 
 const CELLS: usize = 277;

@@ -22,11 +22,11 @@ pub use correction::Correction;
 pub use empirical_null::EmpiricalNull;
 use serde::{Deserialize, Serialize};
 
-use crate::data::listing::{Listing, Selection};
 use crate::data::points::NoiseForm;
 use crate::data::summary::Observations;
 use crate::data::summary::runs::Runs;
 use crate::error::{Error, Result, require};
+use crate::listing::{Listing, Selection};
 use crate::numeric::covariance::Covariance;
 use crate::numeric::linalg::Matrix;
 use crate::progress::Progress;

@@ -10,10 +10,10 @@ use super::sample::Sample;
 use super::sketch::{Body, MOST_CELLS, Sketch};
 use crate::data::cells::{self, Cell, Pooling};
 use crate::data::covariates::{Covariate, CovariateRows};
-use crate::data::listing::Listing;
 use crate::data::points::{NoiseForm, Points};
 use crate::data::row_kinds::{RowCounts, RowKind};
 use crate::error::{Error, Result};
+use crate::listing::Listing;
 use crate::numeric::columns::Columns;
 use crate::numeric::simd::WIDEST;
 

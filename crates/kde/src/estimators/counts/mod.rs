@@ -3,7 +3,6 @@
 pub mod warnings;
 
 use crate::data::counts::CountFamily;
-use crate::data::listing::Listing;
 use crate::data::summary::count_histogram::CountCells;
 use crate::density::counts::{CountKernel, CountMixture, FARTHEST_CENTRE};
 use crate::error::Result;
@@ -11,6 +10,7 @@ use crate::estimators::tuning::counts::{POLISH_CELLS, SEARCH_CELLS};
 use crate::fit::search::search;
 use crate::fit::{Average, conclude};
 use crate::likelihood::Binned;
+use crate::listing::Listing;
 use crate::progress::Progress;
 
 pub struct CountFit {

@@ -7,9 +7,9 @@ use std::borrow::Cow;
 
 use super::{STRAY_SHARE, Stretch, rows_below};
 use crate::data::cells::{self, Cell};
-use crate::data::listing::{Listing, Side};
 use crate::data::points::weighted_quantile;
 use crate::data::ties::TIE;
+use crate::listing::{Listing, Side};
 
 /// The distances δ that are tried, in noise sds.
 const WINDOWS: [f64; 4] = [0.1, 0.2, 0.4, 0.8];

@@ -7,10 +7,10 @@ mod step;
 use super::overstated;
 use crate::data::cells::{self, Cell};
 use crate::data::counts::CountFamily;
-use crate::data::listing::{GREATEST_COUNT_CUT, Listing, Side};
 use crate::data::summary::count_histogram::CountCells;
 use crate::data::summary::{Observations, Sampling};
 use crate::error::{Error, Result};
+use crate::listing::{GREATEST_COUNT_CUT, Listing, Side};
 
 /// Counts were cut if none lies just below the least, where at least this many are due.
 const FEWEST_MISSING_ROWS: f64 = 12.0;

@@ -6,8 +6,8 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 
 use super::{Stretch, rows_below};
 use crate::data::cells;
-use crate::data::listing::{Listing, Side};
 use crate::data::summary::{Observations, Sampling};
+use crate::listing::{Listing, Side};
 use crate::numeric::linalg::{Matrix, dot, moved};
 
 const SIGNIFICANT_Z: f64 = 1.959_964;
