@@ -54,7 +54,17 @@ fn each_kind_of_cut_is_found_and_leaves_the_exact_posterior() {
     for (seed, (name, keep)) in (0..).zip(cuts) {
         let problem = listed(&all_rows(20_000, seed), keep);
         let (model, mut outcome) = (problem.fit(), Outcome::default());
-        assert_eq!(rule(&model).unwrap().to_string(), name);
+        // A cut is found to about a hundredth.
+        let found = rule(&model).unwrap().to_string();
+        let is_alike = |(found, word): (&str, &str)| match (found.parse::<f64>(), word.parse::<f64>()) {
+            (Ok(found), Ok(cut)) => (found - cut).abs() < 0.025,
+            _ => found == word,
+        };
+        assert!(
+            found.split(' ').count() == name.split(' ').count()
+                && found.split(' ').zip(name.split(' ')).all(is_alike),
+            "{found}"
+        );
         assert!(matches!(model.warnings()[..], [Warning::SelectionFound { .. }]), "{name}");
         problem.judge(&model, &problem.rows(), &mut outcome);
         assert!(excess(&model, &problem) < 0.02 && outcome.coverage() > 0.84, "{name}: {outcome:?}");

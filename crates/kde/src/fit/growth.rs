@@ -197,7 +197,7 @@ mod tests {
         for example in examples() {
             let (data, name) = (&example.data, &example.name);
             let [old, kernel] =
-                [-1.5, 0.5].map(|centre| Component::new(data.rows, centre, 0.4, Constraint::Free));
+                [-1.5, -0.5].map(|centre| Component::new(data.rows, centre, 0.4, Constraint::Free));
             let mut additions = [Addition { kernel, share: 0.0, gain: 0.0 }];
             let fit = &Expansion::of(data, &[old]);
             data.level.run_as::<1, _>(ShareSearch { data, fit, additions: &mut additions });
