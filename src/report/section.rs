@@ -8,12 +8,12 @@ pub struct Section {
     pub heading: &'static str,
     pub paragraphs: Vec<String>,
     pub plots: Vec<String>,
-    pub tables: Vec<Table>,
+    pub tables: Vec<SectionTable>,
     /// Small print, under the plots and tables.
     pub notes: Vec<String>,
 }
 
-pub struct Table {
+pub struct SectionTable {
     pub headers: Vec<String>,
     /// The first of these columns hold words, and the rest numbers.
     pub text_columns: usize,

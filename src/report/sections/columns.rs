@@ -6,7 +6,7 @@ use super::quantiles::normal_score;
 use crate::report::evidence::{Evidence, Sorted};
 use crate::report::plot::axis::Axis;
 use crate::report::plot::{BLACK, BLUE, Plot, Shape};
-use crate::report::section::{Section, Table};
+use crate::report::section::{Section, SectionTable};
 use crate::wording::{count, percent, with_unit};
 
 /// Columns that are listed by name.
@@ -62,7 +62,7 @@ pub fn section(evidence: &Evidence) -> Section {
     };
     let headers = ["Column", "Rows sampled", "Mean z (expect 0)", "Sd of z (expect 1)", "Error removed"];
     let rows = columns.iter().take(LISTED).map(cells).collect();
-    section.tables.push(Table { headers: headers.map(String::from).into(), text_columns: 1, rows });
+    section.tables.push(SectionTable { headers: headers.map(String::from).into(), text_columns: 1, rows });
     section
 }
 

@@ -11,7 +11,7 @@ use tweedie_kde::error::Result;
 use crate::report::evidence::{Column, Evidence, Measurement, Sorted};
 use crate::report::plot::axis::Axis;
 use crate::report::plot::{BLACK, BLUE, Plot, SCATTER_REACH, Shape};
-use crate::report::section::{Section, Table};
+use crate::report::section::{Section, SectionTable};
 use crate::wording::{count, with_unit};
 
 /// The expected numbers come from at least this many simulated rows, and at least this many for each real one.
@@ -67,7 +67,7 @@ fn frequencies(evidence: &Evidence, column: &Column) -> Result<Section> {
     let cells = |(bin, &(seen, expected)): (usize, &(f64, f64))| {
         vec![label(bin), count(seen.round() as u64), with_unit(expected, 0.1)]
     };
-    section.tables.push(Table {
+    section.tables.push(SectionTable {
         headers: [&column.name, "Rows observed", "Rows expected"].map(String::from).into(),
         text_columns: 1,
         rows: bins.iter().enumerate().map(cells).collect(),

@@ -7,7 +7,7 @@ use tweedie_kde::density::trend::predictor::{Effect, Input, Term};
 use crate::report::evidence::{Evidence, NAME_LENGTH};
 use crate::report::plot::axis::Axis;
 use crate::report::plot::{BLUE, Plot, Shape};
-use crate::report::section::{Section, Table};
+use crate::report::section::{Section, SectionTable};
 use crate::wording::{count, rounded, shortened};
 
 /// The most plots, and the most levels in one.
@@ -72,7 +72,7 @@ pub fn section(evidence: &Evidence) -> Section {
     };
     let headers =
         ["Covariate".into(), "Read as".into()].into_iter().chain(parts.map(|(part, _)| format!("On {part}")));
-    section.tables.push(Table {
+    section.tables.push(SectionTable {
         headers: headers.collect(),
         text_columns: 2,
         rows: effects.iter().map(cells).collect(),

@@ -6,7 +6,7 @@ use crate::report::collect::Extreme;
 use crate::report::evidence::{Answer, Column, Evidence, NAME_LENGTH, Sorted};
 use crate::report::plot::axis::Axis;
 use crate::report::plot::{BLACK, BLUE, Plot, Shape};
-use crate::report::section::{Section, Table};
+use crate::report::section::{Section, SectionTable};
 use crate::wording::{shortened, with_unit};
 
 /// Pixels for each row of a plot, and for its title, legend and axis.
@@ -75,7 +75,7 @@ fn plot(evidence: &Evidence, column: &Column, rows: &[(&Extreme, Answer)], end: 
     plot
 }
 
-fn table(evidence: &Evidence, column: &Column, rows: &[(&Extreme, Answer)]) -> Table {
+fn table(evidence: &Evidence, column: &Column, rows: &[(&Extreme, Answer)]) -> SectionTable {
     let mut headers = vec!["Row".to_string()];
     headers.extend(evidence.by().map(|by| shortened(by, NAME_LENGTH)));
     let text_columns = headers.len();
@@ -96,5 +96,5 @@ fn table(evidence: &Evidence, column: &Column, rows: &[(&Extreme, Answer)]) -> T
         let interval = format!("{} to {}", with_unit(answer.lower, unit), with_unit(answer.upper, unit));
         words.chain(numbers).chain([interval]).collect()
     };
-    Table { headers, text_columns, rows: rows.iter().map(cells).collect() }
+    SectionTable { headers, text_columns, rows: rows.iter().map(cells).collect() }
 }

@@ -4,7 +4,7 @@ use tweedie_batch::Model;
 
 use crate::report::evidence::{Column, Evidence, Measurement, NAME_LENGTH, prior_moments};
 use crate::report::plot::{DOTS, GREY, PALETTE, Plot, Point, Shape};
-use crate::report::section::{Section, Table};
+use crate::report::section::{Section, SectionTable};
 use crate::wording::{count, percent, rounded, shortened, with_unit};
 
 /// Groups past the largest this many are only counted.
@@ -54,7 +54,7 @@ pub fn section(evidence: &Evidence) -> Section {
     groups.push(("All rows together", evidence.model));
     let headers =
         ["Rows used", "Kernels", "Prior mean", "Prior sd", "Noise trend", "Error removed", "Warnings"];
-    section.tables.push(Table {
+    section.tables.push(SectionTable {
         headers: [shortened(by, NAME_LENGTH)].into_iter().chain(headers.map(String::from)).collect(),
         text_columns: 1,
         rows: groups.into_iter().map(|(label, fit)| cells(label, fit)).collect(),

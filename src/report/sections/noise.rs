@@ -1,7 +1,7 @@
 //! What the fit inferred about the noise.
 
 use crate::report::evidence::Evidence;
-use crate::report::section::{Section, Table};
+use crate::report::section::{Section, SectionTable};
 use crate::wording::rounded;
 
 /// Of the correlations that were learned, this many of the strongest are shown.
@@ -49,6 +49,6 @@ pub fn section(evidence: &Evidence) -> Section {
     let mut section = Section::new("The noise");
     section.say("The fitted rows showed this about their noise, beyond what was stated.");
     let headers = ["Finding", "How it is allowed for", "Size"].map(String::from).into();
-    section.tables.extend((!rows.is_empty()).then_some(Table { headers, text_columns: 2, rows }));
+    section.tables.extend((!rows.is_empty()).then_some(SectionTable { headers, text_columns: 2, rows }));
     section
 }

@@ -5,7 +5,7 @@ use statrs::distribution::{Beta, ContinuousCDF, Normal};
 use crate::report::evidence::{Column, Evidence, Measurement, Sorted};
 use crate::report::plot::axis::Axis;
 use crate::report::plot::{BLUE, GREEN, GREY, ORANGE, Plot, Shape};
-use crate::report::section::{Section, Table};
+use crate::report::section::{Section, SectionTable};
 use crate::wording::{percent, with_unit};
 
 /// Normal scores are pinned here, so that a wild row shows at the plot's edge.
@@ -29,7 +29,8 @@ pub fn section(evidence: &Evidence) -> Section {
          variation, fits just as well, and leaves values shrunk too little and intervals too short.",
     );
     let headers = ["Rows", "Mean z (expect 0)", "Sd of z (expect 1)", "Beyond ±1.96 (expect 5%)"];
-    let mut table = Table { headers: headers.map(String::from).into(), text_columns: 1, rows: Vec::new() };
+    let mut table =
+        SectionTable { headers: headers.map(String::from).into(), text_columns: 1, rows: Vec::new() };
     for column in &evidence.columns {
         let all = [(column.name.clone(), BLUE, scores(&column.sample))];
         let thirds = thirds(column).filter(|_| evidence.model.dimensions() == 1);

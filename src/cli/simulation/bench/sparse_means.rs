@@ -20,7 +20,7 @@ const VALUES: [f64; 4] = [3.0, 4.0, 5.0, 7.0];
 const REPEATS: u32 = 100;
 
 #[derive(Serialize)]
-pub struct Table {
+pub struct TotalErrors {
     rows: usize,
     repeats: u32,
     level: f64,
@@ -35,7 +35,7 @@ struct Case {
     results: Vec<Score>,
 }
 
-pub fn compare(args: &Args) -> Result<Table> {
+pub fn compare(args: &Args) -> Result<TotalErrors> {
     let (repeats, seed) = (args.repeats.unwrap_or(REPEATS), args.design.seed);
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
     let mut cases = Vec::new();
@@ -52,14 +52,14 @@ pub fn compare(args: &Args) -> Result<Table> {
         }
         cases.push(Case { nonzero, value, results: contest.scores() });
     }
-    Ok(Table { rows: ROWS, repeats, level: args.level, seed, cases })
+    Ok(TotalErrors { rows: ROWS, repeats, level: args.level, seed, cases })
 }
 
 fn atoms(weights: Array1<f64>, places: Array2<f64>) -> tweedie::Result<Prior> {
     Prior::mixture(weights.view(), places.view(), Array3::zeros((weights.len(), 1, 1)).view())
 }
 
-impl Display for Table {
+impl Display for TotalErrors {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         writeln!(
             f,

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use super::scores::{Cavity, Fitted, Scores};
+use super::scores::{Cavity, Predicted, Scores};
 use crate::data::counts::CountPoints;
 use crate::data::points::{NoiseForm, Points};
 use crate::data::summary::cells::{Cell, Pooling};
@@ -90,7 +90,7 @@ impl Response<'_> {
         rows: Range<usize>,
         kernels: &[Component],
         leaves_out: bool,
-        fitted: impl Fn(usize) -> Fitted,
+        fitted: impl Fn(usize) -> Predicted,
     ) -> Scores {
         if let Some(counts) = self.counts(rows.clone().map(|row| (row, 1.0))) {
             let sizes = (Some(counts.family), &counts.sizes.column(0)[..]);

@@ -22,7 +22,7 @@ pub const SHIFT: usize = 1;
 pub const STRETCH: usize = 2;
 
 /// Where the predictors put a row.
-pub struct Fitted {
+pub struct Predicted {
     pub predictors: [Effect; 3],
     /// The variance of its shift that is no uncertainty of the fit.
     pub unexplained: f64,
@@ -55,10 +55,10 @@ impl Scores {
         rows: Range<usize>,
         kernels: &[Component],
         leaves_out: bool,
-        fitted: impl Fn(usize) -> Fitted,
+        fitted: impl Fn(usize) -> Predicted,
     ) -> Self {
         let mut places = Columns::new(8);
-        for (index, Fitted { predictors: [odds, shift, stretch], unexplained }) in
+        for (index, Predicted { predictors: [odds, shift, stretch], unexplained }) in
             rows.clone().map(fitted).enumerate()
         {
             let noise = noises[index];
@@ -319,7 +319,7 @@ mod tests {
                 let mut fitted = [0.6, 0.4, 0.3].map(|value| Effect { value, variance: 0.0 });
                 fitted[predictor].value += step;
                 Response { points: &points, law: None }
-                    .scores(0..1, kernels, true, |_| Fitted { predictors: fitted, unexplained: 0.2 })
+                    .scores(0..1, kernels, true, |_| Predicted { predictors: fitted, unexplained: 0.2 })
             };
             for predictor in [ODDS, SHIFT, STRETCH] {
                 let Working { residual, information, .. } = at(predictor, 0.0).working(0, predictor);
@@ -358,7 +358,7 @@ mod tests {
             points.push(&[value(last)], &[noise(last)], 1.0);
             let place = |row: usize, size: f64| [3.0, 5.0, 7.0].map(|pace| size * wave(row, pace));
             let [moved, unmoved] = [1.0, 0.0].map(|size| {
-                Response { points: &points, law: None }.scores(0..last + 1, &kernels, true, |row| Fitted {
+                Response { points: &points, law: None }.scores(0..last + 1, &kernels, true, |row| Predicted {
                     predictors: place(row, size).map(|value| Effect { value, variance: 0.0 }),
                     unexplained: 0.2,
                 })
@@ -389,7 +389,7 @@ mod tests {
             Effect { value: variance * values.iter().sum::<f64>() / 1.5, variance }
         };
         let kernel = [Component::new(1.0, 0.0, 0.5f64.sqrt(), Free)];
-        let scores = Response { points: &points, law: None }.scores(0..1, &kernel, true, |_| Fitted {
+        let scores = Response { points: &points, law: None }.scores(0..1, &kernel, true, |_| Predicted {
             predictors: [Effect::NONE, level(&values), Effect::NONE],
             unexplained: 0.0,
         });

@@ -7,7 +7,7 @@ use super::ascent::climb;
 use super::design::{Design, Variable};
 use super::forms::{Freedom, Regressed};
 use super::response::Response;
-use super::scores::{Cavity, Fitted, ODDS, SHIFT, STRETCH};
+use super::scores::{Cavity, ODDS, Predicted, SHIFT, STRETCH};
 use super::solution::{Form, Shape, Solution};
 use crate::density::merging::ScalarKernel;
 use crate::density::trend::Trend;
@@ -252,7 +252,7 @@ impl Regression<'_> {
         let fitted = |row: usize| {
             let at = |predictor: usize| solution.predictors[predictor].at(self.design, row);
             let (shift, unexplained) = at(SHIFT);
-            Fitted { predictors: [at(ODDS).0, shift, at(STRETCH).0], unexplained }
+            Predicted { predictors: [at(ODDS).0, shift, at(STRETCH).0], unexplained }
         };
         let of_task = |task: usize, working: &mut [Working]| {
             let rows = task * TASK..counts.len().min((task + 1) * TASK);

@@ -68,7 +68,7 @@ pub enum Choice {
 
 /// A kernel, by the spectrum of its rows. Variances are those of the observations, in units of the noise.
 #[derive(Clone)]
-pub struct Component {
+pub struct SpectralKernel {
     pub weight: f64,
     pub rows: f64,
     pub mean: Vec<f64>,
@@ -83,7 +83,7 @@ pub struct Component {
     pub form: Form,
 }
 
-impl Component {
+impl SpectralKernel {
     pub fn of(target: &Target, subspace: &Subspace, choice: Choice) -> Result<Self> {
         let root = Root::of(&target.noise)?;
         let mut scatter = root.whiten_symmetric(&target.covariance);

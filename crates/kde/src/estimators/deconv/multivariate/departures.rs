@@ -3,7 +3,7 @@
 //! A free mixture puts all such rows in a broad kernel, which then signs the contrasts of the columns that did not
 //! depart. So each column's own departure is offered as further kernels, and the rows choose their weights.
 
-use super::{Problem, ties};
+use super::{Fitting, ties};
 use crate::density::e_step::EStep;
 use crate::density::mixture::{Kernel, Mixture};
 use crate::error::Result;
@@ -14,7 +14,7 @@ use crate::numeric::covariance::Covariance;
 use crate::numeric::linalg::dot;
 
 /// The fit with those kernels, if they gain more than chance would.
-pub fn offer(problem: &Problem, fit: Deconvolved, noise: &Covariance) -> Result<Deconvolved> {
+pub fn offer(problem: &Fitting, fit: Deconvolved, noise: &Covariance) -> Result<Deconvolved> {
     let (kernels, d) = (&fit.kernels, problem.points.dimensions());
     let mut tied: Vec<(&Kernel, Vec<usize>)> = kernels
         .iter()

@@ -6,12 +6,12 @@
 use rayon::prelude::*;
 
 use super::atoms::Zeros;
-use super::component::{Choice, Component, Subspace, Target};
+use super::component::{Choice, SpectralKernel, Subspace, Target};
 use super::em::background_weight;
 use super::free::backgrounds;
 use super::sample::Sample;
 use super::uncertainty::{Spike, chi_squares, integrated_variance};
-use super::{Problem, directions, grid, precise_rows, weights};
+use super::{Fitting, directions, grid, precise_rows, weights};
 use crate::data::points::Points;
 use crate::density::e_step::EStep;
 use crate::density::mixture::{Kernel, Mixture};
@@ -31,7 +31,7 @@ struct Shape {
     /// One for each size.
     weights: Vec<f64>,
     /// The factors as last fitted, with the noise and the residual variances that they were fitted at, and the size.
-    fitted: Option<(Component, Vec<f64>, Vec<f64>, f64)>,
+    fitted: Option<(SpectralKernel, Vec<f64>, Vec<f64>, f64)>,
 }
 
 #[derive(Clone)]
@@ -53,7 +53,7 @@ struct Fitter<'a> {
 }
 
 /// `None` if it has no hope of beating the `free` mixture. `whole` is the one kernel of all rows.
-pub fn fit(problem: &Problem, free: &Deconvolved, whole: &Component) -> Result<Option<Deconvolved>> {
+pub fn fit(problem: &Fitting, free: &Deconvolved, whole: &SpectralKernel) -> Result<Option<Deconvolved>> {
     problem.progress.report(Activity::FittingEffects);
     let (d, noise, rows) = (problem.points.dimensions(), problem.scales.noise, problem.points.total_weight());
     let sample = |most: usize| {
@@ -311,7 +311,7 @@ impl Fitter<'_> {
             noise: unique.plus(1.0, &noise).into(),
             outside: 1.0,
         };
-        let factors = Component::of(&target, &Subspace::whole(d), Choice::WithoutFloor(self.cost))?;
+        let factors = SpectralKernel::of(&target, &Subspace::whole(d), Choice::WithoutFloor(self.cost))?;
         let common =
             Covariance::low_rank(vec![0.0; d], factors.loadings(|j| factors.variances[j] - factors.floor));
         let residuals: Vec<f64> = (0..d).map(|a| covariance[(a, a)] - common[(a, a)]).collect();

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::component::{Choice, Component, Subspace, Target};
+use super::component::{Choice, SpectralKernel, Subspace, Target};
 use super::precise_rows;
 use super::sample::Sample;
 use crate::density::mixture::{Kernel, Mixture};
@@ -13,7 +13,7 @@ use crate::numeric::linalg::{difference, moved};
 
 #[derive(Clone)]
 pub struct EmFit {
-    pub components: Vec<Component>,
+    pub components: Vec<SpectralKernel>,
     /// What its parameters cost in log-likelihood.
     pub penalty: f64,
     /// One M-step ago.
@@ -35,7 +35,7 @@ pub struct Em<'a> {
     pub sample: &'a Sample<'a>,
     pub subspace: &'a Subspace,
     /// The one kernel that fits best, once that is known.
-    pub whole: Option<&'a Component>,
+    pub whole: Option<&'a SpectralKernel>,
     /// What one parameter costs in log-likelihood.
     pub cost: f64,
 }
@@ -59,7 +59,7 @@ impl Em<'_> {
     }
 
     /// With the radial coordinate, if the points have one.
-    pub fn kernel(&self, component: &Component) -> Kernel {
+    pub fn kernel(&self, component: &SpectralKernel) -> Kernel {
         if self.sample.radial.is_none() {
             return component.kernel();
         }
@@ -71,17 +71,17 @@ impl Em<'_> {
         Kernel::new(component.weight, [&component.mean[..], &[0.0]].concat(), covariance)
     }
 
-    pub fn kernels(&self, components: &[Component]) -> Vec<Kernel> {
+    pub fn kernels(&self, components: &[SpectralKernel]) -> Vec<Kernel> {
         components.iter().map(|component| self.kernel(component)).collect()
     }
 
     /// The multiply-adds, or their equal in time, of one step for these kernels on one point.
-    pub fn point_work(&self, components: &[Component]) -> f64 {
+    pub fn point_work(&self, components: &[SpectralKernel]) -> f64 {
         components.iter().map(|component| self.sample.point_work(component.form.rank)).sum()
     }
 
     /// Likewise on all points, with the eigendecompositions.
-    pub fn step_work(&self, components: &[Component]) -> f64 {
+    pub fn step_work(&self, components: &[SpectralKernel]) -> f64 {
         let eigen = 20.0 * (self.sample.dimensions() as f64 + 16.0).powi(3);
         self.sample.points.len() as f64 * self.point_work(components) + components.len() as f64 * eigen
     }
@@ -111,7 +111,7 @@ impl Em<'_> {
     fn iterate(
         &self,
         kernels: Vec<Kernel>,
-        mut current: Option<Vec<Component>>,
+        mut current: Option<Vec<SpectralKernel>>,
         stop: Stop,
     ) -> Result<EmFit> {
         let (mut log_likelihood, mut targets) = self.expect(&kernels)?;
@@ -165,11 +165,15 @@ impl Em<'_> {
     }
 
     /// A step longer than 1 from the current components keeps their forms, since it exaggerates.
-    fn maximise(&self, targets: &[Target], relaxed: Option<(&[Component], f64)>) -> Result<Vec<Component>> {
+    fn maximise(
+        &self,
+        targets: &[Target],
+        relaxed: Option<(&[SpectralKernel], f64)>,
+    ) -> Result<Vec<SpectralKernel>> {
         let component = |(k, target): (usize, &Target)| {
             self.sample.progress.check()?;
             let Some((current, length)) = relaxed else {
-                return Component::of(target, self.subspace, Choice::Any(self.cost));
+                return SpectralKernel::of(target, self.subspace, Choice::Any(self.cost));
             };
             let (old, beyond) = (&current[k], length - 1.0);
             let mut covariance = target.covariance.clone().scaled(length);
@@ -181,10 +185,13 @@ impl Em<'_> {
             let farther =
                 Target { rows: target.rows, mean, covariance, noise: target.noise.clone(), outside };
             let weight = target.rows * (target.rows / old.weight).clamp(0.5, 2.0).powf(beyond);
-            Ok(Component { weight, ..Component::of(&farther, self.subspace, Choice::Fixed(old.form))? })
+            Ok(SpectralKernel {
+                weight,
+                ..SpectralKernel::of(&farther, self.subspace, Choice::Fixed(old.form))?
+            })
         };
         let at_once = 256 / self.sample.points.dimensions().pow(2) + 1;
-        let mut components: Vec<Component> =
+        let mut components: Vec<SpectralKernel> =
             targets.par_iter().with_min_len(at_once).enumerate().map(component).collect::<Result<_>>()?;
         let scale = self.sample.rows / components.iter().map(|component| component.weight).sum::<f64>();
         components.iter_mut().for_each(|component| component.weight *= scale);
@@ -193,10 +200,10 @@ impl Em<'_> {
 
     /// AIC. But a thin kernel in widely spread data could have passed through any 1 + rank of its rows, so if it
     /// would take more to say where they lie, it pays that: its description length.
-    fn penalty(&self, components: &[Component]) -> f64 {
+    fn penalty(&self, components: &[SpectralKernel]) -> f64 {
         let (m, d) = (self.subspace.inside, self.subspace.inside + self.subspace.outside);
         let whole = self.whole.map_or(0.0, |whole| whole.log_volume(d));
-        let penalty = |component: &Component| {
+        let penalty = |component: &SpectralKernel| {
             let place = (whole - component.log_volume(d) - tuning::FREE_LOG_WIDTH * d as f64).max(0.0);
             self.cost
                 * (1.0 + m as f64 + component.form.parameters(m) + (1 + component.form.rank) as f64 * place)

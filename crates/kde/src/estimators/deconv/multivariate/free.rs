@@ -2,13 +2,13 @@
 
 use std::borrow::Cow;
 
-use super::component::{Component, Subspace, covariance};
+use super::component::{SpectralKernel, Subspace, covariance};
 use super::em::{Em, EmFit, Stop, background_weight};
 use super::projection::{Projection, leverages};
 use super::sample::Sample;
 use super::search::Search;
 use super::uncertainty::Uncertainty;
-use super::{Effort, Problem, grid};
+use super::{Effort, Fitting, grid};
 use crate::data::points::Points;
 use crate::density::e_step::products::FEWEST_DIMENSIONS;
 use crate::density::mixture::Kernel;
@@ -21,7 +21,7 @@ use crate::numeric::whitening::Root;
 use crate::progress::Activity;
 
 /// The fit, and the one kernel of all rows.
-pub fn fit(problem: &Problem, effort: Effort) -> Result<(Deconvolved, Component)> {
+pub fn fit(problem: &Fitting, effort: Effort) -> Result<(Deconvolved, SpectralKernel)> {
     let (points, d) = (problem.points, problem.points.dimensions());
     match points.form.shared().filter(|_| d >= FEWEST_DIMENSIONS && !points.has_gaps()) {
         Some(noise) => {
@@ -33,10 +33,10 @@ pub fn fit(problem: &Problem, effort: Effort) -> Result<(Deconvolved, Component)
 }
 
 fn by_projection(
-    problem: &Problem,
+    problem: &Fitting,
     projection: &Projection,
     effort: Effort,
-) -> Result<(Deconvolved, Component)> {
+) -> Result<(Deconvolved, SpectralKernel)> {
     let (points, subspace) = (projection.apply(problem.points, problem.progress)?, projection.subspace());
     let (whole, unit) = (projection.whole(&points), vec![1.0; points.dimensions()]);
     let samples = samples(&points, effort, false);
@@ -44,9 +44,9 @@ fn by_projection(
     let fits = search(problem, &samples, &sample, &subspace, &whole)?;
 
     let leverages = projection.leverages();
-    let average = |components: &[Component]| {
+    let average = |components: &[SpectralKernel]| {
         let uncertainty = Uncertainty::new(&subspace, &leverages, &whole, projection.rows, components);
-        let average = |component: &Component| {
+        let average = |component: &SpectralKernel| {
             let share = |(j, own): (usize, &f64)| {
                 component
                     .axis(j)
@@ -65,7 +65,7 @@ fn by_projection(
 }
 
 /// Rows that have gaps or their own noise cannot be projected, so each kernel is confined to the subspace.
-fn in_place(problem: &Problem, effort: Effort) -> Result<(Deconvolved, Component)> {
+fn in_place(problem: &Fitting, effort: Effort) -> Result<(Deconvolved, SpectralKernel)> {
     let (d, samples) = (problem.points.dimensions(), samples(problem.points, effort, true));
     let sample = |points| Sample::new(points, problem.scales.noise, None, problem.progress);
     let all = sample(
@@ -89,10 +89,10 @@ fn in_place(problem: &Problem, effort: Effort) -> Result<(Deconvolved, Component
     };
     let fits = search(problem, &samples, &sample, &subspace, &whole)?;
 
-    let average = |components: &[Component]| {
+    let average = |components: &[SpectralKernel]| {
         let uncertainty = Uncertainty::new(&subspace, &leverages, &whole, all.rows, components);
         let rows: f64 = components.iter().map(|component| component.rows).sum();
-        let average = |component: &Component| {
+        let average = |component: &SpectralKernel| {
             uncertainty.average(component, &vec![component.rows / rows; component.variances.len()])
         };
         components.iter().flat_map(average).collect()
@@ -128,11 +128,11 @@ fn samples(points: &Points, effort: Effort, may_bin: bool) -> Vec<Cow<'_, Points
 }
 
 fn search<'a>(
-    problem: &Problem,
+    problem: &Fitting,
     samples: &'a [Cow<'_, Points>],
     sample: &dyn Fn(&'a Points) -> Sample<'a>,
     subspace: &Subspace,
-    whole: &Component,
+    whole: &SpectralKernel,
 ) -> Result<Vec<(EmFit, f64)>> {
     let single = EmFit {
         components: vec![whole.clone()],
@@ -171,9 +171,9 @@ fn search<'a>(
 
 fn conclude(
     fits: &[(EmFit, f64)],
-    average: &dyn Fn(&[Component]) -> Vec<Kernel>,
+    average: &dyn Fn(&[SpectralKernel]) -> Vec<Kernel>,
     subspace: &Subspace,
-    whole: &Component,
+    whole: &SpectralKernel,
 ) -> Deconvolved {
     let mut kernels = Vec::new();
     for (fit, weight) in fits {
@@ -194,7 +194,7 @@ fn conclude(
 
 /// Broad kernels for rows that are unlike all others. In many dimensions a much wider kernel is so much lower
 /// that it takes only the wildest rows, so there is a nearer one too.
-pub fn backgrounds(whole: &Component, rows: f64) -> impl Iterator<Item = Kernel> {
+pub fn backgrounds(whole: &SpectralKernel, rows: f64) -> impl Iterator<Item = Kernel> {
     let count = if whole.mean.len() >= tuning::DIMENSIONS_FOR_NEAR_BACKGROUND { 2 } else { 1 };
     tuning::BACKGROUND_WIDENINGS.into_iter().take(count).map(move |widening| {
         let loadings = whole.loadings(|j| widening * (whole.variances[j] - whole.floor));

@@ -18,7 +18,7 @@ mod ties;
 mod uncertainty;
 mod weights;
 
-use component::Component;
+use component::SpectralKernel;
 
 use super::Deconvolved;
 use crate::data::MAX_DENSE_DIMENSIONS;
@@ -47,14 +47,14 @@ pub enum Effort {
     Quick,
 }
 
-struct Problem<'a> {
+struct Fitting<'a> {
     points: &'a Points,
     scales: Scales<'a>,
     seed: u64,
     progress: &'a Progress,
 }
 
-impl Problem<'_> {
+impl Fitting<'_> {
     /// What one parameter costs in log-likelihood, on a sample of this many rows.
     fn cost(&self, rows: f64) -> f64 {
         let [least, by_dimension, most] = tuning::CHOICE_COST;
@@ -73,7 +73,7 @@ pub fn fit(
     let shared = with_shared_noise(points);
     let points = shared.as_ref().unwrap_or(points);
     let complete = nearly_all_complete(points);
-    let problem = Problem { points: complete.as_ref().unwrap_or(points), scales, seed, progress };
+    let problem = Fitting { points: complete.as_ref().unwrap_or(points), scales, seed, progress };
     let (mut chosen, whole) = free::fit(&problem, effort)?;
     if effort == Effort::Full
         && may_be_effects(&problem, &chosen, &whole)?
@@ -150,7 +150,7 @@ fn typical_covariance(points: &Points, sds: &[f64]) -> Covariance {
 }
 
 /// Whether 0 is near the rows' mean, and is a likelier place than most rows'.
-fn may_be_effects(problem: &Problem, free: &Deconvolved, whole: &Component) -> Result<bool> {
+fn may_be_effects(problem: &Fitting, free: &Deconvolved, whole: &SpectralKernel) -> Result<bool> {
     let (d, noise) = (problem.points.dimensions(), problem.scales.noise);
     if d > MAX_DENSE_DIMENSIONS {
         return Ok(false);
@@ -174,7 +174,7 @@ fn may_be_effects(problem: &Problem, free: &Deconvolved, whole: &Component) -> R
 }
 
 /// By Akaike weights, leaving out a family that is far behind.
-fn averaged(problem: &Problem, candidates: [Deconvolved; 2]) -> Result<Deconvolved> {
+fn averaged(problem: &Fitting, candidates: [Deconvolved; 2]) -> Result<Deconvolved> {
     let judges = problem.points.first(4 * tuning::JUDGES);
     let scale = problem.points.total_weight() / judges.total_weight();
     let criterion = |candidate: &Deconvolved| {

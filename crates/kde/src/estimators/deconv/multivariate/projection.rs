@@ -8,7 +8,7 @@ use faer::{Mat, MatRef};
 use rand::RngExt;
 use rayon::prelude::*;
 
-use super::component::{Component, Form, Subspace, column};
+use super::component::{Form, SpectralKernel, Subspace, column};
 use crate::data::MAX_DENSE_DIMENSIONS;
 use crate::data::points::{NoiseForm, Points};
 use crate::error::Result;
@@ -166,14 +166,14 @@ impl Projection {
     }
 
     /// The one kernel of all the projected points.
-    pub fn whole(&self, projected: &Points) -> Component {
+    pub fn whole(&self, projected: &Points) -> SpectralKernel {
         let (Subspace { inside: m, outside, .. }, rows) = (self.subspace(), projected.total_weight());
         let squares: f64 = (0..projected.len())
             .map(|row| projected.weight(row) * projected.values.get(row, m).powi(2))
             .sum();
         let rest = squares / rows / outside.max(1) as f64;
         let floor = rest.max(1.0);
-        Component {
+        SpectralKernel {
             weight: rows,
             rows,
             mean: vec![0.0; m],
@@ -187,9 +187,9 @@ impl Projection {
     }
 
     /// A component of the projected points, in the data's coordinates.
-    pub fn lift(&self, component: &Component) -> Component {
+    pub fn lift(&self, component: &SpectralKernel) -> SpectralKernel {
         let lifted = |vectors: &Mat<f64>| self.root.colour(product(self.basis.as_ref(), vectors.as_ref()));
-        Component {
+        SpectralKernel {
             mean: moved(&self.origin, 1.0, lifted(&column(&component.mean)).col_as_slice(0)),
             noise: self.noise.clone(),
             axes: lifted(&component.axes),

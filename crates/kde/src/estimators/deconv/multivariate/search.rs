@@ -4,7 +4,7 @@
 
 use rayon::prelude::*;
 
-use super::component::Component;
+use super::component::SpectralKernel;
 use super::em::{Em, EmFit, Stop};
 use super::starts::{self, Split};
 use crate::data::points::Points;
@@ -17,7 +17,7 @@ use crate::numeric::random;
 /// The search on one sample.
 pub struct Search<'a> {
     em: &'a Em<'a>,
-    whole: &'a Component,
+    whole: &'a SpectralKernel,
     /// The points on which fits are compared row by row.
     judges: Points,
     /// The work that each of growing, varying and polishing may take.
@@ -28,7 +28,7 @@ pub struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    pub fn new(em: &'a Em<'a>, whole: &'a Component, all_points: usize, seed: u64) -> Self {
+    pub fn new(em: &'a Em<'a>, whole: &'a SpectralKernel, all_points: usize, seed: u64) -> Self {
         let points = em.sample.points;
         let judges = points.select((0..points.len()).step_by(points.len().div_ceil(tuning::JUDGES)));
         let budget = tuning::STAGE_WORK * if em.sample.is_quick() { 1.0 } else { tuning::BY_ROW_ALLOWANCE };

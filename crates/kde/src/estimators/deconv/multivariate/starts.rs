@@ -1,7 +1,7 @@
 //! Starting points for EM: fresh ones, and ones with more or fewer kernels than a fit has.
 
 use super::Scales;
-use super::component::Component;
+use super::component::SpectralKernel;
 use super::em::Em;
 use crate::data::points::Points;
 use crate::density::e_step::table::ResponsibilityTable;
@@ -53,7 +53,7 @@ pub fn spread_out(
 }
 
 /// Round kernels at points that lie far apart.
-pub fn fresh(em: &Em, whole: &Component, count: usize, generator: &mut Generator) -> Vec<Kernel> {
+pub fn fresh(em: &Em, whole: &SpectralKernel, count: usize, generator: &mut Generator) -> Vec<Kernel> {
     let (points, m) = (em.sample.points, em.sample.dimensions());
     let wanted = tuning::SEEDING_ROWS[0].max(tuning::SEEDING_ROWS[1] * count);
     let chosen =
@@ -81,10 +81,11 @@ pub enum Split {
 }
 
 /// Splits the `count` kernels that have the most rows and spread; `None` if all are points.
-pub fn split(em: &Em, components: &[Component], count: usize, how: Split) -> Option<Vec<Kernel>> {
-    let longest = |component: &Component| component.variances.first().copied().unwrap_or(component.floor);
-    let promise = |component: &Component| component.weight * longest(component).ln().powi(2);
-    let mut ranked: Vec<&Component> = components.iter().collect();
+pub fn split(em: &Em, components: &[SpectralKernel], count: usize, how: Split) -> Option<Vec<Kernel>> {
+    let longest =
+        |component: &SpectralKernel| component.variances.first().copied().unwrap_or(component.floor);
+    let promise = |component: &SpectralKernel| component.weight * longest(component).ln().powi(2);
+    let mut ranked: Vec<&SpectralKernel> = components.iter().collect();
     ranked.sort_by(|x, y| promise(y).total_cmp(&promise(x)));
     let mut kernels = Vec::new();
     for (place, component) in ranked.into_iter().enumerate() {
@@ -113,7 +114,12 @@ pub fn split(em: &Em, components: &[Component], count: usize, how: Split) -> Opt
 }
 
 /// Without the kernel whose rows the others would describe best, if that loses less than `most` for each row.
-pub fn pruned(em: &Em, components: &[Component], judges: &Points, most: f64) -> Result<Option<Vec<Kernel>>> {
+pub fn pruned(
+    em: &Em,
+    components: &[SpectralKernel],
+    judges: &Points,
+    most: f64,
+) -> Result<Option<Vec<Kernel>>> {
     let mut kernels = em.kernels(components);
     let (mixture, rows) = (em.mixture(&kernels), judges.total_weight());
     let mut table = ResponsibilityTable::new(0..judges.len(), mixture.kernels.len(), 0);

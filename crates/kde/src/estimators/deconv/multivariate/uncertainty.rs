@@ -1,7 +1,7 @@
 //! Averages a fitted kernel over what its rows leave open: its centre, its axes, and its variances.
 
 use super::atoms::Zeros;
-use super::component::{Component, Subspace, covariance};
+use super::component::{SpectralKernel, Subspace, covariance};
 use crate::density::mixture::Kernel;
 use crate::numeric::covariance::Covariance;
 
@@ -71,9 +71,9 @@ impl<'a> Uncertainty<'a> {
     pub fn new(
         subspace: &'a Subspace,
         leverages: &'a [f64],
-        whole: &Component,
+        whole: &SpectralKernel,
         rows: f64,
-        fit: &[Component],
+        fit: &[SpectralKernel],
     ) -> Self {
         let ratio = subspace.outside as f64 / rows;
         let leakage: f64 =
@@ -87,7 +87,7 @@ impl<'a> Uncertainty<'a> {
 
     /// The kernels that stand for a component in the data's coordinates. For each axis, `shares` holds the
     /// component's variance over that of all rows, which is how much of the subspace's error falls on it.
-    pub fn average(&self, component: &Component, shares: &[f64]) -> Vec<Kernel> {
+    pub fn average(&self, component: &SpectralKernel, shares: &[f64]) -> Vec<Kernel> {
         let (rows, rank, outside) = (component.rows, component.variances.len(), self.subspace.outside as f64);
         let inside = (self.subspace.inside - rank) as f64;
         let spike = |(variance, share): (&f64, &f64)| {
@@ -144,7 +144,7 @@ impl<'a> Uncertainty<'a> {
 }
 
 /// For each coordinate, Wald's statistic for its centre and all its loadings being 0.
-pub fn chi_squares(component: &Component) -> Vec<f64> {
+pub fn chi_squares(component: &SpectralKernel) -> Vec<f64> {
     let mut squares: Vec<f64> = component.mean.iter().map(|mean| mean * mean / component.floor).collect();
     for (j, variance) in component.variances.iter().enumerate() {
         let information = (variance / component.floor - 1.0).powi(2) / (variance / component.floor);
