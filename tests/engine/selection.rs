@@ -89,6 +89,10 @@ fn a_model_that_is_given_only_winners_warns_of_no_harm() {
     let winners = listed(&all, |y, se| f64::from(y.abs() > 3.0 * se));
     let results = all.fit().compute(&winners.rows(), &Request::new(&[Quantity::Mean]).assess(true)).unwrap();
     assert_eq!(results.tally().warnings(), []);
+
+    let others = Problem::new(500, 1, |_, random| (6.0 + 0.5 * random.normal(), 1.0));
+    let results = all.fit().compute(&others.rows(), &Request::new(&[Quantity::Mean]).assess(true)).unwrap();
+    assert!(matches!(results.tally().warnings()[..], [.., Warning::Stein { .. }]));
 }
 
 #[test]

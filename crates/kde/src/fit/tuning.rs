@@ -1,6 +1,6 @@
 //! The constants of the 1-D fit, with their units and reasons.
 
-use crate::data::summary::cells::Pooling;
+use crate::data::cells::Pooling;
 
 /// What one parameter costs in log-likelihood: 1, as in AIC. Past a million rows it rises, so that the
 /// fit does not spend kernels on detail that no result would show.

@@ -3,7 +3,7 @@
 use super::binned::{Binned, Rough, Zero};
 use super::interface::{Likelihood, Term};
 use super::units::Units;
-use crate::data::summary::cells::{Cell, Pooling};
+use crate::data::cells::{Cell, Pooling};
 use crate::listing::Listing;
 use crate::numeric::columns::Columns;
 use crate::numeric::simd::{Lanes, Simd};

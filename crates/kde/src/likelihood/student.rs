@@ -4,7 +4,7 @@ use super::binned::Binned;
 use super::interface::{Likelihood, Term};
 use super::normal::Normal;
 use super::units::Units;
-use crate::data::summary::cells::Cell;
+use crate::data::cells::Cell;
 use crate::density::noise_law::{LEVELS, NoiseLevels};
 use crate::numeric::columns::Columns;
 use crate::numeric::simd::{Lanes, Simd};

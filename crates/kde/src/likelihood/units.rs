@@ -1,7 +1,7 @@
 //! The units of a 1-D fit.
 
 use super::component::Component;
-use crate::data::summary::cells::{self, Cell};
+use crate::data::cells::{self, Cell};
 
 /// A noise sd is at least this share of the values' range, which is near what rounding leaves of them.
 const FINEST_NOISE: f64 = 1e-13;

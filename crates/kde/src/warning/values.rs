@@ -1,8 +1,8 @@
 //! Values that no prior could give, since Gaussian noise leaves a density that is smooth at its own scale.
 
 use super::Warning;
+use crate::data::cells::{self, Cell};
 use crate::data::summary::Observations;
-use crate::data::summary::cells::{self, Cell};
 use crate::data::ties::{rounding_step, ties};
 
 /// The cells that are looked at, of all columns together, and the rows however many columns there are.

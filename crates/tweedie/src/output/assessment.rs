@@ -8,9 +8,9 @@ use tweedie_kde::warning::Warning;
 use crate::output::request::Quantity;
 use crate::output::result_block::ResultBlock;
 
-/// A fifth of all rows are central, and of winners under this share. Their Stein's estimate stays within this many times
-/// their noise, since chance makes no row win by more than about 5.5 noise sds.
-const WINNERS: (f64, f64) = (0.01, 30.0);
+/// Winners crowd against their least |z|: their mean lies within this many of their sds of it, where that of a
+/// hundred normal values lies 2.5 away.
+const CROWDING: f64 = 1.7;
 
 /// Means over the rows that are noisy measurements. Each error is a squared error, summed over
 /// the observed coordinates. All of them flatter a model that is judged on the rows it was fitted to.
@@ -49,8 +49,9 @@ pub struct Totals {
     moved: f64,
     /// What projections added to `variance`.
     added: f64,
-    /// The cells that are hardly moved although they are shrunk, since they lie near a mode of p.
-    central: f64,
+    /// The sums of 1, |z| and z² over the cells, and the greatest 1/|z|.
+    z_sums: [f64; 3],
+    inverse_least_z: f64,
     /// Whether the standard errors were estimated.
     is_estimated: bool,
 }
@@ -76,7 +77,9 @@ impl Totals {
                     self.noise_squared += weight * noise * noise;
                     self.variance += weight * variance;
                     self.moved += weight * moved;
-                    self.central += weight * f64::from(16.0 * moved <= noise - variance);
+                    let z = value.abs() / noise.sqrt();
+                    self.z_sums.iter_mut().zip([1.0, z, z * z]).for_each(|(sum, term)| *sum += weight * term);
+                    self.inverse_least_z = self.inverse_least_z.max(z.recip());
                 }
             }
         }
@@ -92,20 +95,23 @@ impl Totals {
         self.variance += other.variance;
         self.moved += other.moved;
         self.added += other.added;
-        self.central += other.central;
+        self.z_sums.iter_mut().zip(other.z_sums).for_each(|(sum, more)| *sum += more);
+        self.inverse_least_z = self.inverse_least_z.max(other.inverse_least_z);
         self.is_estimated |= other.is_estimated;
     }
 
     /// If Stein's estimate is out of bounds. Its standard error is rough: a squared normal error has the variance 2σ⁴.
-    ///
-    /// It is far too high for rows that were selected as winners, which are known by the lack of central ones.
     pub fn warning(&self) -> Option<Warning> {
-        let Assessment { stein_estimate, error_before, .. } = self.assessment()?;
-        let is_high = (error_before..WINNERS.1 * error_before).contains(&stein_estimate);
-        if is_high && self.central < WINNERS.0 * self.rows {
-            return None;
-        }
+        let Assessment { stein_estimate, error_before, .. } =
+            self.assessment().filter(|_| !self.are_winners())?;
         Warning::stein(stein_estimate, (2.0 * self.noise_squared).sqrt() / self.rows, error_before)
+    }
+
+    /// Whether the rows look selected for significance, which makes Stein's estimate far too high.
+    fn are_winners(&self) -> bool {
+        let ([_, mean, square], least) =
+            (self.z_sums.map(|sum| sum / self.z_sums[0]), self.inverse_least_z.recip());
+        least > 1.0 && mean - least < CROWDING * (square - mean * mean).sqrt()
     }
 
     /// Stein's estimate is |mean − y|² + 2 tr(Σ ∂mean/∂y) − tr Σ, and Σ ∂mean/∂y is Σ + ΣHΣ as it

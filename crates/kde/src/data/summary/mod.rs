@@ -16,5 +16,4 @@ pub use moments::Moments;
 pub use observations::{Observations, Sampling};
 pub use sketch::Sketch;
 
-pub use crate::data::cells;
 pub use crate::data::row_kinds::{RowCounts, RowKind};

@@ -1,7 +1,7 @@
 //! Reasons to doubt a fit to counts.
 
+use crate::data::cells;
 use crate::data::counts::CountFamily;
-use crate::data::summary::cells;
 use crate::data::summary::count_histogram::CountCells;
 use crate::warning::Warning;
 

@@ -6,8 +6,8 @@ mod univariate;
 
 use univariate::Binning;
 
+use crate::data::cells::Cell;
 use crate::data::summary::Observations;
-use crate::data::summary::cells::Cell;
 use crate::density::merging::ScalarKernel;
 use crate::density::mixture::Kernel;
 use crate::density::row_prior::RowPrior;

@@ -10,8 +10,8 @@ use noise_law::noise_law;
 pub use noise_law::predicted_noise_law;
 use stated_cells::StatedCells;
 
+use crate::data::cells::{self, Cell};
 use crate::data::summary::Observations;
-use crate::data::summary::cells::{self, Cell};
 use crate::data::summary::df_histogram::DfBand;
 use crate::density::noise_law::NoiseLaw;
 use crate::error::Result;

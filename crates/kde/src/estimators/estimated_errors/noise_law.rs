@@ -3,10 +3,10 @@
 use statrs::distribution::{ChiSquared, ContinuousCDF};
 use statrs::function::gamma::digamma;
 
+use crate::data::cells::{self, Cell};
 use crate::data::counts::CountFamily;
 use crate::data::covariates::CovariateRows;
 use crate::data::points::{NoiseForm, Points};
-use crate::data::summary::cells::{self, Cell};
 use crate::data::summary::count_histogram::CountCells;
 use crate::data::summary::df_histogram::DfBand;
 use crate::density::counts::{CountKernel, CountMixture};

@@ -1,8 +1,8 @@
 //! Pools cells whose standard errors were estimated.
 
+use crate::data::cells::{Cell, Pooling};
 use crate::data::points::{NoiseForm, Points};
 use crate::data::summary::Observations;
-use crate::data::summary::cells::{Cell, Pooling};
 use crate::data::summary::df_histogram::DfBand;
 use crate::density::noise_law::{NoiseLaw, NoiseLevels};
 use crate::estimators::tuning::estimated_errors::STATED_CELLS;

@@ -1,10 +1,10 @@
 //! In one dimension, the group is one more label of the [hierarchy](crate::estimators::regression).
 
 use super::some_rows;
+use crate::data::cells::Cell;
 use crate::data::covariates::CovariateRows;
 use crate::data::points::{NoiseForm, Points};
 use crate::data::summary::Observations;
-use crate::data::summary::cells::Cell;
 use crate::density::estimate::Estimate;
 use crate::density::trend::Trend;
 use crate::density::trend::predictor::Input;

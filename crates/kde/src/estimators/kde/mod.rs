@@ -12,9 +12,9 @@ use search::BandwidthSearch;
 use sharpening::Weighted;
 use subspace::Subspace;
 
+use crate::data::cells::Pooling;
 use crate::data::points::{NoiseForm, Points};
 use crate::data::summary::Observations;
-use crate::data::summary::cells::Pooling;
 use crate::density::kde::Kde;
 use crate::density::kde::evaluate::derivatives;
 use crate::density::mixture::Mixture;

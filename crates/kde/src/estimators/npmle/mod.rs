@@ -6,9 +6,9 @@ mod peaks;
 
 use peaks::{GradientFunction, Peak};
 
+use crate::data::cells::{self, Pooling};
 use crate::data::points::Points;
 use crate::data::summary::Observations;
-use crate::data::summary::cells::{self, Pooling};
 use crate::density::e_step::log_densities;
 use crate::density::mixture::{Kernel, Mixture};
 use crate::error::Result;

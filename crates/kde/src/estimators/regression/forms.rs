@@ -6,7 +6,7 @@ use super::design::Design;
 use super::response::Response;
 use super::solution::{Form, Shape, Solution};
 use super::steps::Regression;
-use crate::data::summary::cells::quantile;
+use crate::data::cells::quantile;
 use crate::density::merging::ScalarKernel;
 use crate::density::trend::Trend;
 use crate::density::trend::predictor::Input;

@@ -2,7 +2,7 @@
 
 use super::shrinkage::{Coefficient, Spread, spread};
 use super::smoother::PartPrior;
-use crate::data::summary::cells::Cell;
+use crate::data::cells::Cell;
 use crate::density::merging::ScalarKernel;
 use crate::density::trend::predictor::Effect;
 use crate::error::Result;

@@ -25,9 +25,9 @@ use forms::{Freedom, Regressed};
 use response::Response;
 use solution::Shape;
 
+use crate::data::cells::{self, Cell};
 use crate::data::covariates::CovariateRows;
 use crate::data::points::{NoiseForm, Points};
-use crate::data::summary::cells::{self, Cell};
 use crate::data::summary::{Observations, Sampling, histogram};
 use crate::density::counts::{CountKernel, CountMixture};
 use crate::density::estimate::Estimate;

@@ -5,9 +5,9 @@ use std::ops::Range;
 use foldhash::HashMap;
 
 use super::scores::{Cavity, Predicted, Scores};
+use crate::data::cells::{Cell, Pooling};
 use crate::data::counts::CountPoints;
 use crate::data::points::{NoiseForm, Points};
-use crate::data::summary::cells::{Cell, Pooling};
 use crate::density::noise_law::{NoiseLaw, NoiseLevels};
 use crate::estimators::tuning::regression::{POOLED_LOG_ODDS, UNPOOLED_ROWS};
 use crate::fit::tuning::{ATOM_REACH, FINE, coarse};

@@ -1,6 +1,6 @@
 //! The constants of the fit to rows whose standard errors were estimated.
 
-use crate::data::summary::cells::Pooling;
+use crate::data::cells::Pooling;
 
 /// The cells whose noise levels are worked out. A band of s is narrow beside what s leaves open of σ.
 pub const STATED_CELLS: Pooling = Pooling { width: 0.2, bands_per_octave: 8.0, most: 1 << 14 };

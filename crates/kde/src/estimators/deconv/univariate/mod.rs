@@ -5,7 +5,7 @@ mod valleys;
 use rayon::prelude::*;
 
 use super::Deconvolved;
-use crate::data::summary::cells::{self, Cell, Pooling};
+use crate::data::cells::{self, Cell, Pooling};
 use crate::density::merging::ScalarKernel;
 use crate::density::mixture::Kernel;
 use crate::error::Result;

@@ -1,6 +1,6 @@
 //! Cuts rows that lie at many separate levels, since Newton's method costs the cube of the kernels.
 
-use crate::data::summary::cells::{self, Cell};
+use crate::data::cells::{self, Cell};
 use crate::fit::tuning::{FEWEST_LEVELS, LEVEL_ROWS, VALLEY_SHARE, VALLEY_WIDTH};
 
 /// The cells between the valleys, or `None` if there are too few valleys to matter.
