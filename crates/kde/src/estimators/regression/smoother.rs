@@ -5,7 +5,7 @@ use std::f64::consts::PI;
 use super::design::Variable;
 use super::levels;
 use super::shrinkage::{Coefficient, spread};
-use crate::density::trend::predictor::Effect;
+use crate::density::trend::predictor::{Effect, Input};
 use crate::error::Result;
 use crate::numeric::linalg::eigen::Eigen;
 use crate::numeric::linalg::{Matrix, dot, moved};
@@ -222,6 +222,8 @@ impl NormalEquations {
         // Cosines whose sizes fall as 1/j² give the prior of a cubic smoothing spline; the parabola frees its ends.
         let wave = |frequency: usize| {
             let at = |j: usize| match frequency as f64 {
+                // The noisiest rows say least, so nothing would hold back a parabola in ln se itself.
+                0.0 if variable.input == Input::LogSe => (2.0 * j as f64 / last as f64 - 1.0).powi(2),
                 0.0 => 4.0 * (line[j] / (line[last] - line[0])).powi(2),
                 frequency => (PI * frequency * j as f64 / last as f64).cos() / (frequency * frequency),
             };
