@@ -37,7 +37,7 @@ def test_a_fit_warns(message):
     [
         ("values far outside", 1_000 + Y, SE),
         ("errors far outside", Y, SE / 1e4),
-        ("Stein's", 3 + 2 * Y, SE),
+        ("Stein's", 7 + Y / 2.5, SE),
     ],
 )
 def test_new_rows_that_do_not_suit_the_model_warn(message, y, sigma):

@@ -48,7 +48,7 @@ test_that("doubts are warnings of their own class", {
   expect_warning(fit_prior(rnorm(2000), se = 3), "noise", class = "tweedie_warning")
   y <- rnorm(4000, sd = 2.5)
   expect_warning(fit_prior(y[abs(y) > 2], se = 1), "selected", class = "tweedie_warning")
-  expect_warning(predict(iq, rnorm(1000, 130, 50), se = 15), "Stein", class = "tweedie_warning")
+  expect_warning(predict(iq, rnorm(1000, 200, 20), se = 15), "Stein", class = "tweedie_warning")
 })
 
 test_that("whole numbers, tables and logical NA are numbers", {
