@@ -142,6 +142,11 @@ fn a_trend_follows_relative_errors_and_curves() {
     // Knowing the prior leaves an error of 0.121. The few noisiest rows add 0.01 to 0.2, by the luck of the table.
     let error = over_seeds(24, 3000, curved).error / (24.0 * 3000.0);
     assert!(error < 0.175, "{error}");
+    // With the prior's variance of 0.16 known, rows with ln se < 1.5 have an error of 0.118.
+    let within = |row, random: &mut Random| {
+        std::iter::repeat_with(|| curved(row, random)).find(|pair| pair.1.ln() < 1.5).unwrap()
+    };
+    assert!(over_seeds(3, 3000, within).error / 9000.0 < 0.135);
 }
 
 #[test]

@@ -4,7 +4,7 @@
 //! each row's density is also divided by its chance of that, Σₖ exp(aₖ) Aₖ/W.
 
 use crate::likelihood::terms::ALL_COLUMNS;
-use crate::likelihood::{Binned, Component};
+use crate::likelihood::{Binned, Component, Constraint};
 use crate::numeric::columns::Columns;
 use crate::numeric::linalg::Matrix;
 use crate::numeric::simd::{Lanes, Simd, Vectorised, WIDEST};
@@ -40,10 +40,16 @@ impl Expansion {
         let listed = Self::of_cells(listing, components);
         whole.log_listed_share = listed.value / listing.rows - total.ln();
         whole.value -= listing.rows * whole.log_listed_share;
+        let mut rows_of_total = listing.rows;
+        if let Some(k) = components.iter().position(|component| component.constraint == Constraint::Spike) {
+            whole.value += data.null_rows * (components[k].log_rows - total.ln());
+            whole.gradient[3 * k] += data.null_rows;
+            rows_of_total -= data.null_rows;
+        }
         whole.curvature = whole.curvature.plus(-1.0, &listed.curvature);
         whole.gradient.iter_mut().zip(listed.gradient).for_each(|(slope, own)| *slope -= own);
         for (k, component) in components.iter().enumerate() {
-            let rows = listing.rows * component.rows() / total;
+            let rows = rows_of_total * component.rows() / total;
             whole.gradient[3 * k] += rows;
             whole.curvature[(3 * k, 3 * k)] -= rows;
             (k..components.len())
@@ -143,7 +149,6 @@ impl Vectorised for Summing<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::likelihood::Constraint;
     use crate::likelihood::tests::examples;
 
     #[test]

@@ -138,7 +138,9 @@ fn propose(
         }
     }
     let heaviest = moved.iter().map(|component| component.log_rows).fold(f64::MIN, f64::max);
-    let holds_rows = |k: usize| expansion.sums[k][0].max(moved[k].rows()) >= FEWEST_KERNEL_ROWS;
+    let is_favoured = |k: usize| data.null_rows > 0.0 && moved[k].constraint == Constraint::Spike;
+    let holds_rows =
+        |k: usize| is_favoured(k) || expansion.sums[k][0].max(moved[k].rows()) >= FEWEST_KERNEL_ROWS;
     let kept = (0..moved.len()).filter(|&k| holds_rows(k) || moved[k].log_rows == heaviest);
     Some((kept.map(|k| data.confined(moved[k])).collect(), promised))
 }

@@ -24,6 +24,7 @@ impl Family {
     fn all(data: &Binned) -> &'static [Self] {
         match (data.zero, data.is_shifted) {
             (Zero::Ordinary | Zero::Possible, _) => &[Self::Free],
+            _ if data.null_rows > 0.0 => &[Self::Spike, Self::Centred],
             (Zero::Spanned, true) => &[Self::Free, Self::Spike],
             (Zero::Spanned, false) => &[Self::Free, Self::Spike, Self::Centred],
         }
@@ -116,12 +117,12 @@ pub fn search(data: &Binned, progress: &Progress) -> Result<Vec<Optimum>> {
                 held.filter(|pair| pair.0.constraint == Constraint::Spike).map(|pair| pair.1[0]).sum();
             (1.0..data.rows - 0.5).contains(&rows) || (*family == Family::Centred && rows < 1.0)
         };
-        fits.retain(|fit| *family == Family::Free || is_new(fit));
+        fits.retain(|fit| *family == Family::Free || data.null_rows > 0.0 || is_new(fit));
         Ok(fits)
     };
     let families = Family::all(data).par_iter().map(grow).collect::<Result<Vec<_>>>()?;
     let mut fits: Vec<Optimum> = families.into_iter().flatten().collect();
-    if Family::all(data).contains(&Family::Centred) {
+    if Family::all(data).contains(&Family::Centred) && data.null_rows == 0.0 {
         let centred = Component { log_rows: data.rows.ln(), ..Family::Centred.simplest(data)[1] };
         fits.push(optimise(data, vec![centred], SEARCH_TOLERANCE, progress)?);
     }

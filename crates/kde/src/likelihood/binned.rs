@@ -53,6 +53,8 @@ pub struct Binned {
     noise_powers: Columns,
     /// If only some rows were listed: cells whose likelihood is the chance of that. A fit divides by it.
     pub listing: Option<Box<Binned>>,
+    /// The rows that a Dirichlet prior gives to the atom at 0. If there are any, every fit has an atom.
+    pub null_rows: f64,
 }
 
 impl Binned {
@@ -70,6 +72,7 @@ impl Binned {
             placements: Columns::new(0),
             noise_powers: Columns::new(0),
             listing: None,
+            null_rows: 0.0,
         }
     }
 

@@ -15,6 +15,9 @@ use crate::numeric::simd::{Lanes, Simd};
 /// The prior counts this many rows as listed and otherwise unknown. Without them, a fit could put any number of rows
 /// far beyond the cut, where nothing contradicts it.
 const LISTED_ROWS: f64 = 0.5;
+/// Past a cut for significance, the tail of the zeros looks much like that of small effects, and a fit that left the zeros
+/// out would give every row a sign. So the prior favours them by this many rows.
+const NULL_ROWS: f64 = 2.0;
 /// In sds. Beyond it, a normal tail is no longer a number.
 const FARTHEST_CUT: f64 = 35.0;
 
@@ -128,8 +131,16 @@ impl Likelihood for AboveCount {
 
 impl Binned {
     /// For Gaussian values that were made from `cells`, with their noise levels if the errors were estimated.
-    pub fn selected(self, listing: Option<&Listing>, cells: &[Cell], levels: Option<&NoiseLevels>) -> Self {
+    pub fn selected(
+        mut self,
+        listing: Option<&Listing>,
+        cells: &[Cell],
+        levels: Option<&NoiseLevels>,
+    ) -> Self {
         let (Some(listing), units) = (listing, self.units) else { return self };
+        if listing.z.is_some() && self.zero != Zero::Ordinary {
+            self.null_rows = NULL_ROWS;
+        }
         let at_noise = |noises| BeyondCuts::new(listing, cells, noises, &units);
         match levels {
             Some(levels) => self.listed_by(OverLevels::new(levels, at_noise)),
