@@ -95,8 +95,18 @@ fn each_group_gets_its_own_fit_and_without_deconv_a_tiny_one_that_of_all() {
             ["bimodal", "sparse", "tiny"][..groups]
         );
         let posterior = model.denoise(&rows).unwrap();
-        assert_eq!(posterior.mean.slice(s![2000..4000, ..]), denoised(method, &unit_rows(&parts[1])).mean);
-        if method == Method::Gaussian {
+        if method == Method::Deconv {
+            // The hierarchy's prior competes with the group's own fit, and must cost it next to nothing.
+            let own_rows = unit_rows(&parts[1]);
+            let [in_group, alone] =
+                [model.group("bimodal").unwrap(), &Estimator::default().fit(&own_rows).unwrap()]
+                    .map(|fit| regret(fit, &bimodal(1), &own_rows));
+            assert!(in_group < alone + 0.3, "{in_group}, {alone}");
+        } else {
+            assert_eq!(
+                posterior.mean.slice(s![2000..4000, ..]),
+                denoised(method, &unit_rows(&parts[1])).mean
+            );
             assert_eq!(
                 posterior.mean.slice(s![4000.., ..]),
                 denoised(method, &unit_rows(&values)).mean.slice(s![4000.., ..])
