@@ -219,13 +219,19 @@ impl NormalEquations {
         }
         let line = self.line(variable, &basis);
         basis.extend(self.beside(line.clone(), &basis));
+        // A curve is smooth along the knots, which lie by rank. ln se has a scale of its own, which counts as much.
+        let knots = &variable.knots;
+        let place = |j: usize| match (variable.input, j as f64 / last as f64) {
+            (Input::LogSe, rank) => rank.midpoint((knots[j] - knots[0]) / (knots[last] - knots[0])),
+            (_, rank) => rank,
+        };
         // Cosines whose sizes fall as 1/j² give the prior of a cubic smoothing spline; the parabola frees its ends.
         let wave = |frequency: usize| {
             let at = |j: usize| match frequency as f64 {
                 // The noisiest rows say least, so nothing would hold back a parabola in ln se itself.
-                0.0 if variable.input == Input::LogSe => (2.0 * j as f64 / last as f64 - 1.0).powi(2),
+                0.0 if variable.input == Input::LogSe => place(j).powi(2),
                 0.0 => 4.0 * (line[j] / (line[last] - line[0])).powi(2),
-                frequency => (PI * frequency * j as f64 / last as f64).cos() / (frequency * frequency),
+                frequency => (PI * frequency * place(j)).cos() / (frequency * frequency),
             };
             (0..=last).map(at).chain([0.0; 2]).collect()
         };
