@@ -65,7 +65,7 @@ pub struct Solution {
     pub learns: bool,
     /// The costs of the mixture and of the terms, less the leave-one-out log-likelihood.
     pub loss: f64,
-    /// The mean of the rows' [misfits](Scores::fit).
+    /// The mean of the rows' misfits, as `Scores::fit` gives them.
     pub misfit: f64,
 }
 
