@@ -33,7 +33,7 @@ pub struct Simulated {
 
 /// Draws rows from a prior, and adds noise. One seed gives the same rows on any number of threads.
 pub fn simulate(prior: &Prior, rows: usize, noise: &Noise<'_>, seed: u64) -> Result<Simulated> {
-    let (d, kernels, zero) = (prior.dimensions(), &prior.mixture.kernels, aview0(&0.0));
+    let (d, kernels, zero) = (prior.dimensions(), &prior.0.joint.kernels, aview0(&0.0));
     let too_many = || Error::Invalid(format!("{rows} rows cannot be held in memory"));
     let zeros = Rows::new(zero.broadcast((rows, d)).ok_or_else(too_many)?, noise.clone());
     Vec::<[f64; 2]>::new().try_reserve_exact(rows * d).map_err(|_| too_many())?;

@@ -86,7 +86,7 @@ impl Model {
 
     /// The exact posterior under a prior that is known, so that nothing is fitted.
     pub fn from_prior(prior: &Prior) -> Self {
-        Self::new(Method::Known, prior.dimensions(), None, Fit::known(prior.mixture.clone()), None)
+        Self::new(Method::Known, prior.dimensions(), None, Fit::known(prior.0.joint.clone()), None)
     }
 
     /// The posterior mean and sd of each row, shaped like the values.

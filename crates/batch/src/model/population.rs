@@ -39,14 +39,14 @@ impl Model {
         let Some(contrast) = contrast else {
             return Ok((0..self.dimensions).map(|a| population.coordinate(a)).collect());
         };
-        if !population.columns.is_empty() {
+        if !population.0.columns.is_empty() {
             let terms = contrast.iter().enumerate().filter(|term| *term.1 != 0.0);
             let sum = terms.fold(vec![[1.0, 0.0, 0.0]], |sum, (a, &weight)| {
                 independent::convolved(&sum, weight, population.normals(a).collect())
             });
             return Ok([Population::of_normals(sum)].into());
         }
-        let normals = population.mixture.kernels.iter().map(|kernel| {
+        let normals = population.0.joint.kernels.iter().map(|kernel| {
             let (mean, variance) = kernel_along(kernel, contrast);
             [kernel.weight, mean, variance]
         });

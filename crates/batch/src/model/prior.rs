@@ -18,10 +18,13 @@ use crate::input::noise::LARGEST;
 /// With serde it is `{"weights": [K], "means": [K][d], "covariances": [K][d][d]}`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Lists", into = "Lists")]
-pub struct Prior {
-    pub(crate) mixture: Mixture,
+pub struct Prior(pub(crate) Mixtures);
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Mixtures {
+    pub joint: Mixture,
     /// The prior of each column, if they are independent.
-    pub(crate) columns: Vec<Mixture>,
+    pub columns: Vec<Mixture>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -73,53 +76,53 @@ impl Prior {
         let plain =
             |kernel: &Kernel| Kernel::new(kernel.weight, kernel.mean.clone(), kernel.covariance.clone());
         let bulk = |mixture: &Mixture| Mixture::new(mixture.bulk().map(plain).collect()).normalised();
-        Self { mixture: bulk(mixture), columns: columns.iter().map(bulk).collect() }
+        Self(Mixtures { joint: bulk(mixture), columns: columns.iter().map(bulk).collect() })
     }
 
     /// The number of coordinates, d.
     pub fn dimensions(&self) -> usize {
-        self.mixture.dimensions()
+        self.0.joint.dimensions()
     }
 
     /// The law of one coordinate, at a cost that does not grow with the others.
     #[doc(hidden)]
     pub fn marginal(&self, a: usize) -> Self {
         let kernel = |[weight, mean, variance]: [f64; 3]| Kernel::scalar(weight, mean, variance);
-        Self { mixture: Mixture::new(self.normals(a).map(kernel).collect()), columns: Vec::new() }
+        Self(Mixtures { joint: Mixture::new(self.normals(a).map(kernel).collect()), columns: Vec::new() })
     }
 
     /// The weight, mean and variance of each kernel of coordinate a's own law.
     pub(crate) fn normals(&self, a: usize) -> impl Iterator<Item = [f64; 3]> {
-        let (mixture, a) = self.columns.get(a).map_or((&self.mixture, a), |column| (column, 0));
+        let (mixture, a) = self.0.columns.get(a).map_or((&self.0.joint, a), |column| (column, 0));
         mixture.marginal(a)
     }
 
     /// The kernels' weights, of shape (K).
     pub fn weights(&self) -> Array1<f64> {
-        self.mixture.kernels.iter().map(|kernel| kernel.weight).collect()
+        self.0.joint.kernels.iter().map(|kernel| kernel.weight).collect()
     }
 
     /// The kernels' means, of shape (K, d).
     pub fn means(&self) -> Array2<f64> {
-        Array2::from_shape_fn((self.mixture.kernels.len(), self.dimensions()), |(k, a)| {
-            self.mixture.kernels[k].mean[a]
+        Array2::from_shape_fn((self.0.joint.kernels.len(), self.dimensions()), |(k, a)| {
+            self.0.joint.kernels[k].mean[a]
         })
     }
 
     /// The kernels' covariances, of shape (K, d, d).
     pub fn covariances(&self) -> Array3<f64> {
-        let (kernels, d) = (&self.mixture.kernels, self.dimensions());
+        let (kernels, d) = (&self.0.joint.kernels, self.dimensions());
         Array3::from_shape_fn((kernels.len(), d, d), |(k, a, b)| kernels[k].covariance[(a, b)])
     }
 
     /// The mean of the whole, of shape (d).
     pub fn mean(&self) -> Array1<f64> {
-        Kernel::merged_diagonal(self.mixture.kernels.iter()).mean.into()
+        Kernel::merged_diagonal(self.0.joint.kernels.iter()).mean.into()
     }
 
     /// The covariance of the whole, of shape (d, d).
     pub fn covariance(&self) -> Array2<f64> {
-        let (whole, d) = (Kernel::merged(self.mixture.kernels.iter()), self.dimensions());
+        let (whole, d) = (Kernel::merged(self.0.joint.kernels.iter()), self.dimensions());
         Array2::from_shape_fn((d, d), |pair| whole.covariance[pair])
     }
 
@@ -131,7 +134,7 @@ impl Prior {
             return Err(Error::Invalid(format!("the prior has {d} dimensions, but the points have {given}")));
         }
         let mut densities = Array1::zeros(points.nrows());
-        for kernel in &self.mixture.kernels {
+        for kernel in &self.0.joint.kernels {
             let Some(factor) = kernel.covariance.dense().clone().cholesky() else { continue };
             let log_height = kernel.weight.ln() - factor.log_volume() - d as f64 * LN_SQRT_2PI;
             for (density, point) in densities.iter_mut().zip(points.rows()) {
@@ -168,14 +171,15 @@ impl TryFrom<Lists> for Prior {
         let kernels = kernels.map(|((weight, mean), covariance)| Kernel::new(weight, mean, covariance));
         let mixture = Mixture::new(kernels.collect()).normalised();
         mixture.validate(dimensions).map_err(|error| invalid(&error))?;
-        Ok(Self { mixture, columns: Vec::new() })
+        Ok(Self(Mixtures { joint: mixture, columns: Vec::new() }))
     }
 }
 
 impl From<Prior> for Lists {
     fn from(prior: Prior) -> Self {
         let kernels = prior
-            .mixture
+            .0
+            .joint
             .kernels
             .into_iter()
             .map(|kernel| (kernel.weight, kernel.mean, Matrix::from(kernel.covariance)));
