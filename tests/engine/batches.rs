@@ -69,6 +69,24 @@ fn summaries_of_sorted_chunks_merge_into_that_of_the_whole() {
 }
 
 #[test]
+fn parts_that_meet_their_groups_in_other_orders_merge_into_the_whole() {
+    let (labels, codes) = crate::covariates::dealt(900, 7);
+    let mut values = with_unit_noise(&bimodal(1), 900, 4).observed;
+    values.iter_mut().zip(&codes).for_each(|(value, &code)| *value += 3.0 * f64::from(code));
+    let (estimator, rows) = (Estimator::default(), unit_rows(&values).grouped(&labels, &codes));
+    let mut merged = estimator.summary();
+    for (start, end) in [(403, 900), (0, 2), (2, 403)] {
+        let (mut part, chunk) =
+            (estimator.summary(), Rows::new(values.slice(s![start..end, ..]), Noise::sigma(1.0)));
+        part.add(&chunk.grouped(&labels, &codes[start..end]).starting_at(start as u64)).unwrap();
+        merged.merge(Summary::from_bytes(&part.to_bytes()).unwrap()).unwrap();
+    }
+    let [from_parts, whole] =
+        [merged.fit(), estimator.fit(&rows)].map(|model| model.unwrap().denoise(&rows).unwrap().mean);
+    assert_all_close(&from_parts, &whole, 1e-9);
+}
+
+#[test]
 fn progress_counts_each_pass_and_cancels() {
     let (values, progress) = (with_unit_noise(&sparse(1), 5000, 4).observed, Progress::new());
     let rows = unit_rows(&values).watched(&progress);

@@ -117,6 +117,24 @@ fn an_odd_level_keeps_its_effect_in_a_table_of_any_length() {
 }
 
 #[test]
+fn an_odd_level_keeps_its_own_spread() {
+    let (rows, odd) = (3000, 40);
+    let (names, mut codes) = dealt(rows, 100);
+    codes.iter_mut().enumerate().for_each(|(row, code)| *code = if row < odd { 0 } else { (*code).max(1) });
+    for centre in [4.0, 6.5] {
+        let problem = Problem::new(rows, 5, |row, random| match row < odd {
+            true => (centre + 2.0 * random.normal(), 1.0),
+            false => (4.0 + 0.2 * random.normal(), 1.0),
+        });
+        let rows = problem.rows().labelled_covariate("site", &names, &codes);
+        let sd = fit(&rows).denoise(&rows).unwrap().sd;
+        // The exact posterior sds are √(4/5) and √(0.04/1.04).
+        assert_close(sd.slice(s![..odd]).mean().unwrap(), 0.894, 0.15);
+        assert!(sd.slice(s![odd..]).mean().unwrap() < 0.35);
+    }
+}
+
+#[test]
 fn a_number_s_scale_matters_little() {
     let logs = 2.5 * normals(1500, 5);
     let problem = Problem::new(1500, 5, |row, random| (logs[row] + 0.3 * random.normal(), 1.0));

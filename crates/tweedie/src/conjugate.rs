@@ -37,10 +37,10 @@ impl<S: Simd, const D: usize> Conjugates<S, D> {
     /// Follows every `load` of the responsibilities.
     #[inline(always)]
     pub fn update(&mut self, responsibilities: &Responsibilities<S, D>) {
-        for (k, kernel) in responsibilities.mixture.kernels.iter().enumerate() {
-            self.gaussian_mean(responsibilities, k, kernel);
+        for k in 0..responsibilities.of_kernels.len() {
+            self.gaussian_mean(responsibilities, k);
             if responsibilities.noise_changed {
-                self.gaussian_covariance(responsibilities, k, kernel);
+                self.gaussian_covariance(responsibilities, k);
             }
         }
         let (mut any_vague, mut any_exact) =
@@ -59,22 +59,20 @@ impl<S: Simd, const D: usize> Conjugates<S, D> {
 
     /// y − Σ V⁻¹(y − m), which is also m + C V⁻¹(y − m). Each starts from the end that is nearer.
     #[inline(always)]
-    fn gaussian_mean(&mut self, responsibilities: &Responsibilities<S, D>, k: usize, kernel: &Kernel) {
+    fn gaussian_mean(&mut self, responsibilities: &Responsibilities<S, D>, k: usize) {
         let (d, mut stack) = (responsibilities.dimensions(), [Lanes::splat(responsibilities.simd, 0.0); 9]);
         let negated_score = scratch::<S, D>(&mut stack, &mut self.negated_score, d);
         responsibilities.negated_score(k, negated_score);
         for a in 0..d {
-            let value_is_nearer =
-                responsibilities.spread(kernel, a, a).above(responsibilities.noise[at(a, a)]);
+            let value_is_nearer = responsibilities.spread(k, a, a).above(responsibilities.noise[at(a, a)]);
             let (mut from_value, mut from_centre) =
-                (responsibilities.values[a], responsibilities.centre(kernel, a));
+                (responsibilities.values[a], responsibilities.centre(k, a));
             if D != 0 || value_is_nearer.any() {
                 from_value = from_value - triangle::row_times(d, &responsibilities.noise, a, negated_score);
             }
             if D != 0 || (!value_is_nearer).any() {
                 for b in 0..d {
-                    from_centre =
-                        responsibilities.spread(kernel, a, b).mul_add(negated_score[b], from_centre);
+                    from_centre = responsibilities.spread(k, a, b).mul_add(negated_score[b], from_centre);
                 }
             }
             self.moments.vectors[k * d + a] = value_is_nearer.select(from_value, from_centre);
@@ -83,7 +81,7 @@ impl<S: Simd, const D: usize> Conjugates<S, D> {
 
     /// Σ − Σ V⁻¹ Σ, as the product C V⁻¹ Σ.
     #[inline(always)]
-    fn gaussian_covariance(&mut self, responsibilities: &Responsibilities<S, D>, k: usize, kernel: &Kernel) {
+    fn gaussian_covariance(&mut self, responsibilities: &Responsibilities<S, D>, k: usize) {
         let d = responsibilities.dimensions();
         let [first, second] = &mut [[Lanes::splat(responsibilities.simd, 0.0); 9]; 2];
         let prior = scratch::<S, D>(first, &mut self.whitened_prior, d * d);
@@ -91,7 +89,7 @@ impl<S: Simd, const D: usize> Conjugates<S, D> {
         for a in 0..d {
             for b in 0..d {
                 (prior[a * d + b], noise[a * d + b]) =
-                    (responsibilities.spread(kernel, a, b), responsibilities.noise[at(a, b)]);
+                    (responsibilities.spread(k, a, b), responsibilities.noise[at(a, b)]);
             }
             triangle::solve_lower(d, responsibilities.factor(k), &mut prior[a * d..]);
             triangle::solve_lower(d, responsibilities.factor(k), &mut noise[a * d..]);
@@ -114,14 +112,16 @@ impl<S: Simd, const D: usize> Conjugates<S, D> {
             for a in 0..d {
                 let (vague, mean) =
                     (responsibilities.coordinates[a].vague, &mut self.moments.vectors[k * d + a]);
-                *mean = vague.select(responsibilities.centre(bulk, a), *mean);
+                *mean = vague.select(responsibilities.entries_of(bulk, a, a)[0], *mean);
                 for b in 0..=a {
                     let (other, entry) = (
                         responsibilities.coordinates[b].vague,
                         &mut self.moments.matrices[k * size(d) + at(a, b)],
                     );
-                    *entry = (vague & other)
-                        .select(responsibilities.spread(bulk, a, b), (vague | other).select(0.0, *entry));
+                    *entry = (vague & other).select(
+                        responsibilities.entries_of(bulk, a, b)[1],
+                        (vague | other).select(0.0, *entry),
+                    );
                 }
             }
         }

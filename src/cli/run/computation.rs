@@ -7,8 +7,9 @@ use tweedie::ndarray::{Array2, ArrayViewMut2};
 use tweedie::wording::{DISCOVERY_RATE, MOST_COUNTED_COLUMNS};
 use tweedie::{Model, Quantity, Request, Rows, SignRates, Svalues, Tally};
 
+use super::console::Console;
 use super::result_columns::ResultColumns;
-use crate::cli::args::results::{Emit, Results, Threshold, USUAL_LEVEL};
+use crate::cli::args::results::{Emit, Outcome, Results, Threshold, USUAL_LEVEL};
 use crate::cli::input::selection::Selection;
 use crate::cli::messages::quoting::{listed, shown};
 use crate::cli::messages::usage::usage;
@@ -22,6 +23,25 @@ const MOST_CELLS_COUNTED_UNASKED: u64 = 250_000;
 pub struct Discoveries {
     pub column: String,
     pub rows: u64,
+}
+
+/// Who is told the number of discoveries.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Audience {
+    Nobody,
+    Terminal,
+    /// A summary or a report.
+    Files,
+}
+
+impl Audience {
+    pub fn of(outcome: &Outcome, console: Console) -> Self {
+        match (outcome.is_wanted(), console.is_quiet) {
+            (true, _) => Self::Files,
+            (false, false) => Self::Terminal,
+            (false, true) => Self::Nobody,
+        }
+    }
 }
 
 pub struct Computation {
@@ -45,8 +65,7 @@ struct Subject {
 }
 
 impl Computation {
-    /// `is_reported` says whether a summary or a report is to be written.
-    pub fn new(flags: &Results, selection: &Selection, is_reported: bool) -> Result<Self> {
+    pub fn new(flags: &Results, selection: &Selection, audience: Audience) -> Result<Self> {
         let emits = |any_of: &[Emit]| flags.emit.iter().any(|emit| any_of.contains(emit));
         if flags.threshold.is_some() && !emits(&[Emit::Exceedance, Emit::Loss]) {
             return Err(usage("--threshold is for --emit exceedance or loss"));
@@ -63,10 +82,11 @@ impl Computation {
 
         let (values, has_rates) = (selection.quantities(), emits(&[Emit::Lfsr, Emit::Svalue]));
         let rows_to_count = match values.len() {
+            _ if audience == Audience::Nobody && !emits(&[Emit::Svalue]) => 0,
             _ if has_rates => u64::MAX,
             // A rate has no sign.
             d if d > MOST_COUNTED_COLUMNS || selection.noise.size().is_some() => 0,
-            _ if is_reported => u64::MAX,
+            _ if audience == Audience::Files => u64::MAX,
             d => MOST_CELLS_COUNTED_UNASKED / d as u64,
         };
         let mut computation = Self { columns: ResultColumns::default(), subjects: Vec::new(), rows_to_count };
@@ -80,7 +100,7 @@ impl Computation {
     }
 
     /// For a pass that writes no table.
-    pub fn without_results(selection: &Selection, is_reported: bool) -> Result<Self> {
+    pub fn without_results(selection: &Selection, audience: Audience) -> Result<Self> {
         let (emit, prefix, contrast) = Default::default();
         let flags = Results {
             output: None,
@@ -91,7 +111,7 @@ impl Computation {
             fill: false,
             contrast,
         };
-        Self::new(&flags, selection, is_reported)
+        Self::new(&flags, selection, audience)
     }
 
     fn add(

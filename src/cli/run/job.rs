@@ -7,7 +7,7 @@ use indicatif::ProgressBar;
 use tweedie::front_end::{Correlation, column_names, is_reordered};
 use tweedie::{Estimator, Method, Model};
 
-use super::computation::Computation;
+use super::computation::{Audience, Computation};
 use super::console::Console;
 use super::outputs::{Ending, Output};
 use super::passes::Data;
@@ -33,7 +33,7 @@ pub fn denoise(args: &Denoise, console: Console) -> Result<()> {
     let passes =
         if args.fitting.prior.is_some() && !args.results.ranks_rows() { Passes::One } else { Passes::Two };
     let mut data = open(&args.input, selection, passes, progress(console, &args.results))?;
-    let output = Output::create(&args.results, &args.outcome, &mut data)?;
+    let output = Output::create(&args.results, Audience::of(&args.outcome, console), &mut data)?;
     let mut ending = Ending::create(&args.outcome, &data, args.results.level)?;
     let model = model_of(&args.fitting, &args.input, &mut data)?;
     // The fit has judged these rows already, unless it was skipped, or has only their pooled figures.
@@ -59,7 +59,8 @@ pub fn fit(args: &Fit, console: Console) -> Result<()> {
     // A known prior has not seen the rows, which are still to be checked and counted.
     let tally = (is_known || has_report)
         .then(|| {
-            let computation = Computation::without_results(&data.selection, args.outcome.is_wanted())?;
+            let computation =
+                Computation::without_results(&data.selection, Audience::of(&args.outcome, console))?;
             data.apply(&model, (computation, is_known || model.is_grouped()), None, ending.report())
         })
         .transpose()?;
@@ -84,7 +85,7 @@ pub fn apply(args: &Apply, console: Console) -> Result<()> {
             "the model was fitted to {fitted}; give --value its columns in that order"
         )));
     }
-    let output = Output::create(&args.results, &args.outcome, &mut data)?;
+    let output = Output::create(&args.results, Audience::of(&args.outcome, console), &mut data)?;
     let mut ending = Ending::create(&args.outcome, &data, args.results.level)?;
     let (tally, written) = output.write(&mut data, &model, true, ending.report())?;
     let summary = RunSummary::new("apply", &data, &model, Some(&tally));

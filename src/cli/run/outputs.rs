@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use tweedie::{Model, Report, Tally};
 
-use super::computation::Computation;
+use super::computation::{Audience, Computation};
 use super::passes::Data;
 use super::summary::RunSummary;
 use crate::cli::args::results::{Outcome, Results};
@@ -22,8 +22,8 @@ pub struct Output {
 }
 
 impl Output {
-    pub fn create(flags: &Results, outcome: &Outcome, data: &mut Data) -> Result<Self> {
-        let computation = Computation::new(flags, &data.selection, outcome.is_wanted())?;
+    pub fn create(flags: &Results, audience: Audience, data: &mut Data) -> Result<Self> {
+        let computation = Computation::new(flags, &data.selection, audience)?;
         let results = &computation.columns;
         let path = flags.output.as_deref();
         if !path.is_some_and(table::is_npy) {

@@ -87,6 +87,11 @@ impl Picks {
         }
     }
 
+    /// Whether [`convert`](Self::convert) can change a number.
+    pub fn converts(&self, slot: usize) -> bool {
+        self.missing.has_numbers() || self.logarithm == Some(slot)
+    }
+
     /// The same for a number, whose `cell` is empty unless it was text.
     #[inline]
     pub fn convert(&self, slot: usize, number: f64, decimal: Decimal, cell: &[u8]) -> Result<f64, String> {

@@ -1,9 +1,9 @@
 //! The values of a column of labels, numbered in the order met.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 
 use anyhow::{Result, ensure};
+use foldhash::HashMap;
 use tweedie::MAX_GROUPS;
 
 #[derive(Default)]

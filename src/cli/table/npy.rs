@@ -17,8 +17,8 @@ use super::typed::batch::{Batch, Batches};
 /// NumPy itself reads no longer header.
 const MAX_HEADER_BYTES: u64 = 10_000;
 
-/// Makes a column from every `stride` bytes, which are big-endian if the flag is set.
-type Decode = fn(&[u8], usize, bool) -> ArrayRef;
+/// Makes a column from the item at one place in each row of so many. They are big-endian if the flag is set.
+type Decode = fn(&[u8], (usize, usize), bool) -> ArrayRef;
 
 #[derive(Clone)]
 pub struct NpyFile {
@@ -79,40 +79,45 @@ impl NpyFile {
     }
 
     pub fn data_type(&self) -> DataType {
-        (self.decode)(&[], self.item_bytes, false).data_type().clone()
+        (self.decode)(&[], (0, 1), false).data_type().clone()
     }
 
-    /// Batches of at most `rows` rows.
-    pub fn batches(&self, mut file: File, rows: usize) -> Batches {
+    /// Batches of at most `rows` rows, with the columns that are `needed`.
+    pub fn batches(&self, mut file: File, needed: &[bool], rows: usize) -> Batches {
         const BATCH_BYTES: usize = 1 << 20;
-        let (array, mut bytes) = (self.clone(), Vec::new());
+        let (array, needed, mut bytes) = (self.clone(), needed.to_vec(), Vec::new());
         let rows = rows.min(BATCH_BYTES.div_ceil(self.item_bytes * self.width));
         Box::new((0..self.rows).step_by(rows).map(move |first| {
-            let count = (array.rows - first).min(rows as u64) as usize;
-            array.read(&mut file, first, count, &mut bytes)
+            let rows = (array.rows - first).min(rows as u64) as usize;
+            let columns = array.read(&mut file, (first, rows), &needed, &mut bytes)?;
+            Ok(Batch { rows, columns, meanings: Arc::default() })
         }))
     }
 
-    fn read(&self, file: &mut File, first: u64, rows: usize, bytes: &mut Vec<u8>) -> Result<Batch> {
-        let (width, size) = (self.width, self.item_bytes);
+    fn read(
+        &self,
+        file: &mut File,
+        (first, rows): (u64, usize),
+        needed: &[bool],
+        bytes: &mut Vec<u8>,
+    ) -> Result<Vec<Option<ArrayRef>>> {
+        let (width, mut columns) = (self.width, vec![None; self.width]);
         let mut fetch = |item: u64, items: usize, bytes: &mut Vec<u8>| {
-            bytes.resize(items * size, 0);
-            file.seek(SeekFrom::Start(self.start + item * size as u64))?;
+            bytes.resize(items * self.item_bytes, 0);
+            file.seek(SeekFrom::Start(self.start + item * self.item_bytes as u64))?;
             file.read_exact(bytes).map_err(read_failure)
         };
-        let mut columns = Vec::with_capacity(width);
-        if self.is_by_column {
-            for column in 0..width as u64 {
-                fetch(column * self.rows + first, rows, bytes)?;
-                columns.push((self.decode)(bytes, size, self.is_big_endian));
-            }
-        } else {
+        if !self.is_by_column {
             fetch(first * width as u64, rows * width, bytes)?;
-            columns.extend(
-                (0..width).map(|at| (self.decode)(&bytes[at * size..], width * size, self.is_big_endian)),
-            );
         }
-        Ok(Batch::of(rows, columns))
+        for (at, column) in columns.iter_mut().enumerate().filter(|(at, _)| needed[*at]) {
+            if self.is_by_column {
+                fetch(at as u64 * self.rows + first, rows, bytes)?;
+            }
+            let place = if self.is_by_column { (0, 1) } else { (at, width) };
+            *column = Some((self.decode)(bytes, place, self.is_big_endian));
+        }
+        Ok(columns)
     }
 }
 
@@ -120,8 +125,8 @@ impl NpyFile {
 fn decoder(code: &str) -> Option<(usize, Decode)> {
     macro_rules! of {
         ($arrow:ident, $native:ty) => {
-            (size_of::<$native>(), |bytes, stride, is_big_endian| {
-                column::<types::$arrow, _>(bytes, stride, is_big_endian, <$native>::from_le_bytes)
+            (size_of::<$native>(), |bytes, place, is_big_endian| {
+                column::<types::$arrow, _>(bytes, place, is_big_endian, <$native>::from_le_bytes)
             })
         };
     }
@@ -142,18 +147,18 @@ fn decoder(code: &str) -> Option<(usize, Decode)> {
 
 fn column<T: ArrowPrimitiveType, const N: usize>(
     bytes: &[u8],
-    stride: usize,
+    (at, width): (usize, usize),
     is_big_endian: bool,
     from_le_bytes: impl Fn([u8; N]) -> T::Native,
 ) -> ArrayRef {
-    let items = bytes.chunks(stride).map(|row| {
-        let mut item = *row.first_chunk().expect("the bytes end with a whole item");
+    let items = bytes.as_chunks::<N>().0.chunks_exact(width).map(|row| {
+        let mut item = row[at];
         if is_big_endian {
             item.reverse();
         }
         from_le_bytes(item)
     });
-    Arc::new(PrimitiveArray::<T>::from_iter_values(items))
+    Arc::new(PrimitiveArray::<T>::new(Vec::from_iter(items).into(), None))
 }
 
 /// The header of a float64 array. Its length is fixed, so that it can be rewritten once the rows are counted.

@@ -98,7 +98,7 @@ impl Reader<'_> {
                 (FileReader::Typed(file.clone().batches(&self.needed, self.block_rows)?), 1)
             }
             Format::Npy(npy) => {
-                (FileReader::Typed(npy.batches(source.handle()?.open()?, self.block_rows)), 1)
+                (FileReader::Typed(npy.batches(source.handle()?.open()?, &self.needed, self.block_rows)), 1)
             }
         })
     }

@@ -136,9 +136,9 @@ impl Encoder {
         out: &mut Encoded,
     ) -> Result<()> {
         out.rows = results.first().map_or(0, ArrayView1::len);
-        out.bytes.clear();
         match self {
             Self::Text(style, compression) => {
+                out.bytes.clear();
                 match (&block.batch, layout.dialect()) {
                     (Some(batch), _) => batch.to_text(&layout.columns, *style, results, &mut out.bytes)?,
                     (None, Some(dialect)) => {
@@ -155,9 +155,9 @@ impl Encoder {
             }
             Self::Npy => {
                 out.bytes.resize(out.rows * results.len() * size_of::<f64>(), 0);
-                for (first, column) in results.iter().enumerate() {
-                    let cells = out.bytes.as_chunks_mut().0.iter_mut().skip(first).step_by(results.len());
-                    cells.zip(column).for_each(|(cell, result)| *cell = result.to_le_bytes());
+                for (at, column) in results.iter().enumerate() {
+                    let rows = out.bytes.as_chunks_mut().0.chunks_exact_mut(results.len());
+                    rows.enumerate().for_each(|(row, cells)| cells[at] = column[row].to_le_bytes());
                 }
             }
         }

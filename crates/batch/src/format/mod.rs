@@ -18,7 +18,7 @@ use tweedie_kde::settings::Method;
 use crate::input::noise::Shared;
 use crate::model::Model;
 use crate::model::fit::Fit;
-use crate::passes::summarise::MAX_GROUPS;
+use crate::passes::group_sketches::MAX_GROUPS;
 
 /// The largest saved model, in bytes.
 pub const MAX_MODEL_BYTES: usize = 1 << 30;

@@ -46,11 +46,11 @@ impl GroupFitter<'_> {
     /// `of_all` was fitted to `pooled`, the rows of all groups. A group that cannot be fitted is left out.
     pub fn fit(
         &self,
-        sketches: &BTreeMap<String, Sketch>,
+        sketches: Vec<(&String, &Sketch)>,
         pooled: &Observations,
         of_all: &Outcome,
     ) -> Result<BTreeMap<String, Fit>> {
-        let (labels, sketches): (Vec<&String>, Vec<&Sketch>) = sketches.iter().unzip();
+        let (labels, sketches): (Vec<&String>, Vec<&Sketch>) = sketches.into_iter().unzip();
         let lender = self.lender(&sketches, pooled, of_all)?;
         let borrows = !matches!(lender, Lender::Nothing);
         let hierarchy = if let Lender::Hierarchy(hierarchy) = &lender { Some(hierarchy) } else { None };

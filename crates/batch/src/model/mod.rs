@@ -6,13 +6,14 @@ pub mod fit;
 pub mod groups;
 pub mod info;
 pub mod loan;
+mod members;
 pub mod population;
 pub mod prior;
 mod smooth_test;
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use ndarray::{Array, ArrayViewMut2, Dimension};
 use tweedie_formula::output::request::{Quantity, Request};
@@ -23,13 +24,13 @@ use tweedie_kde::numeric::covariance::Covariance;
 use tweedie_kde::settings::Method;
 use tweedie_kde::warning::Warning;
 
-use crate::input::labels::Spellings;
 use crate::input::noise::{Given, Noise, Shared};
 use crate::input::reader::Reader;
 use crate::input::rows::Rows;
 use crate::model::count_prior::NOT_GAUSSIAN;
 use crate::model::fit::Fit;
 use crate::model::info::FitInfo;
+use crate::model::members::Members;
 use crate::model::prior::Prior;
 use crate::passes::denoise::DenoisePass;
 use crate::passes::results::{Posterior, Results};
@@ -43,9 +44,7 @@ pub struct Model {
     pub(crate) noise: Option<Arc<Covariance>>,
     pub(crate) covariates: Arc<[Covariate]>,
     pub(crate) fit: Arc<Fit>,
-    pub(crate) groups: Option<Arc<BTreeMap<String, Model>>>,
-    /// Of the groups' labels, once a label has not been found as it is.
-    pub(crate) spellings: Arc<OnceLock<Spellings>>,
+    pub(crate) groups: Option<Arc<Members>>,
     pub(crate) metadata: BTreeMap<String, String>,
 }
 
@@ -76,11 +75,10 @@ impl Model {
             covariates: covariates.clone(),
             fit: Arc::new(fit),
             groups: None,
-            spellings: Arc::default(),
             metadata: BTreeMap::new(),
         };
         let groups = groups
-            .map(|fits| Arc::new(fits.into_iter().map(|(label, fit)| (label, ungrouped(fit))).collect()));
+            .map(|fits| Arc::new(Members::new(fits.into_iter().map(|(label, fit)| (label, ungrouped(fit))))));
         Self { groups, ..ungrouped(fit) }
     }
 
@@ -194,7 +192,7 @@ impl Model {
 
     /// The groups, some of which may be [on loan](loan).
     fn members(&self) -> impl Iterator<Item = (&str, &Model)> {
-        self.groups.iter().flat_map(|groups| groups.iter()).map(|(label, model)| (label.as_str(), model))
+        self.groups.iter().flat_map(|groups| groups.iter())
     }
 
     /// One group's own fit, if it has one. A number, boolean or date may be spelt as another program would
@@ -204,9 +202,7 @@ impl Model {
     }
 
     pub(crate) fn member(&self, label: &str) -> Option<&Model> {
-        let groups = self.groups.as_ref()?;
-        let spellings = || self.spellings.get_or_init(|| Spellings::of(groups.keys().map(String::as_str)));
-        groups.get(label).or_else(|| groups.get(spellings().find(label)?))
+        self.groups.as_ref()?.find(label)
     }
 
     /// Each covariate, and the predictors of the prior's centre, of ln of its spread, of the logit of its chance of 0,
@@ -243,7 +239,7 @@ impl fmt::Display for Model {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "method: {}\ndimensions: {}\n{}", self.method, self.dimensions, self.info())?;
         if let Some(groups) = &self.groups {
-            write!(f, "\ngroups with a fit of their own: {}", groups.len())?;
+            write!(f, "\ngroups with a fit of their own: {}", groups.iter().len())?;
         }
         self.warnings().iter().try_for_each(|warning| write!(f, "\nwarning: {warning}"))
     }

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use ndarray::{Array2, ArrayViewMut2, Dimension};
+use rayon::prelude::*;
 use tweedie_formula::output::block::Source;
 use tweedie_formula::output::request::{Quantity, Request};
 use tweedie_formula::output::table::Tabulated;
@@ -32,8 +33,9 @@ use crate::passes::tally::Tally;
 
 /// Look-ups are too quick, and a group's rows too sparse, to repay the usual block.
 const LARGE_BLOCK: usize = 1 << 14;
-/// With thousands of groups it grows, up to the second number, until it may hold this many rows of each.
+/// With thousands of groups that have their own fits, it grows, up to the second number, until it may hold this many rows of each.
 const GROUPED_BLOCK: [usize; 2] = [8, 1 << 17];
+const LABELS_IN_TASK: usize = 1024;
 /// A model of fewer rows is likely to denoise too few to repay a table. The batch's own size must
 /// not decide, or a row's result would depend on its neighbours.
 const FEWEST_ROWS_FOR_TABLE: u64 = 50_000;
@@ -120,6 +122,11 @@ impl<'a> Denoiser<'a> {
         let table = repays_table.then(|| fit.tabulated(form, rows, request));
         Self { source: Source::from(&fit.estimate), ceilings, table, prepared: None }
     }
+
+    /// The rows to evaluate at a time, if the exact posterior takes so many.
+    fn block_rows(&self, exact: usize) -> usize {
+        if self.table.is_some() { LARGE_BLOCK } else { exact }
+    }
 }
 
 pub struct DenoisePass<'a> {
@@ -134,7 +141,7 @@ pub struct DenoisePass<'a> {
     /// Of the rows that the model was fitted to.
     ranges: &'a [range::Range],
     /// If the model is grouped, the own fit of each of the rows' labels.
-    by_group: Option<Vec<Option<Denoiser<'a>>>>,
+    by_group: Option<Vec<Option<Box<Denoiser<'a>>>>>,
     /// What serves the groups that are on loan, and the level in it of each label that is one of them.
     lender: Option<Denoiser<'a>>,
     levels: Vec<Option<usize>>,
@@ -157,12 +164,14 @@ impl<'a> DenoisePass<'a> {
         let prepared =
             request.prepared(model.dimensions)?.with_populations(|contrast| model.populations(contrast))?;
         let denoiser = |fit: &'a Fit| Denoiser::new(model, fit, &reader.form, &prepared);
-        let labels = reader.groups.map_or(&[][..], |groups| groups.labels).iter();
-        let fits = Vec::from_iter(labels.map(|label| model.member(label).map(|group| &*group.fit)));
+        let labels =
+            reader.groups.map_or(&[][..], |groups| groups.labels).par_iter().with_min_len(LABELS_IN_TASK);
+        let fits: Vec<_> = labels.map(|label| model.member(label).map(|group| &*group.fit)).collect();
         let loans = || fits.iter().map(|fit| fit.and_then(|fit| fit.loan.as_ref()));
         let lender = loans().flatten().next().map(|loan| denoiser(&loan.from));
         let levels = loans().map(|loan| loan.map(|loan| loan.level)).collect();
-        let own_fits = fits.iter().map(|fit| fit.filter(|fit| fit.loan.is_none()).map(denoiser));
+        let own_fits =
+            fits.iter().map(|fit| fit.filter(|fit| fit.loan.is_none()).map(denoiser).map(Box::new));
         let by_group = model.is_grouped().then(|| own_fits.collect());
         let usual = Denoiser { prepared: model.fit.prepared(&reader.form), ..denoiser(&model.fit) };
         let block_rows = fit::block_rows(&model.fit.estimate, model.dimensions, &reader.form);
@@ -212,7 +221,7 @@ impl<'a> DenoisePass<'a> {
                     .into(),
             ));
         }
-        let groups = self.by_group.as_ref().map_or(0, Vec::len);
+        let groups = self.by_group.iter().flatten().flatten().count();
         let large = (GROUPED_BLOCK[0] * groups).clamp(LARGE_BLOCK, GROUPED_BLOCK[1]);
         let block = match self.usual.table.is_some() || self.by_group.is_some() {
             true => (large / self.reader.dimensions()).max(self.block_rows),
@@ -253,22 +262,17 @@ impl<'a> DenoisePass<'a> {
             }
             for (code, members) in groups.gather(others.into_iter()) {
                 tally.pooled += if own_fits[code].is_none() { members.len() as u64 } else { 0 };
-                for members in members.chunks(self.block_rows) {
+                let denoiser = own_fits[code].as_deref().unwrap_or(&self.usual);
+                for members in members.chunks(denoiser.block_rows(self.block_rows)) {
                     self.reader.advance(0)?;
-                    self.evaluate(
-                        own_fits[code].as_ref().unwrap_or(&self.usual),
-                        members,
-                        start,
-                        outputs,
-                        &mut tally,
-                    )?;
+                    self.evaluate(denoiser, members, start, outputs, &mut tally)?;
                 }
             }
         } else {
             let left = self.look_up(rows.clone(), outputs).unwrap_or_else(|| rows.clone().collect());
             tally.counts.add(RowKind::Usable, (rows.len() - left.len()) as u64);
             tally.pooled += if self.by_group.is_some() { rows.len() as u64 } else { 0 };
-            for members in left.chunks(self.block_rows) {
+            for members in left.chunks(self.usual.block_rows(self.block_rows)) {
                 self.evaluate(&self.usual, members, start, outputs, &mut tally)?;
             }
         }
@@ -278,15 +282,14 @@ impl<'a> DenoisePass<'a> {
 
     /// Where the table can go straight from slice to slice, it does, and this returns the rows it left.
     fn look_up(&self, rows: Range<usize>, outputs: &mut [ArrayViewMut2<'_, f64>]) -> Option<Vec<usize>> {
-        let (table, values) = (self.usual.table.as_ref()?, self.reader.slices(rows.clone())?.0);
+        let (table, noise) = (self.usual.table.as_ref()?, self.reader.form.shared()?[(0, 0)]);
         // Rows that are new to the model must be counted.
-        let noise = self.reader.form.shared()?[(0, 0)];
         if !self.covariates.is_empty() || self.ranges.iter().any(|range| range.excludes_noise(noise)) {
             return None;
         }
         let mut slices =
             outputs.iter_mut().map(|output| output.as_slice_mut()).collect::<Option<Vec<_>>>()?;
-        let mut missed = table.look_up(values, &mut slices)?;
+        let mut missed = table.look_up(&self.reader.plain_values(rows.clone())?, &mut slices)?;
         missed.iter_mut().for_each(|row| *row += rows.start);
         Some(missed)
     }
@@ -331,7 +334,7 @@ impl<'a> DenoisePass<'a> {
         tally.new_covariates += self.add_covariates(rows, &mut points);
         let number = |point: usize| self.reader.number(rows[point]);
         let block = match &denoiser.table {
-            Some(table) => table.evaluate(&points, &self.request, &number),
+            Some(table) => table.evaluate(&points, &number),
             None => {
                 denoiser.source.with(denoiser.prepared.as_deref()).evaluate(&points, &self.request, &number)
             }

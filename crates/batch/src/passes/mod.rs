@@ -2,6 +2,7 @@
 
 pub mod blocks;
 pub mod denoise;
+pub mod group_sketches;
 pub mod results;
 pub mod summarise;
 pub mod svalues;

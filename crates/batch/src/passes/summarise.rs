@@ -1,7 +1,6 @@
 //! The first pass over the rows.
 
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 use std::ops::Range;
 
 use ndarray::Dimension;
@@ -22,18 +21,16 @@ use crate::model::fit::Fit;
 use crate::model::groups::GroupFitter;
 use crate::model::{Model, estimator};
 use crate::passes::blocks;
-
-/// The most groups in one fit.
-pub const MAX_GROUPS: usize = 100_000;
+use crate::passes::group_sketches::GroupSketches;
 
 /// Rows that one thread summarises at a time: enough to repay the merge.
-const BLOCK: usize = 1 << 17;
+const BLOCK: usize = 1 << 16;
 const BLOCK_VALUES: usize = 1 << 20;
 /// Blocks summarised before their sum joins the whole, which bounds the memory in flight.
 const WAVE: usize = 32;
 /// Bytes mean the same only to the version that wrote them. Release 1 wrote no layout; raise it whenever the
 /// layout changes and the version does not.
-const STAMP: &str = concat!("tweedie-summary ", env!("CARGO_PKG_VERSION"), " layout 4\n");
+const STAMP: &str = concat!("tweedie-summary ", env!("CARGO_PKG_VERSION"), " layout 5\n");
 
 /// All that a fit needs to know of any number of rows, in bounded memory for each group.
 ///
@@ -48,7 +45,7 @@ pub struct Summary {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Sketches {
     pooled: Sketch,
-    groups: Option<BTreeMap<String, Sketch>>,
+    groups: Option<GroupSketches>,
     covariates: Vec<Covariate>,
     runs: Runs,
     unstated: Unstated,
@@ -83,7 +80,7 @@ impl Summary {
         let pooled = pooled.with_levels(&Vec::from_iter(are_labels));
         let empty = Sketches {
             pooled,
-            groups: reader.groups.map(|_| BTreeMap::new()),
+            groups: reader.groups.map(|_| GroupSketches::default()),
             covariates,
             runs: Runs::default(),
             unstated: reader.unstated,
@@ -94,13 +91,17 @@ impl Summary {
         let encoder = Encoder::for_summary(reader.covariates);
         // A sample turns most rows away, but only those of the waves after its first.
         let block = BLOCK.min(BLOCK_VALUES / reader.dimensions());
-        let wave = block * if whole.pooled.has_sample() { 2 } else { WAVE };
+        let wave = block * if whole.pooled.has_sample() { 4 } else { WAVE };
         for start in (0..reader.len()).step_by(wave) {
             let rows = start..reader.len().min(start + wave);
             let summarise = |rows, ()| summarise(&reader, &encoder, rows, whole.pooled.blank());
             let wave = blocks::reduce(rows.clone(), block, (), &summarise, &Sketch::merge)?;
             whole.pooled.merge(wave)?;
-            whole.add_to_groups(&reader, &encoder, rows, &empty.pooled)?;
+            if let (Some(sketches), Some(groups)) = (&mut whole.groups, reader.groups) {
+                sketches.add((groups, rows), &empty.pooled, |sketch, rows| {
+                    add_rows(&reader, &encoder, rows.iter().copied(), sketch)
+                })?;
+            }
         }
         whole.runs.offer(reader.number(0), reader.len(), |rows, run| scores(&reader, rows, run))
     }
@@ -143,7 +144,7 @@ impl Summary {
         }
         let fitter = GroupFitter { settings, covariates, noise: &inferred, progress };
         let mut groups =
-            groups.as_ref().map(|groups| fitter.fit(groups, &fitted_rows, &outcome)).transpose()?;
+            groups.as_ref().map(|groups| fitter.fit(groups.sorted(), &fitted_rows, &outcome)).transpose()?;
         let mut fit = Fit::concluding(outcome, &observations, settings.method, covariates, progress)?;
         groups.iter().for_each(|groups| fit.take_in(groups));
         fit.info.inferred_noise.selection = inferred.selection;
@@ -183,12 +184,12 @@ fn summarise(
     mut sketch: Sketch,
 ) -> Result<Sketch> {
     reader.check_weights(rows.clone())?;
-    match reader.ordinary_slices(rows.clone()).filter(|_| reader.weights.is_none()) {
-        Some((values, se)) => sketch.add_slices(values, se),
-        None => add_rows(reader, rows.clone(), &mut sketch)?,
+    let is_plain = reader.weights.is_none() && !sketch.has_sample();
+    match is_plain.then(|| reader.ordinary_slices(rows.clone())).flatten() {
+        Some([values, se]) => sketch.add_slices(&values, &se),
+        None => add_rows(reader, encoder, rows.clone(), &mut sketch)?,
     }
     reader.check_covariates(rows.clone())?;
-    sample_covariates(reader, encoder, rows.clone(), &mut sketch)?;
     reader.advance(rows.len())?;
     Ok(sketch)
 }
@@ -203,73 +204,38 @@ fn scores(reader: &Reader<'_>, rows: Range<usize>, run: u64) -> Result<Vec<Score
     Ok(scores)
 }
 
-fn add_rows(reader: &Reader<'_>, rows: impl Iterator<Item = usize>, sketch: &mut Sketch) -> Result<()> {
-    reader.read(rows, |row, values, noise| sketch.add(reader.number(row), values, noise, reader.weight(row)))
-}
-
-fn sample_covariates(
+fn add_rows(
     reader: &Reader<'_>,
     encoder: &Encoder<'_>,
     rows: impl Iterator<Item = usize>,
     sketch: &mut Sketch,
 ) -> Result<()> {
-    if !sketch.has_sample() {
-        return Ok(());
-    }
     let mut scratch = Vec::new();
-    reader.read(rows, |row, values, noise| {
-        sketch.offer(reader.number(row), [values, noise], reader.weight(row), &mut scratch, |numbers| {
-            encoder.append(row, numbers)
-        })
-    })
+    reader.read(
+        rows,
+        #[inline(always)]
+        |row, values, noise| {
+            let (number, weight) = (reader.number(row), reader.weight(row));
+            if sketch.add(number, values, noise, weight) && sketch.wants(number, values, weight) {
+                scratch.clear();
+                scratch.extend_from_slice(noise);
+                encoder.append(row, &mut scratch);
+                sketch.sample(number, values[0], &scratch, weight);
+            }
+        },
+    )
 }
 
 impl Sketches {
-    /// Threads share out the groups, since a block holds too few rows of each to be worth a merge.
-    fn add_to_groups(
-        &mut self,
-        reader: &Reader<'_>,
-        encoder: &Encoder<'_>,
-        rows: Range<usize>,
-        empty: &Sketch,
-    ) -> Result<()> {
-        let (Some(sketches), Some(groups)) = (&mut self.groups, reader.groups) else { return Ok(()) };
-        let take = |(code, members): (usize, Vec<usize>)| {
-            let label = &groups.labels[code];
-            (sketches.remove_entry(label).unwrap_or_else(|| (label.clone(), empty.clone())), members)
-        };
-        let taken: Vec<_> = groups.gather(rows).into_iter().map(take).collect();
-        let add = |((label, mut sketch), members): ((String, Sketch), Vec<usize>)| {
-            sample_covariates(reader, encoder, members.iter().copied(), &mut sketch)?;
-            add_rows(reader, members.into_iter(), &mut sketch)?;
-            Ok((label, sketch))
-        };
-        self.merge_groups(taken.into_par_iter().map(add).collect::<Result<Vec<_>>>()?)
-    }
-
     fn merge(&mut self, other: Self) -> Result<()> {
         self.pooled.merge(other.pooled)?;
         self.runs.merge(other.runs);
         self.merge_covariates(other.covariates)?;
-        self.merge_groups(other.groups.into_iter().flatten())
+        self.groups.iter_mut().zip(other.groups).try_for_each(|(groups, more)| groups.merge(more))
     }
 
     fn merge_covariates(&mut self, more: Vec<Covariate>) -> Result<()> {
         self.covariates.iter_mut().zip(more).try_for_each(|(covariate, more)| covariate.merge(more))
-    }
-
-    fn merge_groups(&mut self, more: impl IntoIterator<Item = (String, Sketch)>) -> Result<()> {
-        let Some(groups) = &mut self.groups else { return Ok(()) };
-        for (label, sketch) in more {
-            match groups.entry(label) {
-                Entry::Occupied(known) => known.into_mut().merge(sketch)?,
-                Entry::Vacant(new) => new.insert(sketch).keep_bounded()?,
-            }
-        }
-        if groups.len() > MAX_GROUPS {
-            return Err(Error::Data(format!("there are more groups than the limit, {MAX_GROUPS}")));
-        }
-        Ok(())
     }
 
     fn require_like(&self, other: &Self) -> Result<()> {
@@ -292,10 +258,11 @@ impl Sketches {
     }
 
     fn is_intact(&self, settings: &Settings) -> bool {
-        let (pooled, groups) = (&self.pooled, self.groups.iter().flat_map(BTreeMap::values));
-        groups.chain([pooled]).all(|sketch| {
+        let pooled = &self.pooled;
+        let is_intact = |sketch: &Sketch| {
             (&sketch.settings, sketch.dimensions, &sketch.form) == (settings, pooled.dimensions, &pooled.form)
                 && sketch.is_intact(self.covariates.len())
-        })
+        };
+        is_intact(pooled) && self.groups.iter().all(|groups| groups.is_intact(is_intact))
     }
 }

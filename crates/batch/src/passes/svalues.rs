@@ -105,21 +105,22 @@ impl Rates {
         counts
     }
 
-    /// In rising order: each distinct rate or bin, the rows up to and with it, and their mean rate.
-    fn running_means(&self, bins: Bins, mut visit: impl FnMut(f64, u64, f64)) {
+    /// In rising order: each distinct rate or bin, the rows up to and with it, and their mean rate. It goes on while
+    /// `visit` says so.
+    fn running_means(&self, bins: Bins, mut visit: impl FnMut(f64, u64, f64) -> bool) {
         let (mut rows, mut sum) = (0, 0.0);
         let mut next = |rate: f64, count: u64| {
             (rows, sum) = (rows + count, sum + rate * count as f64);
-            visit(rate, rows, if rows == 0 { rate } else { sum / rows as f64 });
+            visit(rate, rows, if rows == 0 { rate } else { sum / rows as f64 })
         };
         match self {
             Self::Listed(list) => {
                 let mut sorted = list.clone();
                 sorted.sort_unstable_by(f64::total_cmp);
-                sorted.chunk_by(|x, y| x == y).for_each(|ties| next(ties[0], ties.len() as u64));
+                sorted.chunk_by(|x, y| x == y).all(|ties| next(ties[0], ties.len() as u64));
             }
             Self::Counted(counts) => {
-                counts.iter().enumerate().for_each(|(bin, &count)| next(bins.middle(bin), count))
+                counts.iter().enumerate().all(|(bin, &count)| next(bins.middle(bin), count));
             }
         }
     }
@@ -199,7 +200,10 @@ impl SignRates {
     pub fn discoveries(&self, rate: f64) -> Vec<u64> {
         let count = |column: &Rates| {
             let mut found = 0;
-            column.running_means(self.bins, |_, rows, mean| found = if mean <= rate { rows } else { found });
+            column.running_means(self.bins, |_, rows, mean| {
+                found = if mean <= rate { rows } else { found };
+                mean <= rate
+            });
             found
         };
         self.columns.iter().map(count).collect()
@@ -212,6 +216,7 @@ impl SignRates {
             column.running_means(self.bins, |rate, _, mean| {
                 rates.iter_mut().for_each(|rates| rates.push(rate));
                 means.push(mean);
+                true
             });
             RunningMeans { rates, means }
         };

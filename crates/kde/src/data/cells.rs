@@ -5,6 +5,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::data::points::{NoiseForm, Points, weighted_quantile};
+use crate::numeric::columns::Columns;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Cell {
@@ -47,6 +48,7 @@ impl Cell {
 
 impl Points {
     /// Coordinate a of one point.
+    #[inline(always)]
     pub fn cell(&self, row: usize, a: usize) -> Cell {
         Cell {
             count: self.weight(row),
@@ -66,7 +68,7 @@ pub fn quantile(cells: &[Cell], share: f64, key: impl Fn(&Cell) -> f64) -> f64 {
     weighted_quantile(&mut cells.iter().map(|cell| (key(cell), cell.count)).collect::<Vec<_>>(), share)
 }
 
-/// [`quantile`] for several shares, with one sort.
+/// [`quantile`] for several shares.
 pub fn quantiles<const N: usize>(cells: &[Cell], shares: [f64; N], key: impl Fn(&Cell) -> f64) -> [f64; N] {
     let mut pairs: Vec<_> = cells.iter().map(|cell| (key(cell), cell.count)).collect();
     shares.map(|share| weighted_quantile(&mut pairs, share))
@@ -84,9 +86,12 @@ pub fn band_noises(cells: &[Cell], band: impl Fn(&Cell) -> u64) -> Vec<f64> {
 }
 
 pub fn to_points(cells: &[Cell]) -> Points {
-    let mut points = Points::new(1, NoiseForm::Diagonal);
-    cells.iter().for_each(|cell| points.push(&[cell.value], &[cell.effective_noise()], cell.count));
-    points
+    Points {
+        values: Columns::of_rows(cells.iter().map(|cell| [cell.value])),
+        noise: Columns::of_rows(cells.iter().map(|cell| [cell.effective_noise()])),
+        weights: Columns::from_values(cells.iter().map(|cell| cell.count)),
+        ..Points::new(1, NoiseForm::Diagonal)
+    }
 }
 
 /// How far to merge neighbouring cells.

@@ -10,6 +10,9 @@ use crate::numeric::linalg::Matrix;
 use crate::numeric::random::scramble;
 use crate::numeric::simd::{WIDEST, triangle};
 
+/// So few are sorted faster than they are divided.
+const FEW_PAIRS: usize = 64;
+
 /// How the noise is given.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum NoiseForm {
@@ -116,6 +119,15 @@ impl Points {
         points
     }
 
+    /// Of weight 1, with zeros for values and noise.
+    pub fn blank(dimensions: usize, form: NoiseForm, rows: usize) -> Self {
+        let mut points = Self::new(dimensions, form);
+        points.values.resize(rows);
+        points.noise.resize(rows);
+        points.weights.load_slice(&vec![1.0; rows], Some(0.0), |one| one);
+        points
+    }
+
     pub fn with_capacity(dimensions: usize, form: NoiseForm, rows: usize) -> Self {
         let mut points = Self::new(dimensions, form);
         for columns in [&mut points.values, &mut points.noise, &mut points.weights] {
@@ -174,6 +186,7 @@ impl Points {
         let usual = |variance: f64| variance > 0.0 && variance <= lowest;
         let noise_is_usual = match &self.form {
             NoiseForm::Shared(noise) => usual(noise[(0, 0)]),
+            NoiseForm::Estimated | NoiseForm::Counts(_) => self.noise.only(0).all(usual),
             _ => self.noise.all(usual),
         };
         match noise_is_usual && !self.has_gaps() {
@@ -273,11 +286,38 @@ pub fn correlate(correlation: &Matrix, values: &[f64], noise: &mut [f64]) {
 
 /// The value below which `share` of the weight lies. Reorders `pairs` of (value, weight).
 pub fn weighted_quantile(pairs: &mut [(f64, f64)], share: f64) -> f64 {
+    let weight = |pairs: &[(f64, f64)]| pairs.iter().map(|pair| pair.1).sum::<f64>();
+    let (mut left, mut pairs) = (share * weight(pairs), pairs);
+    while pairs.len() > FEW_PAIRS {
+        let middle = pairs.len() / 2;
+        pairs.select_nth_unstable_by(middle, |x, y| x.0.total_cmp(&y.0));
+        let (below, above) = pairs.split_at_mut(middle);
+        (left, pairs) = if weight(below) >= left { (left, below) } else { (left - weight(below), above) };
+    }
     pairs.sort_unstable_by(|x, y| x.0.total_cmp(&y.0));
-    let mut left = share * pairs.iter().map(|pair| pair.1).sum::<f64>();
     let reached = pairs.iter().find(|pair| {
         left -= pair.1;
         left <= 0.0
     });
     reached.or(pairs.last()).map_or(f64::NAN, |pair| pair.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_weighted_quantile_is_that_of_the_repeated_values() {
+        for length in [1, 64, 65, 1000] {
+            let pair = |row| ((scramble(row) % 300) as f64, (1 + scramble(!row) % 5) as f64);
+            let mut pairs = Vec::from_iter((0..length).map(pair));
+            let mut repeated =
+                Vec::from_iter(pairs.iter().flat_map(|&(value, weight)| vec![value; weight as usize]));
+            repeated.sort_by(f64::total_cmp);
+            for share in (0..=16).map(|step| f64::from(step) / 16.0) {
+                let rank = (share * repeated.len() as f64).ceil().max(1.0) as usize;
+                assert_eq!(weighted_quantile(&mut pairs, share), repeated[rank - 1]);
+            }
+        }
+    }
 }

@@ -13,9 +13,9 @@ pub struct Normal(Columns);
 
 impl Normal {
     pub fn new(cells: impl Iterator<Item = Cell>, units: &Units) -> Self {
-        let mut columns = Columns::new(2);
-        cells.for_each(|cell| columns.push(&[units.value(cell.value), units.noise(cell.effective_noise())]));
-        Self(columns)
+        Self(Columns::of_rows(
+            cells.map(|cell| [units.value(cell.value), units.noise(cell.effective_noise())]),
+        ))
     }
 }
 

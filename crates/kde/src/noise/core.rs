@@ -7,6 +7,7 @@
 use crate::data::cells::Cell;
 use crate::data::summary::{Observations, Sampling};
 use crate::data::ties::TIE;
+use crate::numeric::simd::nearest_integer;
 
 /// Bins in a noise sd, and on each side of the centre, in which a pile of equal values is looked for.
 const BINS: (f64, usize) = (4.0, 8);
@@ -29,8 +30,11 @@ impl Core {
     pub fn of(scores: &[Cell], centre: f64, width: f64) -> Self {
         let mut sums = [0.0; 4];
         for cell in scores {
-            for z in cell.pair().map(|z| z - centre).into_iter().filter(|z| z.abs() < 30.0 * width) {
-                let weight = cell.count / 2.0 * (-(z / width).powi(2) / 2.0).exp();
+            let points = if cell.spread == 0.0 { 1 } else { 2 };
+            for z in
+                cell.pair().map(|z| z - centre).into_iter().take(points).filter(|z| z.abs() < 30.0 * width)
+            {
+                let weight = cell.count / points as f64 * (-(z / width).powi(2) / 2.0).exp();
                 sums.iter_mut().zip([1.0, z, z * z, z * z * z]).for_each(|(sum, term)| *sum += weight * term);
             }
         }
@@ -93,10 +97,11 @@ pub fn noise_variance(observations: &Observations, cell: &Cell) -> f64 {
 /// Exact ties are no core. A bin near `centre` that stands far above the others, by rows with no spread of their own, is cut
 /// down to them.
 pub fn without_pile(mut scores: Vec<Cell>, centre: f64) -> Vec<Cell> {
-    let place = |cell: &Cell| ((cell.value - centre) * BINS.0).round() + BINS.1 as f64;
+    let place =
+        |cell: &Cell| nearest_integer((cell.value - centre) * BINS.0).wrapping_add(BINS.1 as i64) as usize;
     let mut bins = [None::<Cell>; 2 * BINS.1 + 1];
-    for cell in scores.iter().filter(|cell| (0.0..=2.0 * BINS.1 as f64).contains(&place(cell))) {
-        bins[place(cell) as usize].get_or_insert(Cell { count: 0.0, ..*cell }).absorb(cell);
+    for cell in scores.iter().filter(|cell| place(cell) <= 2 * BINS.1) {
+        bins[place(cell)].get_or_insert(Cell { count: 0.0, ..*cell }).absorb(cell);
     }
     let mut bins: Vec<Cell> = bins.into_iter().flatten().collect();
     bins.sort_by(|x, y| y.count.total_cmp(&x.count));

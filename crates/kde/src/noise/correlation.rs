@@ -26,7 +26,8 @@ const NULL_VARIANCES: [f64; 3] = [1.3, 1.8, 4.0];
 const FARTHEST_Z: f64 = 30.0;
 /// The log-likelihood that a correlation must gain beyond its number of parameters.
 const LEAST_GAIN: f64 = 5.0;
-/// A fit that has less than this share of the needed gain after its first steps is given up.
+/// A fit whose gain is falling is given up if it lacks this much of half the needed gain, or has less than this share of it.
+const HOPELESS_DEFICIT: f64 = 10.0;
 const HOPELESS_SHARE: f64 = 0.01;
 
 /// `None` unless the rows show that their noise is correlated.
@@ -68,9 +69,13 @@ fn learn_from(observations: &Observations, count: usize, progress: &Progress) ->
         let (proven, parameters) = beyond_chance(&normalised(null), rows / 2.0, 0.0)?;
         gain(&proven, null, rows / 2.0).map(|gain| (gain, parameters as f64 + LEAST_GAIN))
     };
-    let is_hopeless =
-        |null: &Matrix| evidence(null).is_ok_and(|(gain, needed)| gain < HOPELESS_SHARE * needed);
-    let null = null_covariance(&table, &Columns::from_values(weights), start, &is_hopeless, progress)?;
+    let mut last_gain = f64::MIN;
+    let mut is_hopeless = |null: &Matrix| {
+        let Ok((gain, needed)) = evidence(null) else { return false };
+        let is_falling = gain <= std::mem::replace(&mut last_gain, gain);
+        is_falling && gain < f64::max(needed / 2.0 - HOPELESS_DEFICIT, HOPELESS_SHARE * needed)
+    };
+    let null = null_covariance(&table, &Columns::from_values(weights), start, &mut is_hopeless, progress)?;
     let (gain, needed) = evidence(&null)?;
     if gain < needed {
         return Ok(None);

@@ -16,9 +16,10 @@ use crate::progress::Progress;
 const EFFECT_SIZES: [f64; 4] = [0.0, 2.0, 14.0, 400.0];
 /// Further axes are left to the single columns.
 const PRINCIPAL_AXES: usize = 4;
-/// After the first number of steps it is clear whether V is worth pursuing. By the second, it moves less than its
-/// sampling error.
-const STEPS: [usize; 2] = [6, 20];
+/// By the last step, V moves less than its sampling error.
+const STEPS: usize = 20;
+/// V is judged at these steps, since that costs about as much as a step.
+const JUDGED_STEPS: [usize; 4] = [1, 2, 5, 9];
 /// Added to V's diagonal, so that equal columns leave it positive definite.
 const RIDGE: f64 = 1e-4;
 
@@ -45,7 +46,7 @@ pub fn null_covariance(
     scores: &Columns,
     weights: &Columns,
     start: Matrix,
-    is_hopeless: &dyn Fn(&Matrix) -> bool,
+    is_hopeless: &mut dyn FnMut(&Matrix) -> bool,
     progress: &Progress,
 ) -> Result<Matrix> {
     let (d, total) = (scores.width(), weights.column(0).iter().sum::<f64>());
@@ -66,8 +67,8 @@ pub fn null_covariance(
     let chances = vec![[[0.9, 0.05, 0.04, 0.01], [0.4, 0.3, 0.25, 0.05]]; directions.len()];
     let mut model =
         WorkingModel { centre: vec![0.0; d], covariance: start, directions, chances, active_share: 0.2 };
-    for step in 0..STEPS[1] {
-        if step == STEPS[0] && is_hopeless(&model.covariance) {
+    for step in 0..STEPS {
+        if JUDGED_STEPS.contains(&step) && is_hopeless(&model.covariance) {
             break;
         }
         progress.check()?;
@@ -122,11 +123,7 @@ impl Vectorised for Step<'_> {
             let mut active = zero;
             for j in 0..count {
                 let (old, variance) = (beliefs.effects.load(simd, row, j), precisions[j].recip());
-                let mut pull = zero;
-                for a in 0..d {
-                    pull = residual[a].mul_add(filters[j][a], pull);
-                }
-                let measured = pull.mul_add(variance, old);
+                let measured = weighted_sum(&residual, &filters[j]).mul_add(variance, old);
                 // A gap is an effect of any size, and says nothing of the others' chances.
                 let is_gap = if j < d { scores.load(simd, row, j) } else { zero }.is_nan();
                 let half_square = measured * measured * (precisions[j] / 2.0);
@@ -189,6 +186,22 @@ impl Vectorised for Step<'_> {
             *chances = counts.map(|count| count / counts.iter().sum::<f64>());
         }
     }
+}
+
+/// In four sums, since one would wait for each of its own steps.
+#[inline(always)]
+fn weighted_sum<S: Simd>(entries: &[Lanes<S>], weights: &[f64]) -> Lanes<S> {
+    let ((fours, rest), (by_fours, others)) = (entries.as_chunks::<4>(), weights.as_chunks::<4>());
+    let mut sums = [entries[0].constant(0.0); 4];
+    for (entries, weights) in fours.iter().zip(by_fours) {
+        for at in 0..4 {
+            sums[at] = entries[at].mul_add(weights[at], sums[at]);
+        }
+    }
+    for (entry, &weight) in rest.iter().zip(others) {
+        sums[0] = entry.mul_add(weight, sums[0]);
+    }
+    (sums[0] + sums[1]) + (sums[2] + sums[3])
 }
 
 #[inline(always)]

@@ -47,9 +47,30 @@ impl Columns {
         Self { width, rows, lines: lines.collect() }
     }
 
+    /// The same as [`push`](Self::push) for each row.
+    #[inline]
+    pub fn of_rows<const WIDTH: usize>(rows: impl Iterator<Item = [f64; WIDTH]>) -> Self {
+        let (mut columns, mut group) = (Self::new(WIDTH), [CacheLine([0.0; WIDEST]); WIDTH]);
+        columns.reserve(rows.size_hint().0);
+        rows.for_each(|row| {
+            group.iter_mut().zip(row).for_each(|(line, value)| line.0[columns.rows % WIDEST] = value);
+            columns.rows += 1;
+            if columns.rows.is_multiple_of(WIDEST) {
+                columns.lines.extend_from_slice(&group);
+            }
+        });
+        if !columns.rows.is_multiple_of(WIDEST) {
+            columns.lines.extend_from_slice(&group);
+            columns.pad();
+        }
+        columns
+    }
+
     pub fn from_values(values: impl IntoIterator<Item = f64>) -> Self {
-        let mut column = Self::new(1);
-        values.into_iter().for_each(|value| column.push_padded(&[value], Some(0.0)));
+        let mut column = Self::of_rows(values.into_iter().map(|value| [value]));
+        if let (Some(last), used @ 1..) = (column.lines.last_mut(), column.rows % WIDEST) {
+            last.0[used..].fill(0.0);
+        }
         column
     }
 
@@ -80,7 +101,8 @@ impl Columns {
     /// Adds a row for each of `values`, to a table of one column that has no rows yet.
     pub fn load_slice(&mut self, values: &[f64], padding: Option<f64>, convert: impl Fn(f64) -> f64) {
         let (whole, rest) = values.as_chunks::<WIDEST>();
-        self.lines.extend(whole.iter().map(|line| CacheLine(line.map(&convert))));
+        self.lines
+            .extend(whole.iter().map(|line| CacheLine(std::array::from_fn(|lane| convert(line[lane])))));
         self.rows = whole.len() * WIDEST;
         rest.iter().for_each(|&value| self.push_padded(&[convert(value)], padding));
     }
@@ -221,6 +243,22 @@ impl Columns {
     #[inline(always)]
     pub fn set(&mut self, row: usize, column: usize, value: f64) {
         self.lines[row / WIDEST * self.width + column].0[row % WIDEST] = value;
+    }
+
+    #[inline(always)]
+    pub fn set_row(&mut self, row: usize, values: &[f64]) {
+        let lines = &mut self.lines[row / WIDEST * values.len()..][..values.len()];
+        lines.iter_mut().zip(values).for_each(|(line, &value)| line.0[row % WIDEST] = value);
+    }
+
+    /// Makes the lanes past the last row repeat an earlier one, as [`push`](Self::push) does.
+    pub fn pad(&mut self) {
+        if let used @ 1.. = self.rows % WIDEST {
+            for CacheLine(line) in self.group_mut(self.rows - 1) {
+                let first = line[0];
+                line[used..].fill(first);
+            }
+        }
     }
 
     pub fn column(&self, column: usize) -> Vec<f64> {

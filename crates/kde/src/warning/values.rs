@@ -4,6 +4,7 @@ use super::Warning;
 use crate::data::cells::{self, Cell};
 use crate::data::summary::Observations;
 use crate::data::ties::{rounding_step, ties};
+use crate::numeric::simd::nearest_integer;
 
 /// The cells that are looked at, of all columns together, and the rows however many columns there are.
 const MOST_CELLS: usize = 1 << 15;
@@ -53,9 +54,9 @@ fn repeated_value(cells: &[Cell]) -> Option<(f64, f64)> {
         let mut bins = [0.0; 2 * BINS.1 + 1];
         // Cells that were pooled are too wide to tell.
         for cell in cells.iter().filter(|cell| cell.spread < cell.noise / 100.0) {
-            let bin = ((cell.value - value) / cell.noise.sqrt() * BINS.0).round() + BINS.1 as f64;
-            if (0.0..bins.len() as f64).contains(&bin) {
-                bins[bin as usize] += cell.count;
+            let steps = nearest_integer((cell.value - value) / cell.noise.sqrt() * BINS.0);
+            if let Some(bin) = bins.get_mut(steps.wrapping_add(BINS.1 as i64) as usize) {
+                *bin += cell.count;
             }
         }
         let own = std::mem::take(&mut bins[BINS.1]);

@@ -182,7 +182,7 @@ impl<'a> Writer<'a> {
     }
 
     fn write_statistics(&mut self, first_row: usize, a: usize, marginal: &dyn Marginal) {
-        let is_contrast = self.contrast().is_some();
+        let (is_contrast, mut statistics) = (self.contrast().is_some(), Vec::new());
         for &(quantity, start) in &self.block.layout {
             let statistic = match quantity {
                 Quantity::Lower => Statistic::LowerQuantile(self.tail),
@@ -199,9 +199,9 @@ impl<'a> Writer<'a> {
                 Quantity::Mode if is_contrast => Statistic::Mode,
                 _ => continue,
             };
-            let place = Place { columns: &mut self.block.columns, first_row, column: start + a };
-            marginal.evaluate(self.level, statistic, place);
+            statistics.push((statistic, start + a));
         }
+        marginal.evaluate_all(self.level, &statistics, &mut self.block.columns, first_row);
     }
 }
 

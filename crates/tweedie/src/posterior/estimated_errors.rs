@@ -72,7 +72,7 @@ impl Vectorised for Describing<'_, '_> {
                 let (moments, log_weight) = (&conjugates.moments, levels.log_weights.load(simd, row, j));
                 shares[j] = at_level.log_density() + log_weight;
                 (means[j], variances[j]) = (moments.mean[0], moments.matrix[0]);
-                for (k, kernel) in mixture.kernels.iter().enumerate() {
+                for k in 0..kernels {
                     let share = at_level.of_kernels[k];
                     if let Some(tile) = &mut tile {
                         for (table, entry) in
@@ -83,13 +83,13 @@ impl Vectorised for Describing<'_, '_> {
                     }
                     if wants_law_of_y {
                         // p′/p, p″/p and P(Y ≤ y) are each a plain average over the components.
-                        let precision = (at_level.spread(kernel, 0, 0) + at_level.noise[0]).recip();
-                        let score = (at_level.centre(kernel, 0) - at_level.values[0]) * precision;
+                        let precision = (at_level.spread(k, 0, 0) + at_level.noise[0]).recip();
+                        let score = (at_level.centre(k, 0) - at_level.values[0]) * precision;
                         scores[j] += share * score;
                         curvatures[j] += share * (score * score - precision);
                         quantile += (-score / precision.sqrt()).normal_law().0
                             * log_weight.exp()
-                            * at_level.weight(kernel);
+                            * at_level.weight(k);
                     }
                 }
             }

@@ -190,10 +190,10 @@ pub fn write_density<S: Simd, const D: usize>(rows: &Responsibilities<S, D>, row
     let Some(quantiles) = &mut joint.predictive_quantile else { return };
     for (a, coordinate) in rows.coordinates.iter().enumerate() {
         let mut sum = Lanes::splat(rows.simd, 0.0);
-        for kernel in &rows.mixture.kernels {
-            let sd = (rows.spread(kernel, a, a) + rows.noise[at(a, a)]).sqrt();
-            let (below, _, _) = ((rows.values[a] - rows.centre(kernel, a)) / sd).normal_law();
-            sum = below.mul_add(rows.weight(kernel), sum);
+        for k in 0..rows.of_kernels.len() {
+            let sd = (rows.spread(k, a, a) + rows.noise[at(a, a)]).sqrt();
+            let (below, _, _) = ((rows.values[a] - rows.centre(k, a)) / sd).normal_law();
+            sum = below.mul_add(rows.weight(k), sum);
         }
         quantiles.store(row, a, coordinate.absent.select(f64::NAN, sum.min(1.0)));
     }

@@ -14,6 +14,19 @@ pub trait Marginal {
     /// Writes one number for each row.
     fn evaluate(&self, level: Level, statistic: Statistic<'_>, into: Place<'_>);
 
+    /// The same for several statistics, each with its column, which may share work.
+    fn evaluate_all(
+        &self,
+        level: Level,
+        statistics: &[(Statistic<'_>, usize)],
+        columns: &mut Columns,
+        first_row: usize,
+    ) {
+        for &(statistic, column) in statistics {
+            self.evaluate(level, statistic, Place { columns, first_row, column });
+        }
+    }
+
     fn draw(&self, row: usize, generator: &mut Generator) -> f64;
 }
 

@@ -73,13 +73,35 @@ impl Marginal for NormalMixture<'_> {
         self.weights.rows()
     }
 
-    fn evaluate(&self, level: Level, statistic: Statistic<'_>, into: Place<'_>) {
-        if let Statistic::Mode = statistic {
+    fn evaluate(
+        &self,
+        level: Level,
+        statistic: Statistic<'_>,
+        Place { columns, first_row, column }: Place<'_>,
+    ) {
+        self.evaluate_all(level, &[(statistic, column)], columns, first_row);
+    }
+
+    fn evaluate_all(
+        &self,
+        level: Level,
+        statistics: &[(Statistic<'_>, usize)],
+        columns: &mut Columns,
+        first_row: usize,
+    ) {
+        let mut statistics = statistics.to_vec();
+        for (_, column) in statistics.extract_if(.., |entry| matches!(entry.0, Statistic::Mode)) {
             let (weights, means, covariances) = (self.weights, self.means, self.variances);
             let components = mode::Components { dimensions: 1, weights, means, covariances };
-            return mode::find(level, components, mode::MAJORITY, into);
+            mode::find(level, components, mode::MAJORITY, Place { columns, first_row, column });
         }
-        level.run_as::<1, _>(Evaluating { mixture: self, statistic, into });
+        // A quantile drops components, so it comes last.
+        statistics.sort_by_key(|entry| {
+            matches!(entry.0, Statistic::LowerQuantile(_) | Statistic::UpperQuantile(_))
+        });
+        if !statistics.is_empty() {
+            level.run_as::<1, _>(Evaluating { mixture: self, statistics: &statistics, columns, first_row });
+        }
     }
 
     fn draw(&self, row: usize, generator: &mut Generator) -> f64 {
@@ -91,8 +113,9 @@ impl Marginal for NormalMixture<'_> {
 
 struct Evaluating<'a> {
     mixture: &'a NormalMixture<'a>,
-    statistic: Statistic<'a>,
-    into: Place<'a>,
+    statistics: &'a [(Statistic<'a>, usize)],
+    columns: &'a mut Columns,
+    first_row: usize,
 }
 
 impl Vectorised for Evaluating<'_> {
@@ -100,28 +123,48 @@ impl Vectorised for Evaluating<'_> {
 
     #[inline(always)]
     fn run<S: Simd, const D: usize>(self, simd: S) {
-        let Self { mixture, statistic, into } = self;
-        let mut laws = Laws { zero: Lanes::splat(simd, 0.0), components: Vec::new(), atoms: Vec::new() };
-        // An upper quantile is a lower one of −X, so that a small tail is never found as 1 − F.
-        let sign = if matches!(statistic, Statistic::UpperQuantile(_)) { -1.0 } else { 1.0 };
+        let Self { mixture, statistics, columns, first_row } = self;
+        let components = Vec::with_capacity(mixture.weights.width());
+        let mut laws = Laws { zero: Lanes::splat(simd, 0.0), components, atoms: Vec::new() };
         for row in (0..mixture.rows()).step_by(Lanes::<S>::COUNT) {
-            laws.load(simd, mixture, row, sign);
-            let result = match statistic {
-                Statistic::Mean => laws.moments().0,
-                Statistic::Variance => laws.moments().1,
-                Statistic::LowerQuantile(tail) | Statistic::UpperQuantile(tail) => {
-                    laws.quantile(tail) * sign + 0.0
-                }
-                Statistic::FalseSignRate => laws.false_sign_rate(simd, mixture.as_zero, row),
-                Statistic::ChanceOfZero => laws.chance_of_zero(simd, mixture.as_zero, row),
-                Statistic::Exceedance(threshold) => laws.beside(threshold).0,
-                Statistic::Loss(threshold) => laws.beside(threshold).1,
-                Statistic::Percentile(population) => laws.percentile(population.normals()),
-                Statistic::Mode => unreachable!("the mode has a job of its own"),
-            };
-            into.columns.store(into.first_row + row, into.column, result);
+            laws.load(simd, mixture, row);
+            let mut search = None::<Search<S>>;
+            for &(statistic, column) in statistics {
+                let result = match statistic {
+                    Statistic::Mean => laws.moments().0,
+                    Statistic::Variance => laws.moments().1,
+                    Statistic::LowerQuantile(tail) | Statistic::UpperQuantile(tail) => {
+                        if search.take_if(|last| last.tail.probability != tail.probability).is_some() {
+                            laws.load(simd, mixture, row);
+                        }
+                        let prepared =
+                            if let Some(prepared) = search { prepared } else { laws.prepare(tail) };
+                        search = Some(prepared);
+                        // An upper quantile is a lower one of −X, so that a small tail is never found as 1 − F.
+                        let sign = if matches!(statistic, Statistic::UpperQuantile(_)) { -1.0 } else { 1.0 };
+                        laws.quantile(prepared, sign) * sign + 0.0
+                    }
+                    Statistic::FalseSignRate => laws.false_sign_rate(simd, mixture.as_zero, row),
+                    Statistic::ChanceOfZero => laws.chance_of_zero(simd, mixture.as_zero, row),
+                    Statistic::Exceedance(threshold) => laws.beside(threshold).0,
+                    Statistic::Loss(threshold) => laws.beside(threshold).1,
+                    Statistic::Percentile(population) => laws.percentile(population.normals()),
+                    Statistic::Mode => unreachable!("the mode has a job of its own"),
+                };
+                columns.store(first_row + row, column, result);
+            }
         }
     }
+}
+
+/// What the searches for both quantiles of a tail share.
+#[derive(Clone, Copy)]
+struct Search<S: Simd> {
+    tail: Tail,
+    mean: Lanes<S>,
+    sd: Lanes<S>,
+    /// The greatest 1/sd of a component.
+    sharpest: Lanes<S>,
 }
 
 #[derive(Clone, Copy)]
@@ -144,20 +187,19 @@ impl<S: Simd> NormalLaw<S> {
 struct Laws<S: Simd> {
     zero: Lanes<S>,
     components: Vec<NormalLaw<S>>,
-    /// For a quantile, the places of the components that are atoms in any lane, and NaN in the others.
-    atoms: Vec<Lanes<S>>,
+    /// For a quantile, the places and weights of the components that are atoms in any lane. The place is NaN in the others.
+    atoms: Vec<[Lanes<S>; 2]>,
 }
 
 impl<S: Simd> Laws<S> {
-    /// Becomes the law of `sign` times X.
     #[inline(always)]
-    fn load(&mut self, simd: S, mixture: &NormalMixture<'_>, row: usize, sign: f64) {
+    fn load(&mut self, simd: S, mixture: &NormalMixture<'_>, row: usize) {
         self.components.clear();
         for k in 0..mixture.weights.width() {
             let weight = mixture.weights.load(simd, row, k);
             let (mean, variance) = (mixture.means.load(simd, row, k), mixture.variances.load(simd, row, k));
-            let inverse_sd = variance.above(0.0).select(variance.sqrt().recip(), 0.0);
-            self.components.push(NormalLaw { weight, mean: mean * sign, variance, inverse_sd });
+            let inverse_sd = variance.above(0.0).select(variance.max(f64::MIN_POSITIVE).recip_sqrt(), 0.0);
+            self.components.push(NormalLaw { weight, mean, variance, inverse_sd });
         }
     }
 
@@ -240,34 +282,58 @@ impl<S: Simd> Laws<S> {
         sum.min(1.0) * 100.0
     }
 
-    /// P(X < x), P(X ≤ x), and the density at x with its first two derivatives.
+    /// Sets the atoms apart, and drops what is negligible beside the tail.
     #[inline(always)]
-    fn distribution(&self, x: Lanes<S>) -> (Lanes<S>, Lanes<S>, [Lanes<S>; 3]) {
-        let [mut open, mut closed, mut density, mut slope, mut curvature] = [self.zero; 5];
-        for component in &self.components {
-            let (mut before, mut up_to) =
-                (x.above(component.mean).select(1.0, 0.0), x.below(component.mean).select(0.0, 1.0));
-            let continuous = component.is_continuous();
-            if (continuous & component.weight.above(0.0)).any() {
-                let (scale, z) = (component.inverse_sd, (x - component.mean) * component.inverse_sd);
-                let (below, _, bell) = z.normal_law();
-                (before, up_to) = (continuous.select(below, before), continuous.select(below, up_to));
-                let own = component.weight * scale * bell;
-                (density, slope) = (density + own, slope.sub_product(own * scale, z));
-                curvature = (own * scale * scale).mul_add(z.mul_add(z, -1.0), curvature);
+    fn prepare(&mut self, tail: Tail) -> Search<S> {
+        let ((mean, variance), mut sharpest, mut kept) = (self.moments(), self.zero, 0);
+        self.atoms.clear();
+        for k in 0..self.components.len() {
+            let component = self.components[k];
+            let counts = !component.weight.below(tail.probability * NEGLIGIBLE);
+            let (is_atom, is_slab) =
+                (counts & !component.is_continuous(), counts & component.is_continuous());
+            if is_atom.any() {
+                self.atoms.push([is_atom.select(component.mean, f64::NAN), component.weight]);
             }
-            (open, closed) =
-                (component.weight.mul_add(before, open), component.weight.mul_add(up_to, closed));
+            if is_slab.any() {
+                let (weight, inverse_sd) =
+                    (is_slab.select(component.weight, 0.0), is_slab.select(component.inverse_sd, 0.0));
+                self.components[kept] = NormalLaw { weight, inverse_sd, ..component };
+                (sharpest, kept) = (sharpest.max(inverse_sd), kept + 1);
+            }
         }
-        (open, closed, [density, slope, curvature])
+        self.components.truncate(kept);
+        Search { tail, mean, sd: variance.sqrt(), sharpest }
+    }
+
+    /// Once it is prepared, for `sign` times X: P(X < x), P(X ≤ x), and the density at x with its first two derivatives.
+    #[inline(always)]
+    fn distribution(&self, x: Lanes<S>, sign: f64) -> (Lanes<S>, Lanes<S>, [Lanes<S>; 3]) {
+        let [mut open, mut density, mut slope, mut curvature] = [self.zero; 4];
+        for component in &self.components {
+            let (scale, z) =
+                (component.inverse_sd, x.sub_product(component.mean, sign) * component.inverse_sd);
+            let (below, _, bell) = z.normal_law();
+            let own = component.weight * scale * bell;
+            (open, density) = (component.weight.mul_add(below, open), density + own);
+            slope = slope.sub_product(own * scale, z);
+            curvature = (own * scale * scale).mul_add(z.mul_add(z, -1.0), curvature);
+        }
+        let mut on_atoms = self.zero;
+        for &[place, weight] in &self.atoms {
+            open += (place * sign).below(x).select(weight, 0.0);
+            on_atoms += (place * sign).equals(x).select(weight, 0.0);
+        }
+        (open, open + on_atoms, [density, slope, curvature])
     }
 
     /// The atom strictly between the ends that is nearest to their middle, or else the middle; and the lanes that have one.
     #[inline(always)]
-    fn atom_between(&self, low: Lanes<S>, high: Lanes<S>) -> (Lanes<S>, Mask<S>) {
+    fn atom_between(&self, low: Lanes<S>, high: Lanes<S>, sign: f64) -> (Lanes<S>, Mask<S>) {
         let middle = (low + high) * 0.5;
         let (mut atom, mut least) = (middle, self.zero + f64::INFINITY);
-        for &place in &self.atoms {
+        for &[place, _] in &self.atoms {
+            let place = place * sign;
             let distance = (place - middle).abs();
             let nearer = place.above(low) & place.below(high) & distance.below(least);
             (atom, least) = (nearer.select(place, atom), nearer.select(distance, least));
@@ -275,23 +341,11 @@ impl<S: Simd> Laws<S> {
         (atom, least.below(f64::INFINITY))
     }
 
-    /// The least x for which P(X ≤ x) reaches the tail, by Householder's method on ln P within a bracket. A step stops
+    /// For `sign` times X, the least x for which P(X ≤ x) reaches the tail, by Householder's method on ln P within a bracket. A step stops
     /// at an atom that it would cross, since that may be the answer.
     #[inline(always)]
-    fn quantile(&mut self, tail: Tail) -> Lanes<S> {
-        let (p, (mean, variance), (down, up)) = (tail.probability, self.moments(), tail.bracket());
-        let mut sharpest = self.zero;
-        self.atoms.clear();
-        for component in &mut self.components {
-            let is_negligible = component.weight.below(p * NEGLIGIBLE);
-            component.weight = is_negligible.select(0.0, component.weight);
-            sharpest = sharpest.max(is_negligible.select(0.0, component.inverse_sd));
-            let is_atom = !(is_negligible | component.is_continuous());
-            if is_atom.any() {
-                self.atoms.push(is_atom.select(component.mean, f64::NAN));
-            }
-        }
-        let sd = variance.sqrt();
+    fn quantile(&self, Search { tail, mean, sd, sharpest }: Search<S>, sign: f64) -> Lanes<S> {
+        let (p, mean, (down, up)) = (tail.probability, mean * sign, tail.bracket());
         let narrow = (sd * NARROW_ENOUGH).max(mean.abs() * f64::EPSILON);
         let (mut low, mut high) = (mean - sd.mul_add(down, narrow), mean + sd.mul_add(up, narrow));
         let (mut x, mut searching, mut last_step) = (mean - sd * tail.sds, sd.above(0.0), high - low);
@@ -299,7 +353,7 @@ impl<S: Simd> Laws<S> {
             if !searching.any() {
                 break;
             }
-            let (open, closed, densities) = self.distribution(x);
+            let (open, closed, densities) = self.distribution(x, sign);
             let short = closed.below(p);
             searching = searching & (short | !open.below(p));
             (low, high) = (short.select(x, low), short.select(high, x));
@@ -310,7 +364,7 @@ impl<S: Simd> Laws<S> {
             let sound =
                 step.abs().below(last_step) & !(aim.below(low) | aim.above(high)) & probability.above(0.0);
             let (atom, stops) =
-                self.atom_between(sound.select(x.min(aim), low), sound.select(x.max(aim), high));
+                self.atom_between(sound.select(x.min(aim), low), sound.select(x.max(aim), high), sign);
             let steps = sound & !stops;
             (x, last_step) =
                 (searching.select(steps.select(aim, atom), x), steps.select(step.abs() * 0.75, high - low));

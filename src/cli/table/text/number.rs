@@ -147,8 +147,13 @@ impl Missing {
     }
 
     #[inline]
+    pub fn has_numbers(&self) -> bool {
+        !self.numbers.is_empty()
+    }
+
+    #[inline]
     pub fn has_number(&self, number: f64) -> bool {
-        !self.numbers.is_empty() && self.numbers.contains(&number)
+        self.has_numbers() && self.numbers.contains(&number)
     }
 }
 

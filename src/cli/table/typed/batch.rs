@@ -55,7 +55,7 @@ impl Batch {
         };
         out.numbers.resize(self.rows * width, f64::NAN);
         for (slot, &column) in picks.numbers.iter().enumerate() {
-            let cells = out.numbers.iter_mut().skip(slot).step_by(width);
+            let cells = out.numbers.chunks_exact_mut(width).map(|row| &mut row[slot]);
             self.copy_numbers(picks, slot, &masked_rows(column)?, cells)
                 .map_err(|found| fault(column, found))?;
         }
@@ -101,14 +101,22 @@ impl Batch {
         let column = picks.numbers[slot];
         let array = self.columns[column].as_ref().expect("a picked column is read");
         let (cells, is_kept) = (cells.enumerate(), |row: usize| masked.get(row) != Some(&true));
+        let is_as_given = masked.is_empty() && array.null_count() == 0 && !picks.converts(slot);
         macro_rules! copy {
             ($type:ty, $widen:expr) => {
-                cells.zip(array.as_primitive::<$type>()).try_for_each(|((row, cell), number)| {
-                    let number = number.filter(|_| is_kept(row)).map_or(f64::NAN, $widen);
-                    *cell =
-                        picks.convert(slot, number, Decimal::Point, b"").map_err(|problem| (row, problem))?;
+                if is_as_given {
+                    let numbers = array.as_primitive::<$type>().values().iter().copied().map($widen);
+                    cells.zip(numbers).for_each(|((_, cell), number)| *cell = number);
                     Ok(())
-                })
+                } else {
+                    cells.zip(array.as_primitive::<$type>()).try_for_each(|((row, cell), number)| {
+                        let number = number.filter(|_| is_kept(row)).map_or(f64::NAN, $widen);
+                        *cell = picks
+                            .convert(slot, number, Decimal::Point, b"")
+                            .map_err(|problem| (row, problem))?;
+                        Ok(())
+                    })
+                }
             };
         }
         let is_plain = self.meanings.get(column).is_none_or(|leaves| leaves[..] == [Meaning::Plain]);

@@ -2,9 +2,10 @@
 
 mod rows;
 
+use std::borrow::Cow;
 use std::ops::Range;
 
-use ndarray::{ArrayView1, ArrayView2, ArrayView3, ArrayViewD, Axis, Dimension};
+use ndarray::{ArrayView1, ArrayView2, ArrayView3, ArrayViewD, Axis, Dimension, s};
 use tweedie_kde::data::counts::{CountFamily, LARGEST_COUNT};
 use tweedie_kde::data::points::{NoiseForm, Points};
 use tweedie_kde::data::{MAX_DENSE_DIMENSIONS, MAX_DIMENSIONS};
@@ -285,40 +286,56 @@ impl<'a> Reader<'a> {
         })
     }
 
-    /// These rows' values and standard errors, unchecked, if they are 1-D and lie side by side.
-    /// With a shared noise there are no standard errors.
-    pub fn slices(&self, rows: Range<usize>) -> Option<(&[f64], &[f64])> {
-        let values =
-            &self.values.as_slice().filter(|_| self.dimensions() == 1 && self.correction.is_none())?
-                [rows.clone()];
-        match &self.own_noise {
-            OwnNoise::None => Some((values, &[])),
-            OwnNoise::Se(se, _) => Some((values, &se.as_slice()?[rows])),
-            _ => None,
-        }
+    /// These rows' values, unchecked, if they are 1-D and need no correction.
+    pub fn plain_values(&self, rows: Range<usize>) -> Option<Cow<'_, [f64]>> {
+        (self.dimensions() == 1 && self.correction.is_none()).then(|| contiguous(self.values, rows))
     }
 
-    /// [`slices`](Self::slices), if each row is an ordinary, noisy measurement.
-    pub fn ordinary_slices(&self, rows: Range<usize>) -> Option<(&[f64], &[f64])> {
+    /// Those, and their standard errors, if each row is an ordinary measurement with a known noise. With a shared noise
+    /// there are no standard errors.
+    pub fn ordinary_slices(&self, rows: Range<usize>) -> Option<[Cow<'_, [f64]>; 2]> {
         let within = |numbers: &[f64], low: f64| {
             numbers.iter().fold(true, |all, &x| all & (x >= low) & (x <= LARGEST))
         };
-        self.slices(rows).filter(|(values, se)| within(values, -LARGEST) && within(se, SMALLEST))
+        let se = match self.own_noise {
+            OwnNoise::None => None,
+            OwnNoise::Se(se, _) => Some(se),
+            _ => return None,
+        };
+        let (values, se) =
+            (self.plain_values(rows.clone())?, se.map(|se| contiguous(se, rows)).unwrap_or_default());
+        (within(&values, -LARGEST) && within(&se, SMALLEST)).then_some([values, se])
     }
 
     /// `rows` are in rising order.
     pub fn points(&self, rows: &[usize]) -> Result<Points> {
-        if let Some((values, se)) = unbroken(rows).and_then(|rows| self.ordinary_slices(rows)) {
-            return Ok(Points::of_slices(self.form.clone(), values, se));
+        if let Some([values, se]) = unbroken(rows).and_then(|rows| self.ordinary_slices(rows)) {
+            return Ok(Points::of_slices(self.form.clone(), &values, &se));
         }
-        let mut points = Points::with_capacity(self.dimensions(), self.form.clone(), rows.len());
-        self.read(rows.iter().copied(), |_, values, noise| points.push(values, noise, 1.0))?;
+        let (mut points, mut next) = (Points::blank(self.dimensions(), self.form.clone(), rows.len()), 0);
+        self.read(
+            rows.iter().copied(),
+            #[inline(always)]
+            |_, values, noise| {
+                points.values.set_row(next, values);
+                points.noise.set_row(next, noise);
+                next += 1;
+            },
+        )?;
+        points.values.pad();
+        points.noise.pad();
         Ok(points)
     }
 
     pub fn refusal(&self, row: usize, problem: &'static str) -> Error {
         Error::row(self.number(row), Field::Value, 0, self.values[[row, 0]], problem)
     }
+}
+
+/// Some rows of an array's first column, which are copied unless they lie side by side.
+fn contiguous(array: ArrayView2<'_, f64>, rows: Range<usize>) -> Cow<'_, [f64]> {
+    let column = array.slice_move(s![rows, 0]);
+    column.to_slice().map_or_else(|| (0..column.len()).map(|row| column[row]).collect(), Cow::from)
 }
 
 pub fn too_large(number: f64) -> &'static str {

@@ -21,6 +21,8 @@ impl Reader<'_> {
         mut visit: impl FnMut(usize, &[f64], &[f64]),
     ) -> Result<()> {
         let Some((correction, stated)) = &self.correction else { return self.read_as_stated(rows, visit) };
+        // Corrected rows are rare, and need no code of their own for each caller.
+        let visit: &mut dyn FnMut(usize, &[f64], &[f64]) = &mut visit;
         self.read_as_stated(rows, |row, values, noise| {
             let (value, variance) = correction.correct(values[0], stated.entry(0, 0, |at| noise[at]));
             // Degrees of freedom follow the variance, and a shared noise has neither.

@@ -20,6 +20,8 @@ const BAND_WINDOW: usize = 768;
 /// The bands that get a window, around the usual one.
 const BANDS: usize = 256;
 const FEWEST_FOR_WINDOWS: usize = 4096;
+/// The most rows that wait to be counted while more are coming, and between chunks.
+const MOST_LISTED: [usize; 2] = [1 << 16, 256];
 /// Rows whose places are found together.
 const RUN: usize = 64;
 
@@ -85,6 +87,8 @@ type Key = (u64, u64);
 pub struct Histogram {
     pub grid: Grid,
     fine: HashMap<Key, Sums>,
+    /// The values and noises of rows that are not yet counted. Many are counted faster together, and a few take less room so.
+    listed: [Vec<f64>; 2],
     /// What was pooled to keep within the bound.
     pooled: Vec<Cell>,
 }
@@ -178,7 +182,7 @@ impl Vectorised for AddRuns<'_> {
 
 impl Histogram {
     pub fn new(grid: Grid) -> Self {
-        Self { grid, fine: HashMap::default(), pooled: Vec::new() }
+        Self { grid, fine: HashMap::default(), listed: Default::default(), pooled: Vec::new() }
     }
 
     pub fn fine_cells(&self) -> usize {
@@ -188,6 +192,30 @@ impl Histogram {
     /// `value` is finite, `noise` is a positive, finite variance, and `weight` is positive.
     #[inline]
     pub fn add(&mut self, value: f64, noise: f64, weight: f64) {
+        if weight != 1.0 {
+            return self.count(value, noise, weight);
+        }
+        self.listed[0].push(value);
+        self.listed[1].push(noise);
+        if self.listed[0].len() >= MOST_LISTED[0] {
+            self.count_listed();
+        }
+    }
+
+    fn count_listed(&mut self) {
+        let [values, noises] = std::mem::take(&mut self.listed);
+        self.count_all(&values, &noises);
+    }
+
+    #[inline]
+    fn count(&mut self, value: f64, noise: f64, weight: f64) {
+        let (key, sums) = self.locate(value, noise, weight);
+        self.fine.entry(key).or_default().add(&sums);
+    }
+
+    /// A row's cell, and what it adds to that.
+    #[inline]
+    fn locate(&self, value: f64, noise: f64, weight: f64) -> (Key, Sums) {
         let (band, within_band) =
             if self.grid.shared_noise.is_some() { (0, 0) } else { self.grid.band(noise) };
         let position = value * self.grid.ticks_per_unit(band);
@@ -199,20 +227,23 @@ impl Histogram {
             (cell, (position - cell * TICKS).round())
         };
         let [ticks, squares, noise] = [ticks, ticks * ticks, within_band as f64].map(|sum| weight * sum);
-        let sums = Sums { count: weight, ticks, squares, noise };
-        self.fine.entry((band, cell.to_bits())).or_default().add(&sums);
+        ((band, cell.to_bits()), Sums { count: weight, ticks, squares, noise })
     }
 
-    /// The same as [`add`](Self::add) for each row, and several times as fast. `se` is empty if the noise is shared.
+    /// The same as [`add`](Self::add) for each row. `se` is empty if the noise is shared.
     pub fn add_slices(&mut self, values: &[f64], se: &[f64]) {
+        self.count_all(values, &Vec::from_iter(se.iter().map(|se| se * se)));
+    }
+
+    fn count_all(&mut self, values: &[f64], noises: &[f64]) {
         if values.len() < FEWEST_FOR_WINDOWS {
-            let noise = |row: usize| se.get(row).map_or(0.0, |se| se * se);
-            return values.iter().enumerate().for_each(|(row, &value)| self.add(value, noise(row), 1.0));
+            let noise = |row: usize| noises.get(row).copied().unwrap_or_default();
+            return values.iter().enumerate().for_each(|(row, &value)| self.count(value, noise(row), 1.0));
         }
         for (run, values) in values.chunks(Window::MOST_ROWS).enumerate() {
-            match se.is_empty() {
-                true => self.add_shared(values),
-                false => self.add_banded(values, &se[run * Window::MOST_ROWS..][..values.len()]),
+            match self.grid.shared_noise {
+                Some(_) => self.add_shared(values),
+                None => self.add_banded(values, &noises[run * Window::MOST_ROWS..][..values.len()]),
             }
         }
     }
@@ -221,23 +252,23 @@ impl Histogram {
         let mut window = Window::around(middle(values), self.grid.ticks_per_unit(0), SHARED_WINDOW);
         for value in Level::best().run_as::<1, _>(AddRuns { window: &mut window, values }) {
             if window.add(value).is_none() {
-                self.add(value, 0.0, 1.0);
+                self.count(value, 0.0, 1.0);
             }
         }
         self.absorb(0, &window);
     }
 
-    fn add_banded(&mut self, values: &[f64], se: &[f64]) {
+    fn add_banded(&mut self, values: &[f64], noises: &[f64]) {
         let (grid, centre) = (self.grid, middle(values));
-        let first_band = grid.band(middle(se).powi(2)).0.saturating_sub(BANDS as u64 / 2);
+        let first_band = grid.band(middle(noises)).0.saturating_sub(BANDS as u64 / 2);
         let mut windows: Vec<Option<Window>> = std::iter::repeat_with(|| None).take(BANDS).collect();
-        for (&value, se) in values.iter().zip(se) {
-            let (band, within_band) = grid.band(se * se);
+        for (&value, &noise) in values.iter().zip(noises) {
+            let (band, within_band) = grid.band(noise);
             let place = windows.get_mut(band.wrapping_sub(first_band) as usize);
             let open = || Window::around(centre, grid.ticks_per_unit(band), BAND_WINDOW);
             match place.and_then(|place| place.get_or_insert_with(open).add(value)) {
-                Some(noise) => *noise += within_band,
-                None => self.add(value, se * se, 1.0),
+                Some(sum) => *sum += within_band,
+                None => self.count(value, noise, 1.0),
             }
         }
         for (band, window) in (first_band..).zip(&windows) {
@@ -259,11 +290,15 @@ impl Histogram {
         for (key, sums) in &other.fine {
             self.fine.entry(*key).or_default().add(sums);
         }
+        self.listed.iter_mut().zip(other.listed).for_each(|(own, more)| own.extend(more));
         self.pooled.extend(other.pooled);
         self.keep_bounded();
     }
 
     pub fn keep_bounded(&mut self) {
+        if self.listed[0].len() > MOST_LISTED[1] {
+            self.count_listed();
+        }
         if self.fine.len() + self.pooled.len() > self.grid.most_cells {
             let pooling = Pooling {
                 width: 1.0 / self.grid.cells_per_sd,
@@ -272,14 +307,18 @@ impl Histogram {
             };
             self.pooled = pooling.apply(&self.cells());
             self.fine.clear();
+            self.listed = Default::default();
         }
     }
 
     /// In an order that depends on the cells alone.
     pub fn cells(&self) -> Vec<Cell> {
-        let mut fine: Vec<_> = self.fine.iter().collect();
-        fine.sort_unstable_by_key(|(key, _)| **key);
-        let decode = |(&(band, cell), sums): (&Key, &Sums)| {
+        let listed =
+            self.listed[0].iter().zip(&self.listed[1]).map(|(&value, &noise)| self.locate(value, noise, 1.0));
+        let mut fine = Vec::from_iter(self.fine.iter().map(|(key, sums)| (*key, *sums)).chain(listed));
+        fine.sort_unstable_by_key(|(key, _)| *key);
+        fine.dedup_by(|next, last| (next.0 == last.0).then(|| last.1.add(&next.1)).is_some());
+        let decode = |((band, cell), sums): (Key, Sums)| {
             let (scale, ticks) = (self.grid.ticks_per_unit(band), sums.ticks / sums.count);
             let [low, high] = [band, band + 1].map(|band| f64::from_bits(band << self.grid.band_shift()));
             let within_band = sums.noise / sums.count / f64::from(1 << NOISE_BITS);
@@ -308,15 +347,31 @@ mod tests {
             values.extend([1e60, -1e60, -1e13, 0.0, -0.0]);
             let (mut fast, mut plain) = (Histogram::new(grid), Histogram::new(grid));
             fast.add_slices(&values, &[]);
-            values.iter().rev().for_each(|&value| plain.add(value, 4.0, 1.0));
+            values.iter().rev().for_each(|&value| plain.count(value, 4.0, 1.0));
             assert_eq!(fast.cells(), plain.cells());
 
             let grid = Grid { shared_noise: None, ..grid };
             let se: Vec<f64> = (0..values.len()).map(|i| (i as f64).tan().powi(2) + 1e-9).collect();
             let (mut fast, mut plain) = (Histogram::new(grid), Histogram::new(grid));
             fast.add_slices(&values, &se);
-            values.iter().zip(&se).for_each(|(&value, se)| plain.add(value, se * se, 1.0));
+            values.iter().zip(&se).for_each(|(&value, se)| plain.count(value, se * se, 1.0));
             assert_eq!(fast.cells(), plain.cells());
+        }
+    }
+
+    #[test]
+    fn rows_that_wait_in_the_list_are_counted_all_the_same() {
+        let grid = Grid { shared_noise: None, cells_per_sd: 8.0, band_bits: 3, most_cells: 1 << 17 };
+        for rows in [3, 300, 70_000, 150_000] {
+            let [mut first, mut second, mut plain] = [0; 3].map(|_| Histogram::new(grid));
+            for row in 0..rows {
+                let (value, noise) = (5.0 * f64::from(row).sin(), 1.0 + f64::from(row % 7));
+                let weight = if row % 100 == 2 { 3.0 } else { 1.0 };
+                if row % 2 == 0 { &mut first } else { &mut second }.add(value, noise, weight);
+                plain.count(value, noise, weight);
+            }
+            first.merge(second);
+            assert_eq!(first.cells(), plain.cells());
         }
     }
 }

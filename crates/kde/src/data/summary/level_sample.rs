@@ -89,9 +89,19 @@ impl LevelSample {
 
     /// Shows `visit` the value, the other numbers and the weight of each row that a sample up to this priority lacks.
     /// As there, none counts for more than one, unless its own weight does.
-    pub fn beyond(&self, highest: f64, mut visit: impl FnMut(&[f64], &[f64], f64)) {
-        for row in self.thinned().numbers.chunks_exact(self.width).filter(|row| row[0] > highest) {
-            visit(&row[HEAD..=HEAD], &row[HEAD + 1..], row[1].min((row[1] * highest).max(1.0)));
+    ///
+    /// That sample has the rows of the `extremes` priorities at a part of their weight. They get the rest here, or an odd
+    /// level would lose just its most telling rows.
+    pub fn beyond(&self, highest: f64, extremes: &[f64], mut visit: impl FnMut(&[f64], &[f64], f64)) {
+        for row in self.thinned().numbers.chunks_exact(self.width) {
+            let whole = row[1].min((row[1] * highest).max(1.0));
+            let lacking = match extremes.contains(&row[0]) {
+                true => whole - row[1] * highest.min(1.0),
+                false => whole * f64::from(row[0] > highest),
+            };
+            if lacking > 0.0 {
+                visit(&row[HEAD..=HEAD], &row[HEAD + 1..], lacking);
+            }
         }
     }
 }
@@ -100,6 +110,14 @@ impl LevelSample {
 mod tests {
     use super::*;
     use crate::numeric::random::scramble;
+
+    #[test]
+    fn an_extreme_row_gets_the_weight_that_the_sample_of_all_rows_left_out() {
+        let (mut sample, mut weights) = (LevelSample::new(1, 0..1), Vec::new());
+        [0.1, 0.5, 0.9].into_iter().for_each(|priority| sample.add(priority, 1.0, priority, &[7.0]));
+        sample.beyond(0.25, &[0.9], |value, _, weight| weights.push((value[0], weight)));
+        assert_eq!(weights, [(0.5, 1.0), (0.9, 0.75)]);
+    }
 
     #[test]
     fn any_chunks_keep_a_rare_level_whole_and_the_same_rows_of_the_others() {
@@ -114,7 +132,7 @@ mod tests {
                 sample.merge(part);
             }
             let mut rows = Vec::new();
-            sample.beyond(-1.0, |value, level, _| rows.push((value[0], level[0])));
+            sample.beyond(-1.0, &[], |value, level, _| rows.push((value[0], level[0])));
             rows
         };
         let whole = kept(300_000);

@@ -161,9 +161,11 @@ impl Observations {
         sample
             .rows(sketch.counts.used)
             .for_each(|(value, rest, weight)| add(&mut points, value, rest, weight));
-        let (sampled, highest) = (points.len(), sample.highest_chosen(sketch.counts.used));
-        if let Some(levels) = sketch.level_sample.as_ref().filter(|_| highest.is_finite()) {
-            levels.beyond(highest, |value, rest, weight| add(&mut points, value, rest, weight));
+        let sampled = points.len();
+        if let Some(levels) = &sketch.level_sample
+            && let Some((highest, extremes)) = sample.chosen_priorities(sketch.counts.used)
+        {
+            levels.beyond(highest, &extremes, |value, rest, weight| add(&mut points, value, rest, weight));
         }
         Ok(Self { covariate_rows: Some(CovariateRows::decoded(points, sampled, covariates)), ..observations })
     }

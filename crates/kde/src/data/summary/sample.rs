@@ -155,9 +155,14 @@ impl Sample {
         (highest_priority, usual, extreme)
     }
 
-    /// The highest priority among the [`rows`](Self::rows) that are no extremes.
-    pub fn highest_chosen(&self, offered: u64) -> f64 {
-        if self.is_thinned(offered) { self.choose().0 } else { f64::INFINITY }
+    /// Unless it holds all rows: the highest priority among the [`rows`](Self::rows) that are no extremes, and those of
+    /// the extremes.
+    pub fn chosen_priorities(&self, offered: u64) -> Option<(f64, Vec<f64>)> {
+        let (highest, _, extreme) = self.is_thinned(offered).then(|| self.choose())?;
+        Some((
+            highest,
+            self.priorities.iter().zip(extreme).filter(|pair| pair.1).map(|pair| *pair.0).collect(),
+        ))
     }
 
     fn is_thinned(&self, offered: u64) -> bool {

@@ -80,7 +80,7 @@ impl Sketch {
         Self { covariate_sample: (count > 0 || has_size).then_some(sample), ..self }
     }
 
-    /// Whether rows are to be [offered](Self::offer) to it.
+    /// Whether it keeps a [sample](Self::sample) of rows with their covariates.
     pub fn has_sample(&self) -> bool {
         self.covariate_sample.is_some()
     }
@@ -134,9 +134,9 @@ impl Sketch {
     }
 
     /// Adds the row with this number, which stands for `weight` rows. Its numbers are as
-    /// [`Points`](crate::data::points::Points) holds them.
-    #[inline]
-    pub fn add(&mut self, row: u64, values: &[f64], noise: &[f64], weight: f64) {
+    /// [`Points`](crate::data::points::Points) holds them. Says whether it is usable.
+    #[inline(always)]
+    pub fn add(&mut self, row: u64, values: &[f64], noise: &[f64], weight: f64) -> bool {
         let variance = |a| self.form.entry(a, a, |position| noise[position]);
         let kind = RowKind::of(values.iter().enumerate().map(|(a, &value)| (value, variance(a), f64::MAX)));
         let kind = match kind {
@@ -163,33 +163,22 @@ impl Sketch {
                 moments.add(values, weight);
             }
         }
+        kind == RowKind::Usable
     }
 
-    /// Offers a 1-D row, which is also added in the usual way, to the sample with covariates.
-    /// `covariates` appends them to `scratch`.
-    #[inline]
-    pub fn offer(
-        &mut self,
-        row: u64,
-        [value, noise]: [&[f64]; 2],
-        weight: f64,
-        scratch: &mut Vec<f64>,
-        covariates: impl FnOnce(&mut Vec<f64>),
-    ) {
-        let kind = || RowKind::of([(value[0], self.form.entry(0, 0, |at| noise[at]), f64::MAX)].into_iter());
-        let is_wanted =
-            |sample: &&mut Sample| self.level_sample.is_some() || sample.wants(row, value, weight);
-        if let Some(sample) = self.covariate_sample.as_mut().filter(is_wanted)
-            && weight > 0.0
-            && kind() == RowKind::Usable
-        {
-            scratch.clear();
-            scratch.extend_from_slice(noise);
-            covariates(scratch);
-            sample.add(row, value, scratch, weight);
-            if let Some(levels) = &mut self.level_sample {
-                levels.add(sample.priority(row, weight), weight, value[0], scratch);
-            }
+    /// Whether a usable row is to be [sampled](Self::sample) too.
+    #[inline(always)]
+    pub fn wants(&self, row: u64, values: &[f64], weight: f64) -> bool {
+        let wants = |sample: &Sample| self.level_sample.is_some() || sample.wants(row, values, weight);
+        self.covariate_sample.as_ref().is_some_and(wants)
+    }
+
+    /// `rest` holds the 1-D row's noise, and then its covariates.
+    pub fn sample(&mut self, row: u64, value: f64, rest: &[f64], weight: f64) {
+        let Some(sample) = &mut self.covariate_sample else { return };
+        sample.add(row, &[value], rest, weight);
+        if let Some(levels) = &mut self.level_sample {
+            levels.add(sample.priority(row, weight), weight, value, rest);
         }
     }
 

@@ -9,7 +9,7 @@ use crate::data::summary::informative::TELLING_DISTANCE;
 use crate::density::mixture::{Kernel, Mixture};
 use crate::density::scaling::Scaling;
 use crate::density::trend::Trend;
-use crate::density::trend::placement::{Placed, Placement};
+use crate::density::trend::placement::{Placed, PlacedKernel, Placement};
 use crate::numeric::simd::triangle::{self, at, size};
 use crate::numeric::simd::{Lanes, Mask, Simd, fixed_or, scratch};
 
@@ -52,6 +52,8 @@ pub struct Responsibilities<'a, S: Simd, const D: usize> {
     /// Where the trend put the next rows, if it has been asked already.
     placed: Option<Placed<Lanes<S>>>,
     placement: Placement<S>,
+    /// In one dimension, each kernel as that places it.
+    kernels: Vec<PlacedKernel<S>>,
     scaling: Option<Scaling>,
     factors: Vec<Lanes<S>>,
     heights: Vec<(Lanes<S>, Lanes<S>)>,
@@ -82,6 +84,10 @@ impl<'a, S: Simd, const D: usize> Responsibilities<'a, S, D> {
             trend: None,
             placed: None,
             placement: Placement::identity(simd),
+            kernels: vec![
+                PlacedKernel { weight: zero, centre: zero, spread: zero, reweighting: [zero; 2] };
+                if D == 1 { kernels } else { 0 }
+            ],
             scaling: mixture.scaling(),
             factors: vec![zero; kernels * size(d)],
             heights: vec![(zero, zero); kernels],
@@ -167,25 +173,31 @@ impl<'a, S: Simd, const D: usize> Responsibilities<'a, S, D> {
                 false => Placement::new(placed, &self.mixture.kernels, self.values[0], self.noise[0]),
             };
         }
+        for (placed, kernel) in self.kernels.iter_mut().zip(&self.mixture.kernels) {
+            *placed = self.placement.of(kernel);
+        }
     }
 
     #[inline(always)]
     fn factorise(&mut self) {
-        let (d, placement, mut stack) = (self.dimensions(), &self.placement, [self.sum; 9]);
+        let (d, placed, mut stack) = (self.dimensions(), &self.kernels, [self.sum; 9]);
         let (noise, kernels) = (&self.noise[..size(d)], self.mixture.kernels.iter().zip(&self.log_weights));
         let places = self.factors.chunks_exact_mut(size(d)).zip(&mut self.heights);
-        for ((kernel, &log_weight), (place, height)) in kernels.zip(places) {
+        for (k, ((kernel, &log_weight), (place, height))) in kernels.zip(places).enumerate() {
             let factor = scratch::<S, D>(&mut stack, place, size(d));
             for a in 0..d {
                 for b in 0..=a {
-                    factor[at(a, b)] = placement.spread::<D>(kernel, a * d + b) + noise[at(a, b)];
+                    factor[at(a, b)] = match D {
+                        1 => noise[0] + placed[k].spread,
+                        _ => noise[at(a, b)] + kernel.covariance.dense().entries()[a * d + b],
+                    };
                 }
             }
             triangle::factorise(d, factor);
             let (mantissa, exponent) = triangle::peak_height(d, factor);
             *height = (mantissa, exponent + log_weight);
-            if D == 1 && !placement.is_plain() {
-                let [factor, exponent] = placement.reweighting(kernel);
+            if D == 1 {
+                let [factor, exponent] = placed[k].reweighting;
                 *height = (height.0 * factor, height.1 + exponent);
             }
             if D != 0 {
@@ -196,14 +208,14 @@ impl<'a, S: Simd, const D: usize> Responsibilities<'a, S, D> {
 
     #[inline(always)]
     fn weigh(&mut self) {
-        let (d, placement, mut stack) = (self.dimensions(), &self.placement, [self.sum; 9]);
+        let (d, placed, mut stack) = (self.dimensions(), &self.kernels, [self.sum; 9]);
         let (values, mut highest) = (&self.values[..d], Lanes::splat(self.simd, f64::MIN));
         let kernels = self.mixture.kernels.iter().zip(self.factors.chunks_exact(size(d))).zip(&self.heights);
         let places = self.whitened.chunks_exact_mut(d).zip(&mut self.of_kernels);
-        for (((kernel, factor), height), (place, share)) in kernels.zip(places) {
+        for (k, (((kernel, factor), height), (place, share))) in kernels.zip(places).enumerate() {
             let whitened = scratch::<S, D>(&mut stack, place, d);
             for a in 0..d {
-                whitened[a] = values[a] - placement.centre::<D>(kernel, a);
+                whitened[a] = if D == 1 { values[0] - placed[k].centre } else { values[a] - kernel.mean[a] };
             }
             triangle::solve_lower(d, factor, whitened);
             let exponent = triangle::dot(d, whitened, whitened).mul_add(-0.5, height.1);
@@ -225,20 +237,36 @@ impl<'a, S: Simd, const D: usize> Responsibilities<'a, S, D> {
     }
 
     #[inline(always)]
-    pub fn weight(&self, kernel: &Kernel) -> Lanes<S> {
-        self.placement.weight(kernel) * kernel.weight
+    pub fn weight(&self, k: usize) -> Lanes<S> {
+        (if D == 1 { self.kernels[k].weight } else { self.sum.constant(1.0) })
+            * self.mixture.kernels[k].weight
     }
 
-    /// Entry a of the kernel's mean m.
+    /// Entry a of mₖ.
     #[inline(always)]
-    pub fn centre(&self, kernel: &Kernel, a: usize) -> Lanes<S> {
-        self.placement.centre::<D>(kernel, a)
+    pub fn centre(&self, k: usize, a: usize) -> Lanes<S> {
+        if D == 1 { self.kernels[k].centre } else { self.sum.constant(self.mixture.kernels[k].mean[a]) }
     }
 
-    /// Entry (a, b) of the kernel's prior covariance C.
+    /// Entry (a, b) of Cₖ.
     #[inline(always)]
-    pub fn spread(&self, kernel: &Kernel, a: usize, b: usize) -> Lanes<S> {
-        self.placement.spread::<D>(kernel, a * self.dimensions() + b)
+    pub fn spread(&self, k: usize, a: usize, b: usize) -> Lanes<S> {
+        match D {
+            1 => self.kernels[k].spread,
+            _ => self
+                .sum
+                .constant(self.mixture.kernels[k].covariance.dense().entries()[a * self.dimensions() + b]),
+        }
+    }
+
+    /// Those two entries of any other kernel.
+    #[inline(always)]
+    pub fn entries_of(&self, kernel: &Kernel, a: usize, b: usize) -> [Lanes<S>; 2] {
+        if D == 1 {
+            let PlacedKernel { centre, spread, .. } = self.placement.of(kernel);
+            return [centre, spread];
+        }
+        [self.sum.constant(kernel.mean[a]), self.sum.constant(kernel.covariance[(a, b)])]
     }
 
     /// The Cholesky factor of Vₖ.

@@ -151,11 +151,6 @@ impl<S: Simd> Placement<S> {
         new
     }
 
-    #[inline(always)]
-    pub fn is_plain(&self) -> bool {
-        self.is_plain
-    }
-
     /// The share that a kernel keeps, and its mean and variance before the row is taken out.
     ///
     /// Beside a slab that keeps the mean m, a share a of zeros adds a·m²/(1 − a) to the variance. Where that is within
@@ -179,6 +174,9 @@ impl<S: Simd> Placement<S> {
             return [mean.constant(1.0), mean, variance];
         }
         let square = mean.mul_add(mean, variance + fitted_variance);
+        if !square.below(slight_noise).any() {
+            return [mean.constant(1.0), mean, variance];
+        }
         let least = (slight_noise - square) * NOISE_ALLOWANCE
             / slight_noise.mul_add(NOISE_ALLOWANCE, square).max(f64::MIN_POSITIVE);
         let widening = ((-self.zeros + 1.0) / (-least.min(0.5) + 1.0)).max(1.0);
@@ -197,67 +195,56 @@ impl<S: Simd> Placement<S> {
     /// variance Bσ² + (1 − B)²V. That covers a new row too. One that says more than the fit did cannot have been in it,
     /// and what V has in excess joins the kernel's variance.
     #[inline(always)]
-    fn cavity(&self, kernel: &Kernel) -> [Lanes<S>; 2] {
-        let ([_, mean, variance], fitted) = (self.shifted(kernel), self.placed.fitted_variance);
-        if self.is_plain {
-            return [mean, variance];
-        }
-        let variance = variance.max(fitted / LARGEST_LEVERAGE - self.noise);
+    fn cavity(&self, mean: Lanes<S>, variance: Lanes<S>) -> [Lanes<S>; 2] {
+        let fitted = self.placed.fitted_variance;
+        let variance = variance.max(fitted * LARGEST_LEVERAGE.recip() - self.noise);
         let influence = fitted / (variance + self.noise - fitted);
         [mean.sub_product(influence, self.value - mean), influence.mul_add(variance + self.noise, variance)]
     }
 
-    /// Entry a of the kernel's mean, in D dimensions.
+    /// For a kernel of one dimension.
     #[inline(always)]
-    pub fn centre<const D: usize>(&self, kernel: &Kernel, a: usize) -> Lanes<S> {
-        if let Some(scaling) = kernel.scaling.filter(|_| D == 1) {
-            return self.noise_factors[usize::from(scaling.exponent == 1.0)] * kernel.mean[0];
+    pub fn of(&self, kernel: &Kernel) -> PlacedKernel<S> {
+        let ScalarKernel { mean, variance, .. } = ScalarKernel::of(kernel);
+        let (zero, mut weight) = (self.value.constant(0.0), self.factors[0]);
+        let [mut centre, mut spread] = [zero + mean, zero + variance];
+        if !self.is_plain && !kernel.outlier && mean == 0.0 {
+            weight = self.factors[1 + usize::from(variance == 0.0)];
         }
-        match D == 1 && !kernel.outlier && kernel.mean[0] != 0.0 {
-            true => self.cavity(kernel)[0],
-            false => self.value.constant(kernel.mean[a]),
-        }
-    }
-
-    /// An entry of the kernel's covariance.
-    #[inline(always)]
-    pub fn spread<const D: usize>(&self, kernel: &Kernel, position: usize) -> Lanes<S> {
-        if D != 1 || kernel.outlier {
-            self.value.constant(kernel.covariance.dense().entries()[position])
-        } else if let Some(scaling) = kernel.scaling {
+        if let Some(scaling) = kernel.scaling {
             let factor = self.noise_factors[usize::from(scaling.exponent == 1.0)];
-            factor * factor * kernel.covariance.dense().entries()[0]
-        } else if kernel.mean[0] == 0.0 {
-            self.stretched(kernel)
-        } else {
-            self.cavity(kernel)[1]
+            (centre, spread) = (factor * mean, factor * factor * variance);
+        } else if !kernel.outlier && mean == 0.0 {
+            spread = self.stretched(kernel);
+        } else if !kernel.outlier && self.is_plain {
+            [_, centre, spread] = self.shifted(kernel);
+        } else if !kernel.outlier {
+            // A cavity is right only if the row came from that kernel, so kernels are compared as they would be for a new row.
+            let [kept, mean, variance] = self.shifted(kernel);
+            let [centre, spread] = self.cavity(mean, variance);
+            let as_new = (variance + self.noise + self.placed.fitted_variance).recip_sqrt();
+            let left_out = (spread + self.noise).recip_sqrt();
+            let (residual, from_cavity) = ((self.value - mean) * as_new, (self.value - centre) * left_out);
+            let (weight, exponent) = (weight * kept, (from_cavity * from_cavity - residual * residual) * 0.5);
+            return PlacedKernel {
+                weight,
+                centre,
+                spread,
+                reweighting: [weight * as_new / left_out, exponent],
+            };
         }
+        PlacedKernel { weight, centre, spread, reweighting: [weight, zero] }
     }
+}
 
-    /// The factor on the kernel's weight.
-    #[inline(always)]
-    pub fn weight(&self, kernel: &Kernel) -> Lanes<S> {
-        if self.is_plain || kernel.outlier {
-            self.factors[0]
-        } else if kernel.mean[0] == 0.0 {
-            self.factors[1 + usize::from(ScalarKernel::of(kernel).is_zero())]
-        } else {
-            self.factors[0] * self.shifted(kernel)[0]
-        }
-    }
-
-    /// The kernel's weighted density at the row, over its own weight and its cavity's density, as a factor and an exponent.
-    ///
-    /// A cavity is right only if the row came from that kernel, so kernels are compared as they would be for a new row.
-    #[inline(always)]
-    pub fn reweighting(&self, kernel: &Kernel) -> [Lanes<S>; 2] {
-        if kernel.outlier || kernel.mean[0] == 0.0 {
-            return [self.weight(kernel), self.value.constant(0.0)];
-        }
-        let ([_, mean, variance], [centre, spread]) = (self.shifted(kernel), self.cavity(kernel));
-        let (total, left_out) = (variance + self.noise + self.placed.fitted_variance, spread + self.noise);
-        let (residual, from_cavity) = (self.value - mean, self.value - centre);
-        let exponent = (from_cavity * from_cavity / left_out - residual * residual / total) * 0.5;
-        [self.weight(kernel) * (left_out / total).sqrt(), exponent]
-    }
+/// One kernel, for the rows in the lanes.
+#[derive(Clone, Copy)]
+pub struct PlacedKernel<S: Simd> {
+    /// The factor on its weight.
+    pub weight: Lanes<S>,
+    pub centre: Lanes<S>,
+    pub spread: Lanes<S>,
+    /// Its weighted density at the row, over its own weight and the density that `centre` and `spread` give, as a factor
+    /// and an exponent.
+    pub reweighting: [Lanes<S>; 2],
 }

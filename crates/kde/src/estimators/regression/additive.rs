@@ -1,17 +1,24 @@
 //! One additive predictor η, improved a step of Fisher scoring at a time, by backfitting.
 
+use std::ops::Range;
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 use super::design::{Design, Variable};
+use super::odd_spreads;
 use super::smoother::{NormalEquations, PartPrior, Smooth};
 use crate::density::trend::predictor::{Effect, Input, Predictor, Term};
 use crate::error::Result;
 use crate::estimators::tuning::regression::{
     BACKFITTING_SWEEPS, FEWEST_TREND_ROWS, GAP_PRIOR_ROWS, LEAST_DISPERSION, LEAST_INCLUSION,
-    LONGEST_LOG_STEP, NOISE_COST, ODDS_SD, STRETCH_SD, covariate_cost, shift_sd, waves,
+    LONGEST_LOG_STEP, NOISE_COST, ODDS_SD, STRETCH_SD, covariate_cost, favour, shift_sd, waves,
 };
 use crate::numeric::random::evenly;
 use crate::progress::Progress;
+
+/// Rows in one parallel task.
+const TASK: usize = 1 << 13;
 
 /// One row's log-likelihood in η, as a parabola.
 #[derive(Clone, Copy, Default)]
@@ -35,6 +42,14 @@ pub enum Role {
     Odds,
 }
 
+/// Labels may have learned priors.
+#[derive(Clone, Copy)]
+pub struct Learning<'a> {
+    pub progress: &'a Progress,
+    /// Whether Z is one kernel. Only then do the rows' parabolas tell how they spread within a level.
+    pub has_normal_rows: bool,
+}
+
 #[derive(Clone)]
 pub struct AdditiveModel {
     role: Role,
@@ -54,26 +69,29 @@ impl AdditiveModel {
         self.smooths.iter().any(Option::is_some)
     }
 
-    /// η at a row, and the variance that the row's gaps leave unexplained.
-    #[inline]
-    pub fn at(&self, design: &Design, row: usize) -> (Effect, f64) {
-        let (mut sum, mut unexplained) = (Effect { value: self.constant, variance: 0.0 }, 0.0);
+    /// η at each row, and the variance that the row's gaps, or its odd levels, leave unexplained.
+    pub fn at(&self, design: &Design, rows: Range<usize>) -> Vec<(Effect, f64)> {
+        let mut sums = vec![(Effect { value: self.constant, variance: 0.0 }, 0.0); rows.len()];
         for (variable, smooth) in design.variables.iter().zip(&self.smooths) {
-            if let Some(smooth) = smooth {
-                sum = sum.plus(variable.at(&smooth.effects, row));
-                unexplained += if variable.is_gap(row) { smooth.gap_variance } else { 0.0 };
+            let Some(Smooth { effects, scatter, .. }) = smooth else { continue };
+            for (row, (sum, unexplained)) in rows.clone().zip(&mut sums) {
+                *sum = sum.plus(variable.at(effects, row));
+                *unexplained += scatter.get(variable.places[row].0 as usize).unwrap_or(&0.0);
             }
         }
-        (Effect { variance: sum.variance / self.overdispersion, ..sum }, unexplained)
+        if self.overdispersion > 1.0 {
+            sums.iter_mut().for_each(|(sum, _)| sum.variance /= self.overdispersion);
+        }
+        sums
     }
 
-    /// One step, which a `length` under 1 shortens. With `learning`, labels may have learned priors.
+    /// One step, which a `length` under 1 shortens.
     pub fn update(
         &mut self,
         design: &Design,
         mut working: Vec<Working>,
         length: f64,
-        learning: Option<&Progress>,
+        learning: Option<Learning>,
     ) -> Result<()> {
         // As in quasi-likelihood, the scores' own variance corrects the information.
         let (rows, mut dispersion) = (design.rows(), dispersion(design, &working));
@@ -83,21 +101,16 @@ impl AdditiveModel {
             let freedom = (rows - fitted).max(rows / 10.0);
             dispersion = (dispersion * rows / freedom - (8.0 / freedom).sqrt()).max(1.0);
         }
-        for one in &mut working {
-            one.information *= dispersion.min(1.0) / dispersion.max(1.0);
-            one.residual /= dispersion.min(1.0);
-        }
-        let weight = |row: usize| design.counts[row] * working[row].information;
-        let (before, total) = (self.clone(), (0..design.len()).map(weight).sum::<f64>());
+        let (information, residual) =
+            (dispersion.min(1.0) / dispersion.max(1.0), dispersion.min(1.0).recip());
+        let [total, score] = update_rows(&mut working, |row, one| {
+            (one.information, one.residual) = (one.information * information, one.residual * residual);
+            [design.counts[row] * one.information, design.counts[row] * one.information * one.residual]
+        });
         if !(total > 0.0 && total.is_finite()) {
             return Ok(());
         }
-        let mut moves = vec![0.0; design.len()];
-        let mean_residual = |moves: &[f64]| {
-            (0..design.len()).map(|row| weight(row) * (working[row].residual - moves[row])).sum::<f64>()
-                / total
-        };
-        let mut mean = mean_residual(&moves);
+        let (before, mut mean) = (self.clone(), score / total);
         for sweep in 0..BACKFITTING_SWEEPS {
             for (index, variable) in design.variables.iter().enumerate() {
                 let is_due = sweep == 0
@@ -105,23 +118,42 @@ impl AdditiveModel {
                 let prior = self.part_prior(design, variable, rows, (rows / total).sqrt());
                 let Some(prior) = prior.filter(|_| is_due) else { continue };
                 let mut equations = NormalEquations::of(variable, |row| {
-                    (weight(row), working[row].residual - moves[row] - mean)
+                    (design.counts[row] * working[row].information, working[row].residual - mean)
                 });
                 let old = self.smooths[index].take();
                 old.iter().for_each(|old| equations.restore(&old.effects));
-                self.smooths[index] = equations.solve(variable, PartPrior { learning, ..prior })?;
+                self.smooths[index] = equations
+                    .solve(variable, PartPrior { learning: learning.map(|own| own.progress), ..prior })?;
                 if let Some(change) = difference(self.smooths[index].as_ref(), old.as_ref()) {
-                    moves
-                        .iter_mut()
-                        .enumerate()
-                        .for_each(|(row, sum)| *sum += variable.at(&change, row).value);
-                    mean = mean_residual(&moves);
+                    let [score] = update_rows(&mut working, |row, one| {
+                        one.residual -= variable.at(&change, row).value;
+                        [design.counts[row] * one.information * one.residual]
+                    });
+                    mean = score / total;
                 }
             }
         }
         (self.constant, self.overdispersion) = (self.constant + mean, dispersion.max(1.0));
         self.shorten(&before, length);
         self.allow_for_gaps(design, &before, &working);
+        for (index, label) in design.variables.iter().enumerate().filter(|(_, one)| one.knots.is_empty()) {
+            let (old, prior) = (before.smooths[index].as_ref(), self.part_prior(design, label, rows, 1.0));
+            let (scatter, is_shown) = match (learning, prior) {
+                (Some(Learning { has_normal_rows: true, .. }), Some(prior)) => odd_spreads::scatter(
+                    [old, self.smooths[index].as_ref()],
+                    (design, label),
+                    &working,
+                    prior,
+                ),
+                _ => old.map(|old| (old.scatter.clone(), old.shows_scatter)).unwrap_or_default(),
+            };
+            if scatter.iter().any(|&scatter| scatter > 0.0) {
+                let without_effects =
+                    || Smooth { effects: vec![Effect::NONE; scatter.len()], ..Smooth::default() };
+                let smooth = self.smooths[index].get_or_insert_with(without_effects);
+                (smooth.scatter, smooth.shows_scatter) = (scatter, is_shown);
+            }
+        }
         Ok(())
     }
 
@@ -130,7 +162,8 @@ impl AdditiveModel {
     fn allow_for_gaps(&mut self, design: &Design, before: &Self, working: &[Working]) {
         for ((variable, smooth), old) in design.variables.iter().zip(&mut self.smooths).zip(&before.smooths) {
             let (gaps, rows) = (|| (0..design.len()).filter(|&row| variable.is_gap(row)), 0..design.len());
-            let Some(smooth) = smooth.as_mut().filter(|_| gaps().next().is_some()) else { continue };
+            let has_gaps = || !variable.knots.is_empty() && gaps().next().is_some();
+            let Some(smooth) = smooth.as_mut().filter(|_| has_gaps()) else { continue };
             let present = rows.filter(|&row| !variable.is_gap(row));
             let usual = design.moments(present, |row| variable.at(&smooth.effects, row).value).1;
             let sum = |term: fn(&Working) -> f64| {
@@ -139,9 +172,10 @@ impl AdditiveModel {
             // The moment estimate of overdispersion.
             let excess =
                 sum(|one| one.information * (one.dispersion - 1.0)) / sum(|one| one.information.powi(2));
-            let own = old.as_ref().map_or(usual, |old| (old.gap_variance + excess).max(0.0));
+            let own = old.as_ref().map_or(usual, |old| (old.scatter_of(variable.unknown) + excess).max(0.0));
             let share = sum(|_| 1.0) / (sum(|_| 1.0) + GAP_PRIOR_ROWS);
-            smooth.gap_variance = (usual + share * (own - usual)).min(usual);
+            smooth.scatter = vec![0.0; variable.unknown];
+            smooth.scatter.push((usual + share * (own - usual)).min(usual));
         }
     }
 
@@ -163,10 +197,9 @@ impl AdditiveModel {
         };
         let (entry_cost, least_inclusion) = match variable.input {
             Input::LogSe => (NOISE_COST, 0.5),
-            Input::Covariate(_) => (
-                covariate_cost(design.covariates(), is_centre),
-                LEAST_INCLUSION * (rows / FEWEST_TREND_ROWS).min(1.0),
-            ),
+            Input::Covariate(_) => {
+                (covariate_cost(design.covariates(), is_centre) - favour(rows), LEAST_INCLUSION)
+            }
         };
         Some(PartPrior { entry_cost, least_inclusion, sd, waves: waves(rows), learning: None })
     }
@@ -188,21 +221,36 @@ impl AdditiveModel {
     pub fn predictor(&self, design: &Design) -> Predictor {
         let (mut constant, mut terms) = (self.constant, Vec::new());
         for (variable, smooth) in design.variables.iter().zip(&self.smooths) {
-            let Some(Smooth { effects, gap_variance, inclusion, .. }) = smooth else { continue };
+            let Some(smooth @ Smooth { effects, inclusion, .. }) = smooth else { continue };
             let (mean, variance) = design.moments(0..design.len(), |row| variable.at(effects, row).value);
             let mut effects: Vec<Effect> =
                 effects.iter().map(|effect| Effect { value: effect.value - mean, ..*effect }).collect();
             let mut unknown = effects.split_off(variable.unknown)[0];
-            unknown.variance += gap_variance;
+            unknown.variance += smooth.scatter_of(variable.unknown);
             if !variable.knots.is_empty() && !(0..design.len()).any(|row| variable.is_gap(row)) {
                 unknown = Effect { value: 0.0, variance };
             }
             constant += mean;
-            let (knots, variance) = (variable.knots.clone(), if *inclusion >= 0.5 { variance } else { 0.0 });
+            // A term is reported only on its own evidence.
+            let is_shown = (inclusion / (1.0 - inclusion)).ln() >= favour(design.rows());
+            let (knots, variance) = (variable.knots.clone(), if is_shown { variance } else { 0.0 });
             terms.push(Arc::new(Term { input: variable.input, knots, effects, unknown, variance }));
         }
         Predictor { constant: Effect { value: constant, variance: 0.0 }, terms }
     }
+}
+
+/// Lets `update` change every row, and sums what it gives in a fixed order.
+fn update_rows<const N: usize>(
+    working: &mut [Working],
+    update: impl Fn(usize, &mut Working) -> [f64; N] + Sync,
+) -> [f64; N] {
+    let add = |sums: [f64; N], more: [f64; N]| std::array::from_fn(|at| sums[at] + more[at]);
+    let of_task = |(task, own): (usize, &mut [Working])| {
+        (task * TASK..).zip(own).map(|(row, one)| update(row, one)).fold([0.0; N], add)
+    };
+    let tasks: Vec<_> = working.par_chunks_mut(TASK).enumerate().map(of_task).collect();
+    tasks.into_iter().fold([0.0; N], add)
 }
 
 /// The rows' mean, by their information. The most informative count less, so that a few cannot set it.

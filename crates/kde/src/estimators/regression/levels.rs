@@ -1,5 +1,7 @@
 //! A label's effects are a denoising problem of their own: each level has an estimate and a standard error.
 
+use rayon::prelude::*;
+
 use super::shrinkage::{Coefficient, Spread, spread};
 use super::smoother::PartPrior;
 use crate::data::cells::Cell;
@@ -10,7 +12,18 @@ use crate::estimators::deconv;
 use crate::estimators::tuning::regression::{NON_NORMAL, ODD_SDS};
 use crate::progress::Progress;
 
-/// The levels' posteriors under a prior that is learned from them, and a log Bayes factor against no effects.
+/// Levels in one parallel task.
+const TASK: usize = 1024;
+
+pub struct Learned {
+    pub effects: Vec<Effect>,
+    /// For each level, the posterior chance that it is odd.
+    pub odd_chances: Vec<f64>,
+    /// Against no effects.
+    pub log_bayes_factor: f64,
+}
+
+/// The levels' posteriors under a prior that is learned from them.
 ///
 /// Most levels share a normal law, and a few may be odd. If that does not describe them, the 1-D fit is asked.
 pub fn under_learned_prior(
@@ -18,11 +31,10 @@ pub fn under_learned_prior(
     mut normal: Spread,
     prior: PartPrior,
     progress: &Progress,
-) -> Result<(Vec<Effect>, f64)> {
+) -> Result<Learned> {
     let informed = Vec::from_iter(levels.iter().copied().filter(|level| level.information > 0.0));
     let centred = |weight, variance| ScalarKernel { weight, mean: 0.0, variance };
-    // The odds that one level is odd are those that the label matters at all.
-    let odd_share = (-prior.entry_cost).exp() / (informed.len() as f64).max(20.0);
+    let odd_share = prior.odd_share(informed.len());
     let odd = ODD_SDS.map(|sds| centred(odd_share / 2.0, (sds * prior.sd[0]).powi(2)));
     let is_usual =
         |level: &Coefficient| posterior(level, &odd).1 < posterior(level, &[centred(1.0, normal.variance)]).1;
@@ -48,8 +60,14 @@ pub fn under_learned_prior(
             (kernels, gain) = (learned, gain + lead);
         }
     }
-    let effects = levels.iter().map(|level| posterior(level, &kernels).0).collect();
-    Ok((effects, if gain > 1.0 { normal.log_bayes_factor.max(0.0) + gain } else { normal.log_bayes_factor }))
+    let conclude = |level: &Coefficient| {
+        let (effect, log_likelihood) = posterior(level, &kernels);
+        (effect, (posterior(level, &odd).1 - log_likelihood).exp())
+    };
+    let (effects, odd_chances) = levels.par_iter().with_min_len(TASK).map(conclude).unzip();
+    let log_bayes_factor =
+        if gain > 1.0 { normal.log_bayes_factor.max(0.0) + gain } else { normal.log_bayes_factor };
+    Ok(Learned { effects, odd_chances, log_bayes_factor })
 }
 
 /// Of the estimates, in units of their sds under a normal prior. It is χ² on two degrees of freedom if that holds.
@@ -74,11 +92,10 @@ fn posterior(level: &Coefficient, prior: &[ScalarKernel]) -> (Effect, f64) {
             variance: kernel.variance * kept,
         }
     };
-    let parts: Vec<ScalarKernel> = prior.iter().map(of_kernel).collect();
-    let highest = parts.iter().map(|part| part.weight).fold(f64::MIN, f64::max);
-    let weighed = parts
-        .into_iter()
-        .map(|part| ScalarKernel { weight: (part.weight - highest).exp().max(1e-300), ..part });
+    let parts = prior.iter().map(of_kernel);
+    let highest = parts.clone().map(|part| part.weight).fold(f64::MIN, f64::max);
+    let weighed =
+        parts.map(|part| ScalarKernel { weight: (part.weight - highest).exp().max(1e-300), ..part });
     let ScalarKernel { weight, mean, variance } =
         weighed.reduce(ScalarKernel::merged).expect("a prior has a kernel");
     (Effect { value: mean, variance }, highest + weight.ln())

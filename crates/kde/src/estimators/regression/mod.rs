@@ -10,6 +10,7 @@ mod ascent;
 pub mod design;
 pub mod forms;
 mod levels;
+mod odd_spreads;
 pub mod population;
 pub mod response;
 mod scores;

@@ -26,7 +26,7 @@ pub fn record(estimate: &mut Estimate, points: &Points) {
 fn of(kernels: &[ScalarKernel], rows: Vec<(f64, Placed<f64>)>) -> Vec<ScalarKernel> {
     merge_alike(
         stratified(rows, POPULATION_STRATA, |placed| placed.prior(kernels)),
-        |_| 0.0,
+        |_| f64::MIN_POSITIVE,
         POPULATION_LOSS,
         false,
     )

@@ -57,12 +57,9 @@ impl Scores {
         leaves_out: bool,
         fitted: impl Fn(usize) -> Predicted,
     ) -> Self {
-        let mut places = Columns::new(8);
-        for (index, Predicted { predictors: [odds, shift, stretch], unexplained }) in
-            rows.clone().map(fitted).enumerate()
-        {
-            let noise = noises[index];
-            places.push(&[
+        let place = |(row, &noise): (usize, &f64)| {
+            let Predicted { predictors: [odds, shift, stretch], unexplained } = fitted(row);
+            [
                 odds.value,
                 shift.value,
                 stretch.value,
@@ -71,8 +68,9 @@ impl Scores {
                 stretch.variance,
                 unexplained,
                 noise,
-            ]);
-        }
+            ]
+        };
+        let places = Columns::of_rows(rows.clone().zip(noises).map(place));
         let total = |is_centred| {
             kernels.iter().filter(|one| one.is_centred() == is_centred).map(Component::rows).sum()
         };
@@ -89,8 +87,9 @@ impl Scores {
 
     /// ln p, less a term of the row's own; and its squared residual from its kernel in that kernel's sds, up to 2 of
     /// them. The mean of that is nearly 1.
+    #[inline]
     pub fn fit(&self, row: usize) -> [f64; 2] {
-        [0, 1].map(|column| self.table.get(row - self.first, column))
+        [self.table.get(row - self.first, 0), self.table.get(row - self.first, 1)]
     }
 
     pub fn cavity(&self, row: usize, weight: f64) -> Cavity {
@@ -105,10 +104,10 @@ impl Scores {
         }
     }
 
+    #[inline]
     pub fn working(&self, row: usize, predictor: usize) -> Working {
-        let [residual, information, dispersion] =
-            [7, 8, 9].map(|column| self.table.get(row - self.first, column + 3 * predictor));
-        Working { residual, information, dispersion }
+        let entry = |column: usize| self.table.get(row - self.first, column + 3 * predictor);
+        Working { residual: entry(7), information: entry(8), dispersion: entry(9) }
     }
 }
 

@@ -37,6 +37,11 @@ pub struct PartPrior<'a> {
 }
 
 impl PartPrior<'_> {
+    /// The prior chance that one of so many levels is odd. The odds that any is are those that the label matters at all.
+    pub fn odd_share(&self, levels: usize) -> f64 {
+        (-self.entry_cost).exp() / (levels as f64).max(20.0)
+    }
+
     /// The posterior chance that the part is there.
     pub fn inclusion(&self, log_bayes_factor: f64) -> f64 {
         (1.0 + (self.entry_cost - log_bayes_factor).exp()).recip()
@@ -54,11 +59,20 @@ pub struct Smooth {
     /// The entry costs of its parts, by their chances.
     pub cost: f64,
     pub degrees_of_freedom: f64,
-    /// The variance of the true effects of the rows that lack the number.
-    pub gap_variance: f64,
+    /// At each slot, unless it is empty: the variance of the true effects of its rows. Those that lack a number have some,
+    /// and so may those of a level.
+    pub scatter: Vec<f64>,
+    /// Whether the rows of some level show that, and do not merely allow it.
+    pub shows_scatter: bool,
+    /// For each level, if they have a learned prior: the chance that its effect is odd.
+    pub odd_chances: Vec<f64>,
 }
 
 impl Smooth {
+    pub fn scatter_of(&self, slot: usize) -> f64 {
+        self.scatter.get(slot).copied().unwrap_or_default()
+    }
+
     /// Adds a part, unless it is unlikely. `is_averaged` over whether it is there at all, it is shrunk by that chance.
     fn add(
         &mut self,
@@ -140,7 +154,11 @@ impl NormalEquations {
             levels.map(|(&score, &information)| Coefficient { score, information }).collect();
         let Some(normal) = spread(&levels, prior.sd[0], prior.sd[1]) else { return Ok(()) };
         let (effects, log_bayes_factor) = match prior.learning {
-            Some(progress) => levels::under_learned_prior(&levels, normal, prior, progress)?,
+            Some(progress) => {
+                let learned = levels::under_learned_prior(&levels, normal, prior, progress)?;
+                smooth.odd_chances = learned.odd_chances;
+                (learned.effects, learned.log_bayes_factor)
+            }
             None => (
                 levels.iter().map(|level| level.posterior(normal.variance)).collect(),
                 normal.log_bayes_factor,

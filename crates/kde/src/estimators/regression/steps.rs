@@ -2,15 +2,17 @@
 
 use rayon::prelude::*;
 
-use super::additive::{AdditiveModel, Role, Working};
+use super::additive::{AdditiveModel, Learning, Role, Working};
 use super::ascent::climb;
 use super::design::{Design, Variable};
 use super::forms::{Freedom, Regressed};
+use super::odd_spreads;
 use super::response::Response;
 use super::scores::{Cavity, ODDS, Predicted, SHIFT, STRETCH};
 use super::solution::{Form, Shape, Solution};
 use crate::density::merging::ScalarKernel;
 use crate::density::trend::Trend;
+use crate::density::trend::predictor::Effect;
 use crate::error::Result;
 use crate::estimators::tuning::regression::{
     LARGE_LEVEL_ROWS, MOST_ROUNDS, ROWS_FOR_MIXTURE, ROWS_TO_SEARCH, scoring_tolerance,
@@ -89,19 +91,12 @@ impl Regression<'_> {
         Ok((!with_zeros || solution.rows_by_kind().iter().all(|&rows| rows >= 1.0)).then_some(solution))
     }
 
-    /// Gives a first mixture to a solution whose predictors are certain.
+    /// Gives a first mixture to a solution that has no terms.
     fn begin(&self, solution: &mut Solution, effort: Effort) -> Result<()> {
-        let cavity = |row: usize| {
-            let [odds, shift, stretch] =
-                solution.predictors.each_ref().map(|model| model.at(self.design, row).0);
-            Cavity {
-                row,
-                weight: self.design.counts[row],
-                shift,
-                log_stretch: stretch.value,
-                log_odds: odds.value,
-            }
-        };
+        let [log_odds, shift, log_stretch] = solution.predictors.each_ref().map(|model| model.constant);
+        let shift = Effect { value: shift, variance: 0.0 };
+        let cavity =
+            |row: usize| Cavity { row, weight: self.design.counts[row], shift, log_stretch, log_odds };
         solution.cavities = evenly(self.design.len(), ROWS_FOR_MIXTURE)
             .filter(|&row| self.design.counts[row] > 0.0)
             .map(cavity)
@@ -213,7 +208,10 @@ impl Regression<'_> {
             self.progress.check()?;
             let working = self.assess(solution, Some(predictor));
             let (before, loss) = (solution.predictors[predictor].clone(), solution.loss);
-            let learning = (solution.learns && predictor == SHIFT).then_some(self.progress);
+            let learning = (solution.learns && predictor == SHIFT).then_some(Learning {
+                progress: self.progress,
+                has_normal_rows: solution.shape.kernels.len() == 1,
+            });
             solution.predictors[predictor].update(self.design, working, length, learning)?;
             is_assessed = predictor != SHIFT;
             if !before.has_terms() && !solution.predictors[predictor].has_terms() {
@@ -249,21 +247,26 @@ impl Regression<'_> {
     /// out, it also finds the loss and the cavities for the next fit of the mixture.
     fn assess(&self, solution: &mut Solution, predictor: Option<usize>) -> Vec<Working> {
         let (counts, leaves_out) = (&self.design.counts, predictor != Some(SHIFT));
-        let fitted = |row: usize| {
-            let at = |predictor: usize| solution.predictors[predictor].at(self.design, row);
-            let (shift, unexplained) = at(SHIFT);
-            Predicted { predictors: [at(ODDS).0, shift, at(STRETCH).0], unexplained }
-        };
         let of_task = |task: usize, working: &mut [Working]| {
             let rows = task * TASK..counts.len().min((task + 1) * TASK);
+            let [odds, shifts, stretches] =
+                solution.predictors.each_ref().map(|one| one.at(self.design, rows.clone()));
+            let fitted = |row: usize| {
+                let (shift, unexplained) = shifts[row % TASK];
+                Predicted { predictors: [odds[row % TASK].0, shift, stretches[row % TASK].0], unexplained }
+            };
             let scores = self.response.scores(rows.clone(), &solution.shape.kernels, leaves_out, fitted);
             let rows = rows.filter(|&row| counts[row] > 0.0);
             for row in rows.clone().filter(|_| predictor.is_some()) {
                 working[row % TASK] = scores.working(row, predictor.unwrap_or_default());
             }
-            let sums =
-                [0, 1].map(|at| rows.clone().map(|row| counts[row] * scores.fit(row)[at]).sum::<f64>());
-            let chosen = rows.filter(|&row| leaves_out && is_among(row, ROWS_FOR_MIXTURE, counts.len()));
+            let rows = rows.take(if leaves_out { TASK } else { 0 });
+            let add = |sums: [f64; 2], row| {
+                let [log_density, misfit] = scores.fit(row);
+                [sums[0] + counts[row] * log_density, sums[1] + counts[row] * misfit]
+            };
+            let sums = rows.clone().fold([0.0; 2], add);
+            let chosen = rows.filter(|&row| is_among(row, ROWS_FOR_MIXTURE, counts.len()));
             (sums, Vec::from_iter(chosen.map(|row| scores.cavity(row, counts[row]))))
         };
         let mut working = vec![Working::default(); predictor.map_or(0, |_| counts.len())];
@@ -319,6 +322,19 @@ impl Regression<'_> {
         if slight_noise.is_some() && !kernels.iter().any(ScalarKernel::is_zero) {
             // It takes the share that slight shifts leave open.
             kernels.push(ScalarKernel { weight: 1e-12, mean: 0.0, variance: 0.0 });
+        }
+        let moved = kernels.iter().filter(|kernel| is_count || kernel.mean != 0.0);
+        let square = |kernel: &ScalarKernel| {
+            kernel.variance + if is_count { 0.0 } else { (kernel.mean - pivot).powi(2) }
+        };
+        let mean_square = moved.clone().map(|kernel| kernel.weight * square(kernel)).sum::<f64>()
+            / moved.map(|kernel| kernel.weight).sum::<f64>();
+        for (label, smooth) in self.design.variables.iter().zip(&solution.predictors[SHIFT].smooths) {
+            if let Some(shift) =
+                smooth.as_ref().filter(|one| label.knots.is_empty() && !one.scatter.is_empty())
+            {
+                odd_spreads::add_to(&mut stretch, (self.design, label), shift, mean_square);
+            }
         }
         let trend = Trend {
             pivot: if is_count { 0.0 } else { pivot },

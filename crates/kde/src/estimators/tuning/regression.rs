@@ -21,6 +21,11 @@ pub fn waves(rows: f64) -> usize {
 pub fn covariate_cost(covariates: usize, is_centre: bool) -> f64 {
     (covariates as f64).ln() / 2.0 + if is_centre { 0.0 } else { 1.0 }
 }
+/// What is taken off that on a few rows. There a part that is in doubt widens the prior by which it is judged, and so
+/// understates its own evidence.
+pub fn favour(rows: f64) -> f64 {
+    (FEWEST_TREND_ROWS / rows).clamp(1.0, 4.0).ln()
+}
 /// A noise trend is tried by default, so it pays more, and it is kept only if it is likelier than not.
 pub const NOISE_COST: f64 = 3.0;
 /// A covariate's part that is less likely changes no result, and would cost time for every row.
@@ -36,6 +41,13 @@ pub const STRETCH_SD: [f64; 2] = [0.5, 2.0];
 pub const ODDS_SD: [f64; 2] = [1.5, 6.0];
 /// A level may be odd, with an effect whose sd is one of these multiples of the median.
 pub const ODD_SDS: [f64; 2] = [4.0, 40.0];
+/// The variance that an odd level's rows may have of their own, as a share of what a row leaves open of its centre.
+pub const ODD_SCATTERS: [f64; 6] = [1.0 / 16.0, 0.25, 1.0, 4.0, 16.0, 64.0];
+/// The prior chance of that, for a level whose centre is odd. A smaller posterior chance is taken for none.
+pub const SCATTER_BESIDE_ODD_CENTRE: f64 = 0.5;
+pub const LEAST_SCATTER_CHANCE: f64 = 0.05;
+/// A residual counts up to this many of its sds, so that one outlier does not make its level odd.
+pub const FARTHEST_SCATTERED_ROW: f64 = 3.5;
 /// Where levels have this many rows, their estimates are normal enough for a learned prior to need no trial.
 pub const LARGE_LEVEL_ROWS: f64 = 1000.0;
 /// Levels whose Jarque–Bera statistic passes this 5% point are offered a learned prior.

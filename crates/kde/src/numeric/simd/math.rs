@@ -48,12 +48,14 @@ const TAIL_POLYNOMIAL: [f64; 22] = [
 ];
 
 impl<S: Simd> Lanes<S> {
-    /// Highest power first.
+    /// Highest power first. Pairs of terms go by Horner's rule in x², which halves the wait.
     #[inline(always)]
     fn polynomial<const N: usize>(self, coefficients: &[f64; N]) -> Self {
-        let mut sum = self.constant(coefficients[0]);
-        for &coefficient in &coefficients[1..] {
-            sum = sum.mul_add(self, coefficient);
+        let (square, (first, pairs)) = (self * self, coefficients.as_rchunks::<2>());
+        let mut sum = self.constant(first.first().copied().unwrap_or_default());
+        for (index, &[high, low]) in pairs.iter().enumerate() {
+            let pair = self.mul_add(high, low);
+            sum = if index + first.len() == 0 { pair } else { sum.mul_add(square, pair) };
         }
         sum
     }

@@ -75,37 +75,23 @@ impl Chart {
         }
     }
 
-    /// With one noise, z = (y − the first)·the second.
-    pub fn standardisation(&self) -> [f64; 2] {
-        [self.centre, self.unit.recip()]
+    /// The positions of rows that share a noise.
+    pub fn standardised(&self, values: &[f64]) -> Columns {
+        let (mut positions, factor) = (Columns::new(1), self.unit.recip());
+        positions.load_slice(values, None, |value| (value - self.centre) * factor);
+        positions
     }
 
-    /// The positions of rows that each have their own noise. That of a row which is missing, exact or without
-    /// information is NaN, or lies beyond any table.
-    pub fn positions(&self, points: &Points) -> Vec<Position> {
-        let logs = |column| Level::best().run_as::<1, _>(Logarithms(points.noise.only(column)));
-        let (rows, noise) = (0..points.len(), |row, column| points.noise.get(row, column));
-        if let NoiseForm::Counts(family) = self.form {
-            let stabilised = |count: f64, size: f64| match family {
-                CountFamily::Poisson => 2.0 * count.sqrt(),
-                _ => 2.0 * size.sqrt() * (count / size).sqrt().asin(),
-            };
-            let sizes = logs(2);
-            return rows
-                .map(|row| [stabilised(noise(row, 1), noise(row, 2)), -sizes.get(row, 0) / 2.0, 0.0])
-                .collect();
+    /// A column for each axis. The position of a row which is missing, exact or without information is NaN.
+    pub fn positions(&self, points: &Points) -> Columns {
+        let mut positions = Level::best().run_as::<1, _>(Positioning { chart: self, points });
+        if self.form == NoiseForm::Counts(CountFamily::Binomial) {
+            for row in 0..points.len() {
+                let angle = points.values.get(row, 0).sqrt().asin();
+                positions.set(row, 0, 2.0 * points.noise.get(row, 2).sqrt() * angle);
+            }
         }
-        let (variances, dfs) = (logs(0), (self.form == NoiseForm::Estimated).then(|| logs(1)));
-        let position = |row| {
-            let is_usual = || (noise(row, 1) - self.usual_df).abs() <= SAME_DF * self.usual_df;
-            let third = dfs.as_ref().map_or(0.0, |dfs| if is_usual() { USUAL_DF } else { dfs.get(row, 0) });
-            [
-                (points.values.get(row, 0) - self.centre) / noise(row, 0).sqrt(),
-                variances.get(row, 0) / 2.0,
-                third,
-            ]
-        };
-        rows.map(position).collect()
+        positions
     }
 
     /// The rows at these positions. A count need not be whole.
@@ -142,16 +128,41 @@ impl Chart {
     }
 }
 
-struct Logarithms(Columns);
+/// All coordinates but the first of binomial counts.
+struct Positioning<'a> {
+    chart: &'a Chart,
+    points: &'a Points,
+}
 
-impl Vectorised for Logarithms {
+impl Vectorised for Positioning<'_> {
     type Output = Columns;
 
     #[inline(always)]
-    fn run<S: Simd, const D: usize>(mut self, simd: S) -> Columns {
-        for row in (0..self.0.rows()).step_by(Lanes::<S>::COUNT) {
-            self.0.store(row, 0, self.0.load(simd, row, 0).ln());
+    fn run<S: Simd, const D: usize>(self, simd: S) -> Columns {
+        let (Chart { form, centre, unit, usual_df, .. }, Points { values, noise, .. }) =
+            (self.chart, self.points);
+        let mut positions = Columns::zeros(self.chart.axes(), values.rows());
+        for row in (0..values.rows()).step_by(Lanes::<S>::COUNT) {
+            let offset = values.load(simd, row, 0) - *centre;
+            let (z, size, power) = match form {
+                NoiseForm::Shared(_) => {
+                    positions.store(row, 0, offset * unit.recip());
+                    continue;
+                }
+                NoiseForm::Counts(_) => {
+                    (noise.load(simd, row, 1).sqrt() * 2.0, noise.load(simd, row, 2), -0.5)
+                }
+                _ => (offset / noise.load(simd, row, 0).sqrt(), noise.load(simd, row, 0), 0.5),
+            };
+            let is_noisy = size.above(0.0) & size.below(f64::INFINITY);
+            positions.store(row, 0, is_noisy.select(z, f64::NAN));
+            positions.store(row, 1, is_noisy.select(size.ln() * power, f64::NAN));
+            if *form == NoiseForm::Estimated {
+                let df = noise.load(simd, row, 1);
+                let is_usual = (df - *usual_df).abs().below(SAME_DF * usual_df);
+                positions.store(row, 2, is_usual.select(USUAL_DF, df.ln()));
+            }
         }
-        self.0
+        positions
     }
 }

@@ -5,15 +5,20 @@
 //! rows in any cell where no polynomial passed its check, such as those at the kink where a quantile leaves an atom.
 
 mod chart;
+mod first_cells;
+mod look_up;
+mod oracle;
 mod patch;
 mod scale;
 mod surface;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use chart::Chart;
+use first_cells::{COUNTS, Indices};
+use look_up::{Miss, look_up};
 use scale::Scale;
-use surface::{Oracle, Queries, Surface};
+use surface::Surface;
 use tweedie_kde::data::points::{NoiseForm, Points};
 use tweedie_kde::density::estimate::Estimate;
 
@@ -23,28 +28,36 @@ use crate::output::result_block::ResultBlock;
 
 /// The results that are kept between calls. Each level of an interval, and each threshold, is another.
 const MOST_SURFACES: usize = 32;
+/// First cells share this many locks.
+const CLAIMS: usize = 509;
 
 /// The tables of one estimate, for one form of noise.
 pub struct ResultTable {
     chart: Chart,
     rows: f64,
     surfaces: Mutex<Vec<Arc<Surface>>>,
+    claims: Vec<Mutex<()>>,
 }
 
 /// Those that serve one request.
 pub struct Tabulated<'a> {
     table: Arc<ResultTable>,
     source: Source<'a>,
-    /// For each quantity that was requested, if it has one.
+    /// It ends with the false sign rate if it has lfdr, which must not exceed that.
+    request: Request,
+    /// For each of its quantities, if it has one.
     surfaces: Vec<Option<Arc<Surface>>>,
-    /// The false sign rate, if lfdr was requested, which must not exceed it.
-    sign_rate: Option<Arc<Surface>>,
 }
 
 impl ResultTable {
     /// For an estimate of one column that depends on no covariate, and is expected to serve this many rows.
     pub fn new(estimate: &Estimate, form: &NoiseForm, rows: f64) -> Self {
-        Self { chart: Chart::new(estimate, form), rows, surfaces: Mutex::default() }
+        Self {
+            chart: Chart::new(estimate, form),
+            rows,
+            surfaces: Mutex::default(),
+            claims: (0..CLAIMS).map(|_| Mutex::default()).collect(),
+        }
     }
 
     pub fn form(&self) -> &NoiseForm {
@@ -52,10 +65,12 @@ impl ResultTable {
     }
 
     pub fn serving<'a>(self: Arc<Self>, estimate: &'a Estimate, request: &Request) -> Tabulated<'a> {
-        let surfaces = request.quantities.iter().map(|&quantity| self.surface(quantity, request)).collect();
-        let sign_rate =
-            request.wants(&[Quantity::Lfdr]).then(|| self.surface(Quantity::Lfsr, request)).flatten();
-        Tabulated { table: self, source: estimate.into(), surfaces, sign_rate }
+        let mut request = request.clone();
+        if request.wants(&[Quantity::Lfdr]) {
+            request.quantities.push(Quantity::Lfsr);
+        }
+        let surfaces = request.quantities.iter().map(|&quantity| self.surface(quantity, &request)).collect();
+        Tabulated { table: self, source: estimate.into(), request, surfaces }
     }
 
     fn surface(&self, quantity: Quantity, request: &Request) -> Option<Arc<Surface>> {
@@ -65,93 +80,89 @@ impl ResultTable {
             return Some(surface.clone());
         }
         kept.truncate(MOST_SURFACES - 1);
-        kept.insert(0, Arc::new(Surface::new(request, scale, &self.chart)));
+        kept.insert(0, Arc::new(Surface::new(request, scale, self.chart.axes())));
         kept.first().cloned()
+    }
+
+    /// `None` if another thread may be at work in this first cell.
+    fn claim(&self, [z, se, df]: Indices) -> Option<MutexGuard<'_, ()>> {
+        self.claims[((df * COUNTS[1] + se) * COUNTS[0] + z) % CLAIMS].try_lock().ok()
     }
 }
 
 impl Tabulated<'_> {
-    fn oracle(&self) -> Oracle<'_> {
-        Oracle { source: self.source, chart: &self.table.chart, rows: self.table.rows }
-    }
-
     /// Under one noise, it goes straight from the values to a slice for each quantity, and returns the rows that it
     /// left unfinished, in order. It is `None` if the request needs more than look-ups.
     pub fn look_up(&self, values: &[f64], outputs: &mut [&mut [f64]]) -> Option<Vec<usize>> {
-        let surfaces: Vec<_> = self.surfaces.iter().flatten().collect();
-        let is_plain =
-            !outputs.is_empty() && outputs.len() == self.surfaces.len() && surfaces.len() == outputs.len();
-        (is_plain && self.table.chart.axes() == 1 && self.sign_rate.is_none()).then(|| {
-            let look_up = |(surface, into): (&Arc<Surface>, &mut &mut [f64])| {
-                surface.look_up(self.oracle(), Queries::Values(values), into)
-            };
-            let mut missed: Vec<usize> = surfaces.into_iter().zip(outputs).flat_map(look_up).collect();
-            missed.sort_unstable();
-            missed.dedup();
-            missed
+        let is_plain = !outputs.is_empty()
+            && outputs.len() == self.surfaces.len()
+            && self.surfaces.iter().all(Option::is_some);
+        (is_plain && self.table.chart.axes() == 1).then(|| {
+            let missed = look_up(self, &self.table.chart.standardised(values), outputs);
+            let mut rows = Vec::from_iter(missed.into_iter().map(|miss| miss.0 as usize));
+            rows.sort_unstable();
+            rows.dedup();
+            rows
         })
     }
 
     /// Like [`Source::evaluate`], for the request that it serves.
-    pub fn evaluate(&self, points: &Points, request: &Request, number: &dyn Fn(usize) -> u64) -> ResultBlock {
-        let mut block = self.evaluate_each(&self.surfaces, points, request, number);
-        if self.sign_rate.is_some() {
-            let (surfaces, request) =
-                (std::slice::from_ref(&self.sign_rate), request.only(vec![Quantity::Lfsr]));
-            let rates = self.evaluate_each(surfaces, points, &request, number).columns;
+    pub fn evaluate(&self, points: &Points, number: &dyn Fn(usize) -> u64) -> ResultBlock {
+        let (rows, mut block) = (points.len(), ResultBlock::new(points, &self.request));
+        let mut results = vec![0.0; rows * self.surfaces.len()];
+        let mut outputs = Vec::from_iter(results.chunks_mut(rows.max(1)));
+        let mut missed = look_up(self, &self.table.chart.positions(points), &mut outputs);
+        for (result, (output, &(_, column))) in outputs.iter().zip(&block.layout).enumerate() {
+            match self.surfaces[result] {
+                Some(_) => block.columns.set_column(column, output),
+                None => missed.extend((0..rows as u32).map(|row| (row, result as u32))),
+            }
+        }
+        self.complete(&mut block, missed, points, number);
+        if let Some(&(Quantity::Lfsr, rates)) = block.layout.last() {
             for &(_, column) in block.layout.iter().filter(|entry| entry.0 == Quantity::Lfdr) {
-                for row in 0..points.len() {
-                    block.columns.set(row, column, block.columns.get(row, column).min(rates.get(row, 0)));
+                for row in 0..rows {
+                    block.columns.set(
+                        row,
+                        column,
+                        block.columns.get(row, column).min(block.columns.get(row, rates)),
+                    );
                 }
             }
         }
         block
     }
 
-    fn evaluate_each(
+    /// Gives what was missed from the exact posterior. Rows that lack the same results are evaluated together.
+    fn complete(
         &self,
-        surfaces: &[Option<Arc<Surface>>],
+        block: &mut ResultBlock,
+        mut missed: Vec<Miss>,
         points: &Points,
-        request: &Request,
         number: &dyn Fn(usize) -> u64,
-    ) -> ResultBlock {
-        let (chart, mut block) = (&self.table.chart, ResultBlock::new(points, request));
-        let (values, positions);
-        let queries = if chart.axes() == 1 {
-            values = points.values.column(0);
-            Queries::Values(&values)
-        } else {
-            positions = chart.positions(points);
-            Queries::Positions(&positions)
-        };
-        // For each row, a bit for each quantity that it still lacks.
-        let (mut lacking, mut results) = (vec![0u64; points.len()], vec![0.0; points.len()]);
-        let bit = |quantity: Quantity| 1 << quantity as u32;
-        for (surface, &(quantity, column)) in surfaces.iter().zip(&block.layout) {
-            let missed = match surface {
-                Some(surface) => surface.look_up(self.oracle(), queries, &mut results),
-                None => (0..points.len()).collect(),
-            };
-            block.columns.set_column(column, &results);
-            missed.into_iter().for_each(|row| lacking[row] |= bit(quantity));
-        }
-        let mut left: Vec<usize> = (0..points.len()).filter(|&row| lacking[row] != 0).collect();
-        left.sort_by_key(|&row| lacking[row]);
-        for rows in left.chunk_by(|&x, &y| lacking[x] == lacking[y]) {
-            let wanted = block.layout.iter().filter(|entry| lacking[rows[0]] & bit(entry.0) != 0);
-            let (quantities, starts): (Vec<_>, Vec<_>) = wanted.copied().unzip();
-            let (points, request) = (points.select(rows.iter().copied()), request.only(quantities));
-            let exact = self.source.evaluate(&points, &request, &|point| number(rows[point]));
-            for (&(quantity, from), to) in exact.layout.iter().zip(starts) {
-                for (column, (point, &row)) in (0..request.width(quantity, 1))
-                    .flat_map(|column| rows.iter().enumerate().map(move |row| (column, row)))
-                {
-                    block.columns.set(row, to + column, exact.columns.get(point, from + column));
+    ) {
+        missed.sort_unstable();
+        let results = |misses: &'_ [Miss]| Vec::from_iter(misses.iter().map(|miss| miss.1 as usize));
+        let order = |x: &&[Miss], y: &&[Miss]| x.iter().map(|miss| miss.1).cmp(y.iter().map(|miss| miss.1));
+        let mut by_row = Vec::from_iter(missed.chunk_by(|x, y| x.0 == y.0));
+        by_row.sort_by(order);
+        for alike in by_row.chunk_by(|x, y| order(x, y).is_eq()) {
+            let (quantities, starts): (Vec<_>, Vec<_>) =
+                results(alike[0]).into_iter().map(|result| block.layout[result]).unzip();
+            let request = self.request.only(quantities);
+            let rows = Vec::from_iter(alike.iter().map(|misses| misses[0].0 as usize));
+            let exact = self
+                .source
+                .evaluate(&points.select(rows.iter().copied()), &request, &|point| number(rows[point]));
+            for (&(quantity, from), &to) in exact.layout.iter().zip(&starts) {
+                for column in 0..request.width(quantity, 1) {
+                    for (point, &row) in rows.iter().enumerate() {
+                        block.columns.set(row, to + column, exact.columns.get(point, from + column));
+                    }
                 }
             }
             block.projected.extend(exact.projected.iter().map(|&(point, added)| (rows[point], added)));
             block.failed.extend(exact.failed.iter().map(|&point| rows[point]));
         }
-        block
     }
 }

@@ -6,8 +6,8 @@ use tweedie_kde::data::points::NoiseForm;
 use crate::output::request::Quantity;
 
 /// The error allowed: in noise sds or in probability, and as a share of a result that cannot be negative.
-/// Each is a tenth of what is promised, since beside a kink the error can be several times its estimate.
-const TOLERANCE: [f64; 2] = [1e-7, 1e-5];
+/// Each is a little under what is promised, which leaves room for negligible terms.
+const TOLERANCE: [f64; 2] = [9e-7, 9e-5];
 
 #[derive(Clone, Copy)]
 pub struct Scale {

@@ -1,0 +1,91 @@
+//! Makes cells, from the exact posterior.
+
+use super::patch::{Grid, Patch, Region};
+use super::scale::Scale;
+use super::surface::{Cell, Cut, Surface};
+use super::{ResultTable, Tabulated};
+use crate::output::request::{Quantity, Request};
+
+/// A feature of the prior crosses a cell obliquely, by |z| times its width in ln se. Past this it could slip between the nodes.
+const LONGEST_SWEEP: f64 = 16.0;
+/// A cell is tried if it is expected to hold this many rows for each node, and is no narrower than this in z.
+const ROWS_PER_NODE: f64 = 5.0;
+const NARROWEST: f64 = 1.0 / 4096.0;
+/// Halving a cell gains no more than about this factor, so one whose error is farther from the tolerance is quartered.
+const HOPELESS_ERROR: f64 = 256.0;
+/// Terms that together add no more than this share of the tolerance are left out.
+const NEGLIGIBLE: f64 = 0.05;
+/// To estimate a cell's rows, they are taken to spread over this range of ln se, and of ln df.
+const SPREAD: f64 = 2.0;
+
+/// A polynomial for a result, and its error on each axis as a multiple of what is allowed.
+type Trial = (Patch, [f64; 3]);
+
+impl Tabulated<'_> {
+    /// The cell of each surface for a region. One evaluation of the posterior serves them all.
+    pub(super) fn make(&self, surfaces: &[&Surface], region: Region) -> Vec<Cell> {
+        let halved = |cut| Cell::Halved(cut, Box::default());
+        let middle = |axis: usize| Cut { axis, at: region[axis][0].midpoint(region[axis][1]) };
+        let (grid, [z, log_se, _]) = (Grid::over(region), region);
+        let (rows, fewest_rows) = (self.expected_rows(region), ROWS_PER_NODE * grid.len() as f64);
+        if z[1] - z[0] < NARROWEST || rows < fewest_rows {
+            return surfaces.iter().map(|_| Cell::Exact).collect();
+        }
+        let is_swept = z[1].max(-z[0]) * (log_se[1] - log_se[0]) > LONGEST_SWEEP;
+        let knots = Vec::from_iter(
+            self.table.chart.knots.iter().filter(|&&knot| log_se[0] < knot && knot < log_se[1]),
+        );
+        if let Some(cut) =
+            knots.get(knots.len() / 2).map(|&&at| Cut { axis: 1, at }).or(is_swept.then(|| middle(1)))
+        {
+            return surfaces.iter().map(|_| halved(cut)).collect();
+        }
+        let results = Vec::from_iter(surfaces.iter().map(|surface| (surface.quantity(), surface.scale)));
+        let cell = |(patch, errors): Trial| {
+            let axis = (1..3).fold(0, |worst, axis| if errors[axis] > errors[worst] { axis } else { worst });
+            let (cut, ends) = (middle(axis), region[axis]);
+            let is_hopeless = errors[axis] > HOPELESS_ERROR && rows >= 4.0 * fewest_rows;
+            match errors.iter().sum::<f64>() <= 1.0 {
+                true => Cell::Patch(patch),
+                false if is_hopeless => Cell::Halved(
+                    cut,
+                    Box::new(ends.map(|end| halved(Cut { axis, at: end.midpoint(cut.at) }).into())),
+                ),
+                false => halved(cut),
+            }
+        };
+        self.trials(&results, &grid).into_iter().map(cell).collect()
+    }
+
+    fn trials(&self, results: &[(Quantity, Scale)], grid: &Grid) -> Vec<Trial> {
+        let points = self.table.chart.points(grid.nodes());
+        let request = self.request.only(results.iter().map(|result| result.0).collect());
+        let exact = self.source.evaluate(&points, &request, &|_| 0);
+        let is_sound = exact.projected.is_empty() && exact.failed.is_empty();
+        if !is_sound && results.len() > 1 {
+            // That may be so for only some of them.
+            return results.chunks(1).flat_map(|result| self.trials(result, grid)).collect();
+        }
+        let sds = Vec::from_iter((0..grid.len()).map(|node| points.noise_entry(node, 0, 0).sqrt()));
+        let trial = |(column, &(_, scale)): (usize, &(Quantity, Scale))| {
+            let mut values = exact.columns.column(column);
+            let tolerances = values.iter().zip(&sds).map(|(&value, &sd)| scale.tolerance(value, sd));
+            let tolerance = tolerances.fold(f64::INFINITY, f64::min).max(f64::MIN_POSITIVE);
+            if scale.is_logarithmic {
+                values.iter_mut().for_each(|value| *value = value.ln());
+            }
+            let (patch, errors) = grid.interpolate(values, tolerance * NEGLIGIBLE);
+            (patch, errors.map(|error| if is_sound { error / tolerance } else { f64::INFINITY }))
+        };
+        results.iter().enumerate().map(trial).collect()
+    }
+
+    fn expected_rows(&self, region: Region) -> f64 {
+        let ResultTable { chart, rows, .. } = &*self.table;
+        let middle = chart.points([region.map(|[low, high]| low.midpoint(high))]);
+        let log_density = self.source.evaluate(&middle, &Request::new(&[Quantity::LogDensity]), &|_| 0);
+        let [z, others @ ..] = region.map(|[low, high]| high - low);
+        let share: f64 = others.iter().filter(|&&width| width > 0.0).map(|width| width / SPREAD).product();
+        rows * share * log_density.columns.get(0, 0).exp() * chart.extent(z, &middle)
+    }
+}
