@@ -159,17 +159,25 @@ impl<'a> Writer<'a> {
         self.marginal(first_row, a, marginal);
         let (joint, rows) = (&mut self.joint, 0..marginal.rows());
         if let Some(covariance) = &mut joint.covariance {
-            rows.clone().for_each(|row| (0..a).for_each(|b| covariance.set(first_row + row, at(a, b), 0.0)));
+            rows.for_each(|row| (0..a).for_each(|b| covariance.set(first_row + row, at(a, b), 0.0)));
         }
         for (table, statistic, column) in [
             (&mut joint.mean, Statistic::Mean, a),
             (&mut joint.variance, Statistic::Variance, a),
             (&mut joint.covariance, Statistic::Variance, at(a, a)),
-            (&mut joint.mode, Statistic::Mode, a),
         ] {
             if let Some(columns) = table {
                 marginal.evaluate(self.level, statistic, Place { columns, first_row, column });
             }
+        }
+        self.independent_mode_and_draws(first_row, a, marginal);
+    }
+
+    /// For a back end that has the moments of such a coordinate already.
+    pub fn independent_mode_and_draws(&mut self, first_row: usize, a: usize, marginal: &dyn Marginal) {
+        let (joint, rows) = (&mut self.joint, 0..marginal.rows());
+        if let Some(columns) = &mut joint.mode {
+            marginal.evaluate(self.level, Statistic::Mode, Place { columns, first_row, column: a });
         }
         let Some(draws) = &mut joint.draws else { return };
         let (d, seed) = (draws.width() / self.request.draws, random::scramble(self.seed) ^ a as u64);

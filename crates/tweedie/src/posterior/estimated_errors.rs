@@ -125,7 +125,9 @@ impl Vectorised for Describing<'_, '_> {
             let (first_row, end) = (row - in_tile, rows.min(row + Lanes::<S>::COUNT));
             if end == rows || end - first_row == TILE_ROWS {
                 tile.iter_mut().for_each(|table| table.resize(end - first_row));
-                writer.independent_marginal(first_row, 0, &NormalMixture::new(&tile[0], &tile[1], &tile[2]));
+                let mixture = NormalMixture::new(&tile[0], &tile[1], &tile[2]);
+                writer.marginal(first_row, 0, &mixture);
+                writer.independent_mode_and_draws(first_row, 0, &mixture);
             }
         }
     }

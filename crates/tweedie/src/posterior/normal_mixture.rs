@@ -12,13 +12,13 @@ use crate::posterior::mode;
 /// A quantile is left one Newton step after the logarithm of its tail is this near.
 const NEAR_ENOUGH: f64 = 1e-7;
 /// Or after a step of the fourth order that is this share of the narrowest component's sd, and changes the tail as little.
-const SHORT_ENOUGH: f64 = 4e-3;
+const SHORT_ENOUGH: f64 = 1e-2;
 /// Bisection stops at this share of the posterior sd.
 const NARROW_ENOUGH: f64 = 1e-13;
 /// Enough to bisect any bracket down to that, with a Newton step between each two halvings.
 const MOST_STEPS: usize = 200;
 /// A quantile ignores components that hold less than this share of its tail.
-const NEGLIGIBLE: f64 = 1e-14;
+const NEGLIGIBLE: f64 = 1e-11;
 
 /// The columns `first`, `first + step`, …: one for each component.
 #[derive(Clone, Copy)]

@@ -1,7 +1,6 @@
 //! Makes cells, from the exact posterior.
 
 use super::patch::{Grid, Patch, Region};
-use super::scale::Scale;
 use super::surface::{Cell, Cut, Surface};
 use super::{ResultTable, Tabulated};
 use crate::output::request::{Quantity, Request};
@@ -11,15 +10,24 @@ const LONGEST_SWEEP: f64 = 16.0;
 /// A cell is tried if it is expected to hold this many rows for each node, and is no narrower than this in z.
 const ROWS_PER_NODE: f64 = 5.0;
 const NARROWEST: f64 = 1.0 / 4096.0;
-/// Halving a cell gains no more than about this factor, so one whose error is farther from the tolerance is quartered.
-const HOPELESS_ERROR: f64 = 256.0;
 /// Terms that together add no more than this share of the tolerance are left out.
 const NEGLIGIBLE: f64 = 0.05;
 /// To estimate a cell's rows, they are taken to spread over this range of ln se, and of ln df.
 const SPREAD: f64 = 2.0;
 
-/// A polynomial for a result, and its error on each axis as a multiple of what is allowed.
-type Trial = (Patch, [f64; 3]);
+/// A result's polynomial on each of some grids.
+#[derive(Default)]
+struct Trial {
+    patches: Vec<Patch>,
+    /// On each axis, as a multiple of what is allowed.
+    errors: [f64; 3],
+}
+
+impl Trial {
+    fn passes(&self) -> bool {
+        self.errors.iter().sum::<f64>() <= 1.0
+    }
+}
 
 impl Tabulated<'_> {
     /// The cell of each surface for a region. One evaluation of the posterior serves them all.
@@ -27,8 +35,7 @@ impl Tabulated<'_> {
         let halved = |cut| Cell::Halved(cut, Box::default());
         let middle = |axis: usize| Cut { axis, at: region[axis][0].midpoint(region[axis][1]) };
         let (grid, [z, log_se, _]) = (Grid::over(region), region);
-        let (rows, fewest_rows) = (self.expected_rows(region), ROWS_PER_NODE * grid.len() as f64);
-        if z[1] - z[0] < NARROWEST || rows < fewest_rows {
+        if z[1] - z[0] < NARROWEST || self.expected_rows(region) < ROWS_PER_NODE * grid.len() as f64 {
             return surfaces.iter().map(|_| Cell::Exact).collect();
         }
         let is_swept = z[1].max(-z[0]) * (log_se[1] - log_se[0]) > LONGEST_SWEEP;
@@ -40,44 +47,55 @@ impl Tabulated<'_> {
         {
             return surfaces.iter().map(|_| halved(cut)).collect();
         }
-        let results = Vec::from_iter(surfaces.iter().map(|surface| (surface.quantity(), surface.scale)));
-        let cell = |(patch, errors): Trial| {
-            let axis = (1..3).fold(0, |worst, axis| if errors[axis] > errors[worst] { axis } else { worst });
-            let (cut, ends) = (middle(axis), region[axis]);
-            let is_hopeless = errors[axis] > HOPELESS_ERROR && rows >= 4.0 * fewest_rows;
-            match errors.iter().sum::<f64>() <= 1.0 {
-                true => Cell::Patch(patch),
-                false if is_hopeless => Cell::Halved(
-                    cut,
-                    Box::new(ends.map(|end| halved(Cut { axis, at: end.midpoint(cut.at) }).into())),
-                ),
-                false => halved(cut),
-            }
+        let halved_for = |errors: [f64; 3]| {
+            halved(middle(
+                (1..3).fold(0, |worst, axis| if errors[axis] > errors[worst] { axis } else { worst }),
+            ))
         };
-        self.trials(&results, &grid).into_iter().map(cell).collect()
+        // Most cells that fail do so on a line through their middle, which costs little to try.
+        let probed = self.trials(surfaces, &grid.cross());
+        let hopeful = surfaces.iter().zip(&probed).filter(|(_, probe)| probe.passes()).map(|pair| *pair.0);
+        let mut trials = self.trials(&Vec::from_iter(hopeful), &[grid]).into_iter();
+        let cell = |probe: Trial| {
+            let mut trial = if probe.passes() { trials.next().expect("it was hopeful") } else { probe };
+            if trial.passes() { Cell::Patch(trial.patches.remove(0)) } else { halved_for(trial.errors) }
+        };
+        probed.into_iter().map(cell).collect()
     }
 
-    fn trials(&self, results: &[(Quantity, Scale)], grid: &Grid) -> Vec<Trial> {
-        let points = self.table.chart.points(grid.nodes());
-        let request = self.request.only(results.iter().map(|result| result.0).collect());
+    /// One for each surface.
+    fn trials(&self, surfaces: &[&Surface], grids: &[Grid]) -> Vec<Trial> {
+        if surfaces.is_empty() || grids.is_empty() {
+            return surfaces.iter().map(|_| Trial::default()).collect();
+        }
+        let points = self.table.chart.points(grids.iter().flat_map(Grid::nodes));
+        let request = self.request.only(surfaces.iter().map(|surface| surface.quantity()).collect());
         let exact = self.source.evaluate(&points, &request, &|_| 0);
         let is_sound = exact.projected.is_empty() && exact.failed.is_empty();
-        if !is_sound && results.len() > 1 {
+        if !is_sound && surfaces.len() > 1 {
             // That may be so for only some of them.
-            return results.chunks(1).flat_map(|result| self.trials(result, grid)).collect();
+            return surfaces.chunks(1).flat_map(|surface| self.trials(surface, grids)).collect();
         }
-        let sds = Vec::from_iter((0..grid.len()).map(|node| points.noise_entry(node, 0, 0).sqrt()));
-        let trial = |(column, &(_, scale)): (usize, &(Quantity, Scale))| {
+        let sds = Vec::from_iter((0..points.len()).map(|node| points.noise_entry(node, 0, 0).sqrt()));
+        let trial = |(column, &&Surface { scale, .. }): (usize, &&Surface)| {
             let mut values = exact.columns.column(column);
             let tolerances = values.iter().zip(&sds).map(|(&value, &sd)| scale.tolerance(value, sd));
             let tolerance = tolerances.fold(f64::INFINITY, f64::min).max(f64::MIN_POSITIVE);
             if scale.is_logarithmic {
                 values.iter_mut().for_each(|value| *value = value.ln());
             }
-            let (patch, errors) = grid.interpolate(values, tolerance * NEGLIGIBLE);
-            (patch, errors.map(|error| if is_sound { error / tolerance } else { f64::INFINITY }))
+            let mut trial = Trial::default();
+            for grid in grids {
+                let (patch, errors) =
+                    grid.interpolate(values.drain(..grid.len()).collect(), tolerance * NEGLIGIBLE);
+                trial.patches.push(patch);
+                for (sum, error) in trial.errors.iter_mut().zip(errors) {
+                    *sum += if is_sound { error / tolerance } else { f64::INFINITY };
+                }
+            }
+            trial
         };
-        results.iter().enumerate().map(trial).collect()
+        surfaces.iter().enumerate().map(trial).collect()
     }
 
     fn expected_rows(&self, region: Region) -> f64 {

@@ -56,6 +56,16 @@ impl Grid {
         Self { centre: region.map(|[low, high]| low.midpoint(high)), radius, shape }
     }
 
+    /// A line through its middle along each axis, unless it is a line itself.
+    pub fn cross(&self) -> Vec<Self> {
+        let line = |along: usize| Self {
+            shape: std::array::from_fn(|axis| if axis == along { self.shape[axis] } else { 1 }),
+            radius: std::array::from_fn(|axis| if axis == along { self.radius[axis] } else { 0.0 }),
+            ..*self
+        };
+        (0..3).filter(|&axis| (2..self.len()).contains(&self.shape[axis])).map(line).collect()
+    }
+
     pub fn len(&self) -> usize {
         self.shape.iter().product()
     }
