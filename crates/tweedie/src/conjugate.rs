@@ -8,7 +8,7 @@ use tweedie_kde::density::e_step::moments::MixtureMoments;
 use tweedie_kde::density::e_step::responsibilities::Responsibilities;
 use tweedie_kde::density::mixture::Kernel;
 use tweedie_kde::numeric::simd::triangle::{self, at, size};
-use tweedie_kde::numeric::simd::{Lanes, Mask, Simd, scratch};
+use tweedie_kde::numeric::simd::{Lanes, Mask, Simd, scratch, scratch_heap};
 
 pub struct Conjugates<S: Simd, const D: usize> {
     /// The moments of each kernel's posterior, and of the whole.
@@ -28,9 +28,9 @@ impl<S: Simd, const D: usize> Conjugates<S, D> {
         Self {
             moments: MixtureMoments::new(responsibilities),
             bulk: None,
-            negated_score: Lanes::zeros(simd, d),
-            whitened_prior: Lanes::zeros(simd, d * d),
-            whitened_noise: Lanes::zeros(simd, d * d),
+            negated_score: scratch_heap::<S, D>(simd, d),
+            whitened_prior: scratch_heap::<S, D>(simd, d * d),
+            whitened_noise: scratch_heap::<S, D>(simd, d * d),
         }
     }
 

@@ -3,13 +3,15 @@
 use std::borrow::Cow;
 
 use anyhow::{Result, ensure};
+use compact_str::CompactString;
 use foldhash::HashMap;
 use tweedie::MAX_GROUPS;
 
 #[derive(Default)]
 pub struct Labels {
     pub names: Vec<String>,
-    codes: HashMap<String, u32>,
+    /// Short keys lie in the table itself, which spares each row a cache miss.
+    codes: HashMap<CompactString, u32>,
 }
 
 impl Labels {
@@ -26,8 +28,8 @@ impl Labels {
             "there are more groups or levels than the limit of {MAX_GROUPS}"
         );
         let code = self.names.len() as u32;
-        self.names.push(label.clone());
-        self.codes.insert(label, code);
+        self.codes.insert(label.as_str().into(), code);
+        self.names.push(label);
         Ok(code)
     }
 }

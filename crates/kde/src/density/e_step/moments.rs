@@ -5,7 +5,7 @@
 
 use crate::density::e_step::responsibilities::Responsibilities;
 use crate::numeric::simd::triangle::{self, at, size};
-use crate::numeric::simd::{Lanes, Simd, fixed_or, scratch};
+use crate::numeric::simd::{Lanes, Simd, fixed_or, scratch, scratch_heap};
 
 pub struct MixtureMoments<S: Simd, const D: usize> {
     dimensions: usize,
@@ -32,8 +32,8 @@ impl<S: Simd, const D: usize> MixtureMoments<S, D> {
             matrices: Lanes::zeros(simd, kernels * size(d)),
             mean: Lanes::zeros(simd, d),
             matrix: Lanes::zeros(simd, size(d)),
-            anchor: Lanes::zeros(simd, d),
-            offset: Lanes::zeros(simd, d),
+            anchor: scratch_heap::<S, D>(simd, d),
+            offset: scratch_heap::<S, D>(simd, d),
         }
     }
 

@@ -42,7 +42,12 @@ impl GroupRows {
             .unwrap_or_default();
         levels.push(Some(groups));
         names.push(None);
-        let points = Points { covariates: Columns::new(levels.len()), ..Points::new(1, pooled.form.clone()) };
+        let mut points =
+            Points { covariates: Columns::new(levels.len()), ..Points::new(1, pooled.form.clone()) };
+        let rows = (pooled.counts.total() as usize).min(groups * rows_in_hierarchy(groups));
+        for columns in [&mut points.values, &mut points.noise, &mut points.weights, &mut points.covariates] {
+            columns.reserve(rows);
+        }
         Self { rows: CovariateRows { points, levels, names, sampled: usize::MAX }, groups }
     }
 

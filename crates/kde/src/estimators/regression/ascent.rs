@@ -1,7 +1,7 @@
 //! The outer loop of a regression: steps that shorten when they overshoot, until they gain nothing.
 
 use crate::error::Result;
-use crate::estimators::tuning::regression::{MOST_SCORING_STEPS, scoring_tolerance};
+use crate::estimators::tuning::regression::{LONG_TABLE_ROWS, MOST_SCORING_STEPS, scoring_tolerance};
 
 pub trait Objective: Clone {
     /// The costs of its parts, less its leave-one-out log-likelihood.
@@ -15,7 +15,7 @@ pub fn climb<T: Objective>(
     mut step: impl FnMut(&mut T, f64) -> Result<()>,
 ) -> Result<T> {
     let (mut solution, mut length, mut small_steps) = (best.clone(), 1.0, 0);
-    let tolerance = scoring_tolerance(rows);
+    let (tolerance, mut last_gain) = (scoring_tolerance(rows), 0.0);
     for _ in 0..MOST_SCORING_STEPS {
         let last = solution.loss();
         step(&mut solution, length)?;
@@ -25,9 +25,13 @@ pub fn climb<T: Objective>(
         if loss < best.loss() {
             best = solution.clone();
         }
-        if !loss.is_finite() || small_steps == 3 || (loss - last).abs() < tolerance {
+        // By Aitken's rule, gains that fall by a steady factor leave g²/(g′ − g). That spares a long table a last pass.
+        let gain = last - loss;
+        let is_near = rows > LONG_TABLE_ROWS && gain > 0.0 && gain * gain < tolerance * (last_gain - gain);
+        if !loss.is_finite() || small_steps == 3 || gain.abs() < tolerance || is_near {
             break;
         }
+        last_gain = gain;
     }
     Ok(best)
 }

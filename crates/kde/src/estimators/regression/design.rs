@@ -133,7 +133,7 @@ impl Design {
             let (slot, share) = if x.is_nan() { (knots.len(), 0.0) } else { locate(&knots, x) };
             (slot as u32, share as f32)
         };
-        let places = values.iter().map(place).collect();
+        let places = values.par_iter().with_min_len(1 << 14).map(place).collect();
         Some(Variable { input, unknown: knots.len(), places, knots, scales })
     }
 

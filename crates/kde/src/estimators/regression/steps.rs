@@ -1,5 +1,6 @@
 //! The steps that improve a solution.
 
+use rayon::iter::repeat_n;
 use rayon::prelude::*;
 
 use super::additive::{AdditiveModel, Learning, Role, Working};
@@ -269,7 +270,9 @@ impl Regression<'_> {
             let chosen = rows.filter(|&row| is_among(row, ROWS_FOR_MIXTURE, counts.len()));
             (sums, Vec::from_iter(chosen.map(|row| scores.cavity(row, counts[row]))))
         };
-        let mut working = vec![Working::default(); predictor.map_or(0, |_| counts.len())];
+        let mut working: Vec<_> = repeat_n(Working::default(), predictor.map_or(0, |_| counts.len()))
+            .with_min_len(16 * TASK)
+            .collect();
         let tasks: Vec<_> = match predictor {
             Some(_) => {
                 working.par_chunks_mut(TASK).enumerate().map(|(task, own)| of_task(task, own)).collect()

@@ -71,6 +71,8 @@ pub const MOST_ROUNDS: usize = 3;
 pub fn scoring_tolerance(rows: f64) -> f64 {
     (1e-4 * rows).max(0.2)
 }
+/// With more rows, the gains of the steps fall steadily enough to be extrapolated.
+pub const LONG_TABLE_ROWS: f64 = 1e5;
 /// No row's logarithm or logit moves farther in one step, since the likelihood is not quadratic in it.
 pub const LONGEST_LOG_STEP: f64 = 2.0;
 /// A row between two kernels has negative information; it is given this share of that of its kernels.

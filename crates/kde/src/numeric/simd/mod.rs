@@ -71,6 +71,12 @@ pub fn scratch<'a, S: Simd, const D: usize>(
     if D == 0 { &mut heap[..count] } else { &mut stack[..count] }
 }
 
+/// The `heap` for [`scratch`].
+#[inline(always)]
+pub fn scratch_heap<S: Simd, const D: usize>(simd: S, count: usize) -> Vec<Lanes<S>> {
+    Lanes::zeros(simd, if D == 0 { count } else { 0 })
+}
+
 /// An instruction set that this processor has.
 #[derive(Clone, Copy, Debug)]
 pub struct Level(Arch);
