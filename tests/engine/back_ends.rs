@@ -122,7 +122,7 @@ fn independent_gives_the_formulas() {
 fn over_noise_levels_gives_the_formulas_where_the_errors_are_all_but_known() {
     let mixture = Mixture::new(vec![Kernel::scalar(0.7, 0.0, 0.0), Kernel::scalar(0.3, 1.0, 4.0)]);
     let precisions = CountMixture::normalised(CountFamily::Poisson, vec![CountKernel::new(1.0, 0.0, 1.0)]);
-    let law = &NoiseLaw { precisions, trend: DfTrend { power: 0.0, range: [1e8; 2] } };
+    let law = &NoiseLaw::new(precisions, DfTrend { power: 0.0, range: [1e8; 2] });
     let points = &points(1, NoiseForm::Estimated, |row| vec![variances(row, 1)[0], 1e8]);
     assert_gives_the_formulas(
         &OverNoiseLevels { prior: &mixture.clone().into(), law, points },

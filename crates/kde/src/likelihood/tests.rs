@@ -113,8 +113,8 @@ fn kinds() -> Vec<(&'static str, Binned, Printed, Option<Printed>)> {
     let mut points = Points::new(1, NoiseForm::Estimated);
     cells.iter().for_each(|cell| points.push(&[cell.value], &[cell.noise, 3.0], cell.count));
     let precisions = CountMixture::normalised(CountFamily::Poisson, vec![CountKernel::new(1.0, 0.0, 0.4)]);
-    let levels = NoiseLaw { precisions, trend: DfTrend { power: 0.0, range: [3.0; 2] } }
-        .levels(Level::best(), &points);
+    let levels =
+        NoiseLaw::new(precisions, DfTrend { power: 0.0, range: [3.0; 2] }).levels(Level::best(), &points);
     let student = Binned::student(&cells, &levels, Some(UNITS));
     let over_levels: Printed = Box::new(move |cell, m, c| {
         let of_level = |j: usize| {

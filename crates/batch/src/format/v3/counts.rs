@@ -26,6 +26,8 @@ pub struct SavedNoiseLaw {
     precisions: SavedCounts,
     df_power: f64,
     df_range: [f64; 2],
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    resolves_kernels: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -68,6 +70,7 @@ impl SavedNoiseLaw {
             precisions: SavedCounts::of(&law.precisions, terms),
             df_power: law.trend.power,
             df_range: law.trend.range,
+            resolves_kernels: law.resolves_kernels,
         }
     }
 
@@ -75,6 +78,7 @@ impl SavedNoiseLaw {
         Ok(NoiseLaw {
             precisions: self.precisions.open(terms)?,
             trend: DfTrend { power: self.df_power, range: self.df_range },
+            resolves_kernels: self.resolves_kernels,
         })
     }
 }

@@ -93,10 +93,10 @@ fn moderated(bands: &[DfBand]) -> Option<NoiseLaw> {
     let expected = 0.1 * rows;
     (low_rows < (MISSING_TAIL.0 * expected).min(expected - MISSING_TAIL.1 * expected.sqrt())).then(|| {
         let kernels = vec![CountKernel::new(1.0, -log_variances / rows, VAGUE_VARIANCE)];
-        NoiseLaw {
-            precisions: CountMixture::normalised(CountFamily::Poisson, kernels),
-            trend: DfTrend { power: 0.0, range: [1.0; 2] },
-        }
+        NoiseLaw::new(
+            CountMixture::normalised(CountFamily::Poisson, kernels),
+            DfTrend { power: 0.0, range: [1.0; 2] },
+        )
     })
 }
 
@@ -110,7 +110,7 @@ fn with_noisier_rows(mut bulk: CountMixture, trend: DfTrend, rows: f64) -> Noise
     });
     let precisions =
         CountMixture { trend: bulk.trend, ..CountMixture::normalised(bulk.family, bulk.kernels) };
-    NoiseLaw { precisions, trend }
+    NoiseLaw::new(precisions, trend)
 }
 
 /// The regression of ln σ² on ln(ν + 1), with its slope shrunk as James and Stein would.

@@ -5,6 +5,7 @@
 
 mod alignment;
 pub mod eigen;
+pub mod gauss_rule;
 mod lanes;
 mod math;
 pub mod tile;
