@@ -75,7 +75,7 @@ fn what_is_not_a_whole_model_is_refused() {
 /// The fixtures stand for users' files: never change or remove one.
 #[test]
 fn every_saved_model_gives_the_results_that_it_gave() {
-    for (folder, count) in [("format-2", 12), ("format-2-combined", 11), ("format-3", 14)] {
+    for (folder, count) in [("format-2", 12), ("format-2-combined", 11), ("format-3", 15)] {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(folder);
         let scratch = Scratch::with(fs::read(folder.join("rows.csv")).unwrap());
         let files = fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path());

@@ -200,3 +200,27 @@ fn moderated_errors_are_not_moderated_again() {
     let regret = (model.denoise(&rows).unwrap().mean - exact.mean).pow2().sum() / exact.sd.pow2().sum();
     assert!(regret < 0.01, "{regret}");
 }
+
+/// Two batches, one with three times the noise of the other. The density of a value given its standard error is known.
+#[test]
+fn narrow_laws_of_the_noise_keep_their_places() {
+    let (sds, rows, mut rng) = ([0.6, 1.8], 40_000, Xoshiro256PlusPlus::seed_from_u64(8));
+    let true_sds = Array1::from_shape_fn(rows, |_| sds[usize::from(rng.random::<bool>())]);
+    let se = true_sds.mapv(|sd| sd * f64::sqrt(rng.sample(ChiSquared::new(3.0).unwrap()) / 3.0));
+    let prior = Prior::normal(0.0, 0.5).unwrap();
+    let values = tweedie::simulate(&prior, rows, &Noise::se(true_sds.view()), 8).unwrap().observed;
+    let rows = Rows::new(values.view(), Noise::se_with_df(se.view(), aview0(&3.0)));
+    let model = Model::from_json(&Estimator::default().fit(&rows).unwrap().to_json().unwrap()).unwrap();
+    let results = model.compute(&rows, &Request::new(&[Quantity::LogDensity])).unwrap();
+    let errors = results.get(Quantity::LogDensity).unwrap().into_iter().zip(&values).zip(&se).map(
+        |((found, &y), se)| {
+            let chances = sds.map(|sd: f64| (-1.5 * (se / sd).powi(2)).exp() / sd.powi(3));
+            let densities = sds.map(|sd| Normal::new(0.0, sd.hypot(0.5)).unwrap().pdf(y));
+            (found
+                - ((chances[0] * densities[0] + chances[1] * densities[1]) / (chances[0] + chances[1])).ln())
+            .abs()
+        },
+    );
+    let far_off = errors.filter(|&error| error > 0.1).count();
+    assert!(far_off < 200, "{far_off}");
+}

@@ -5,6 +5,8 @@
 
 mod quadrature;
 
+use std::f64::consts::FRAC_2_PI;
+
 use quadrature::Quadrature;
 
 use crate::data::counts::{CountFamily, CountPoints};
@@ -89,8 +91,19 @@ impl NoiseLaw {
         NoiseLevels { points: variances.into_iter().map(at_level).collect(), log_weights }
     }
 
-    /// The variances at each level, and the logarithms of their weights.
-    fn quadrature(&self, level: Level, rows: &Points) -> (Vec<Columns>, Columns) {
+    /// Roughly the density of ln s at the first row, blurred as though it had no more than `most_df`.
+    pub fn log_se_density(&self, rows: &Points, most_df: f64) -> f64 {
+        let (own, mut blurred) = (self.as_counts(rows).0, CountPoints::new(CountFamily::Poisson));
+        let (count, size) = (own.counts.get(0, 0), own.sizes.get(0, 0));
+        let kept = count.min(most_df / 2.0);
+        blurred.push(kept, size * kept / count, 1.0);
+        // It is 2c times the chance of c events, whose saturated value is 1/√(2πc) by Stirling's formula.
+        let relative = self.precisions.responsibilities(Level::best(), &blurred).relative_log_density;
+        relative.get(0, 0).exp() * (FRAC_2_PI * kept).sqrt()
+    }
+
+    /// The events and exposures that stand for the rows, and the factor by which each row's noise exceeds the law's.
+    fn as_counts(&self, rows: &Points) -> (CountPoints, Columns) {
         let (mut points, least) =
             (CountPoints::new(CountFamily::Poisson), LEAST_SHARE * (-self.precisions.centre()).exp());
         let mut factors = Columns::new(1);
@@ -107,6 +120,12 @@ impl NoiseLaw {
             points.push(df / 2.0, df / 2.0 * (variance / factor).max(least), 1.0);
             factors.push(&[factor]);
         }
+        (points, factors)
+    }
+
+    /// The variances at each level, and the logarithms of their weights.
+    fn quadrature(&self, level: Level, rows: &Points) -> (Vec<Columns>, Columns) {
+        let (points, factors) = self.as_counts(rows);
         let shares = self.precisions.responsibilities(level, &points).of_kernels;
         let kernels: Vec<_> =
             self.precisions.kernels.iter().map(|kernel| kernel.parameters(CountFamily::Poisson)).collect();
@@ -194,8 +213,10 @@ mod tests {
                 let (prior_df, variance) = (2.0 / kernel.variance, (-kernel.centre).exp());
                 let moderated = ((prior_df * variance + df * stated) / (prior_df + df)).sqrt();
                 let (prior, posterior) = (prior_df / 2.0, (prior_df + df) / 2.0);
-                let normaliser = |shape: f64, variance: f64| libm::lgamma(shape) - shape * (shape * variance).ln();
-                let chance = (normaliser(posterior, moderated * moderated) - normaliser(prior, variance)).exp();
+                let normaliser =
+                    |shape: f64, variance: f64| libm::lgamma(shape) - shape * (shape * variance).ln();
+                let chance =
+                    (normaliser(posterior, moderated * moderated) - normaliser(prior, variance)).exp();
                 (kernel.weight * chance, StudentsT::new(0.0, moderated, df + prior_df).unwrap())
             };
             let students = Vec::from_iter(kernels.iter().map(student));

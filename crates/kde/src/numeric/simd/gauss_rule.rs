@@ -57,22 +57,25 @@ impl<S: Simd, const N: usize> Jacobi<S, N> {
     fn of(law: &mut [Mass<S>]) -> Self {
         let zero = law[0].place.constant(0.0);
         let [mut diagonal, mut between, mut first_entries] = [[zero; N]; 3];
-        let (mut norm, mut scale) = (zero, zero + 1.0);
+        let (mut mean, mut scale, mut norm) = (zero, zero + 1.0, zero);
         first_entries[0] = scale;
-        for j in 0..N {
-            let (mut mean, mut squares) = (zero, zero);
-            for mass in law.iter_mut() {
-                mass.current = mass.current * scale;
-                mean = (mass.current * mass.current).mul_add(mass.place, mean);
-            }
+        for mass in law.iter() {
+            mean = (mass.current * mass.current).mul_add(mass.place, mean);
+        }
+        for j in 0..N - 1 {
+            let (mut squares, mut moment) = (zero, zero);
             for Mass { place, current, previous } in law.iter_mut() {
-                (*current, *previous) = (((*place - mean) * *current).sub_product(norm, *previous), *current);
-                squares = current.mul_add(*current, squares);
+                let normalised = *current * scale;
+                (*current, *previous) =
+                    (((*place - mean) * normalised).sub_product(norm, *previous), normalised);
+                let square = *current * *current;
+                (squares, moment) = (squares + square, square.mul_add(*place, moment));
             }
             scale = squares.max(f64::MIN_POSITIVE).recip_sqrt();
             norm = squares * scale;
-            (diagonal[j], between[j]) = (mean, norm);
+            (diagonal[j], between[j], mean) = (mean, norm, moment / squares.max(f64::MIN_POSITIVE));
         }
+        diagonal[N - 1] = mean;
         Self { diagonal, between, first_entries }
     }
 

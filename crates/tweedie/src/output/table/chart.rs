@@ -13,16 +13,21 @@
 use tweedie_kde::data::counts::CountFamily;
 use tweedie_kde::data::points::{NoiseForm, Points, weighted_quantile};
 use tweedie_kde::density::estimate::Estimate;
+use tweedie_kde::density::noise_law::NoiseLaw;
 use tweedie_kde::density::trend::predictor::Input;
 use tweedie_kde::numeric::columns::Columns;
 use tweedie_kde::numeric::simd::{Lanes, Level, Simd, Vectorised};
 
-use super::patch::Position;
+use super::patch::{Position, Region};
 
 /// Degrees of freedom this near to the fitted rows' own, in proportion, count as those.
 const SAME_DF: f64 = 1e-8;
 /// The third coordinate of such rows, which need no third axis. That of any other row is at least 0.
 pub const USUAL_DF: f64 = -0.25;
+/// The density that rows are taken to have in ln df and, without a law of the noise, in ln se.
+const FLAT_DENSITY: f64 = 0.5;
+/// At these degrees of freedom, the density of ln se varies little within a cell.
+const SMOOTH_DF: f64 = 16.0;
 
 pub struct Chart {
     pub form: NoiseForm,
@@ -31,6 +36,7 @@ pub struct Chart {
     /// With one noise, the sd of the narrowest feature that p could have.
     unit: f64,
     usual_df: f64,
+    noise_law: Option<NoiseLaw>,
     /// The second coordinates at which the prior has kinks, in rising order.
     pub knots: Vec<f64>,
 }
@@ -63,6 +69,7 @@ impl Chart {
             centre: weighted_quantile(&mut centres, 0.5),
             unit: variance.sqrt(),
             usual_df: estimate.noise_law().map_or(f64::NAN, |law| law.trend.range[0]),
+            noise_law: estimate.noise_law().filter(|_| *form == NoiseForm::Estimated).cloned(),
             knots,
         }
     }
@@ -117,14 +124,18 @@ impl Chart {
         points
     }
 
-    /// What a width in z comes to at the first point, in the measure of which p is the density.
-    pub fn extent(&self, width: f64, points: &Points) -> f64 {
-        let sd = points.noise_entry(0, 0, 0).sqrt();
-        match self.form {
-            NoiseForm::Shared(_) => width * self.unit,
-            NoiseForm::Counts(_) => (width * sd * points.noise.get(0, 2)).max(1.0),
-            _ => width * sd,
-        }
+    /// A region's share of the rows, over the density p at the point in its `middle`.
+    pub fn extent(&self, region: Region, middle: &Points) -> f64 {
+        let ([z, others @ ..], sd) =
+            (region.map(|[low, high]| high - low), middle.noise_entry(0, 0, 0).sqrt());
+        let along_z = match self.form {
+            NoiseForm::Shared(_) => z * self.unit,
+            NoiseForm::Counts(_) => (z * sd * middle.noise.get(0, 2)).max(1.0),
+            _ => z * sd,
+        };
+        let of_se = self.noise_law.as_ref().map_or(FLAT_DENSITY, |law| law.log_se_density(middle, SMOOTH_DF));
+        let shares = others.into_iter().zip([of_se, FLAT_DENSITY]).filter(|&(width, _)| width > 0.0);
+        along_z * shares.map(|(width, density)| width * density).product::<f64>()
     }
 }
 

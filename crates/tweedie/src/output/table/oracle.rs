@@ -12,8 +12,6 @@ const ROWS_PER_NODE: f64 = 5.0;
 const NARROWEST: f64 = 1.0 / 4096.0;
 /// Terms that together add no more than this share of the tolerance are left out.
 const NEGLIGIBLE: f64 = 0.05;
-/// To estimate a cell's rows, they are taken to spread over this range of ln se, and of ln df.
-const SPREAD: f64 = 2.0;
 
 /// A result's polynomial on each of some grids.
 #[derive(Default)]
@@ -102,8 +100,6 @@ impl Tabulated<'_> {
         let ResultTable { chart, rows, .. } = &*self.table;
         let middle = chart.points([region.map(|[low, high]| low.midpoint(high))]);
         let log_density = self.source.evaluate(&middle, &Request::new(&[Quantity::LogDensity]), &|_| 0);
-        let [z, others @ ..] = region.map(|[low, high]| high - low);
-        let share: f64 = others.iter().filter(|&&width| width > 0.0).map(|width| width / SPREAD).product();
-        rows * share * log_density.columns.get(0, 0).exp() * chart.extent(z, &middle)
+        rows * log_density.columns.get(0, 0).exp() * chart.extent(region, &middle)
     }
 }
