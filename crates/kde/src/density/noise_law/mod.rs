@@ -127,10 +127,8 @@ impl NoiseLaw {
     fn quadrature(&self, level: Level, rows: &Points) -> (Vec<Columns>, Columns) {
         let (points, factors) = self.as_counts(rows);
         let shares = self.precisions.responsibilities(level, &points).of_kernels;
-        let kernels: Vec<_> =
-            self.precisions.kernels.iter().map(|kernel| kernel.parameters(CountFamily::Poisson)).collect();
         let quadrature = Quadrature {
-            kernels: &kernels,
+            kernels: &self.precisions.kernels,
             rows,
             points: &points,
             shares: &shares,

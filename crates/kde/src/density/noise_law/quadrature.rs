@@ -4,8 +4,9 @@
 //! has a rule of its own, and Gauss quadrature condenses all their nodes.
 
 use super::LEVELS;
-use crate::data::counts::CountPoints;
+use crate::data::counts::{CountFamily, CountPoints};
 use crate::data::points::Points;
+use crate::density::counts::CountKernel;
 use crate::density::counts::likelihood::softmax;
 use crate::numeric::columns::Columns;
 use crate::numeric::simd::gauss_rule::{Mass, gauss_rule};
@@ -24,8 +25,7 @@ const HALVINGS: i32 = 3;
 const FARTHEST: f64 = 50.0;
 
 pub struct Quadrature<'a> {
-    /// The shape and rate of each gamma kernel.
-    pub kernels: &'a [[f64; 2]],
+    pub kernels: &'a [CountKernel],
     pub rows: &'a Points,
     pub points: &'a CountPoints,
     pub shares: &'a Columns,
@@ -55,10 +55,11 @@ impl Vectorised for Quadrature<'_> {
         let mut variances = vec![Columns::zeros(1, points.len()); LEVELS];
         let (mut log_weights, zero) = (Columns::zeros(LEVELS, points.len()), Lanes::splat(simd, 0.0));
         let mut posteriors = vec![Posterior { share: zero, shape: zero, offset: zero }; kernels.len()];
-        let mut condenser = Condenser { own_rules: Vec::new(), law: Vec::new() };
+        let mut condenser = Condenser { kernels, own_rules: Vec::new(), law: Vec::new() };
+        let parameters = Vec::from_iter(kernels.iter().map(|kernel| kernel.parameters(CountFamily::Poisson)));
         for row in (0..points.len()).step_by(Lanes::<S>::COUNT) {
             let mut centre = zero;
-            for (k, &[alpha, beta]) in kernels.iter().enumerate() {
+            for (k, &[alpha, beta]) in parameters.iter().enumerate() {
                 let (share, shape) = (shares.load(simd, row, k), points.counts.load(simd, row, 0) + alpha);
                 let mode = ((points.sizes.load(simd, row, 0) + beta) / shape).ln();
                 (posteriors[k], centre) =
@@ -67,7 +68,8 @@ impl Vectorised for Quadrature<'_> {
             for posterior in &mut posteriors {
                 posterior.offset = posterior.offset - centre;
             }
-            let rule = if resolves_kernels { condenser.rule(&posteriors) } else { trapezoid(&posteriors) };
+            let rule =
+                if resolves_kernels { condenser.rule(&posteriors) } else { trapezoid(&posteriors, TAIL) };
             let is_finite = rows.noise.load(simd, row, 0).below(f64::INFINITY);
             let typical = is_finite.select(centre.exp() * factors.load(simd, row, 0), f64::INFINITY);
             for (j, [precision, weight]) in rule.into_iter().enumerate() {
@@ -80,24 +82,26 @@ impl Vectorised for Quadrature<'_> {
 }
 
 /// Kept from one vector of rows to the next.
-struct Condenser<S: Simd> {
+struct Condenser<'a, S: Simd> {
+    kernels: &'a [CountKernel],
     /// Each kernel's last shape, and its rule about its own mode, with the roots of the precisions and of the weights.
     own_rules: Vec<(Lanes<S>, Rule<S>)>,
     law: Vec<Mass<S>>,
 }
 
-impl<S: Simd> Condenser<S> {
+impl<S: Simd> Condenser<'_, S> {
     #[inline(always)]
     fn rule(&mut self, posteriors: &[Posterior<S>]) -> Rule<S> {
         let zero = posteriors[0].share.constant(0.0);
         self.own_rules.resize(posteriors.len(), (zero, [[zero; 2]; LEVELS]));
         self.law.clear();
-        for (&Posterior { share, shape, offset }, (last_shape, own)) in
-            posteriors.iter().zip(&mut self.own_rules)
-        {
+        for (k, &Posterior { share, shape, offset }) in posteriors.iter().enumerate() {
+            let (last_shape, own) = &mut self.own_rules[k];
             if (!shape.equals(*last_shape)).any() {
+                // The far tail of a light kernel would take levels from that of the others.
+                let tail = (TAIL + self.kernels[k].weight.ln() / 2.0).max(1.0);
                 (*last_shape, *own) =
-                    (shape, trapezoid(&[Posterior { share: zero + 1.0, shape, offset: zero }]));
+                    (shape, trapezoid(&[Posterior { share: zero + 1.0, shape, offset: zero }], tail));
                 for [precision, weight] in own.iter_mut() {
                     for _ in 0..HALVINGS {
                         *precision = precision.sqrt();
@@ -123,14 +127,14 @@ impl<S: Simd> Condenser<S> {
 
 /// One rule for all of these kernels. Each keeps its share, even one that is too narrow for the nodes.
 #[inline(always)]
-fn trapezoid<S: Simd>(posteriors: &[Posterior<S>]) -> Rule<S> {
+fn trapezoid<S: Simd>(posteriors: &[Posterior<S>], tail: f64) -> Rule<S> {
     let (zero, last) = (posteriors[0].share.constant(0.0), (LEVELS - 1) as f64);
     let (mut spread, mut reach) = (zero, zero);
     for &Posterior { share, shape, offset } in posteriors {
         let variance = shape.recip();
         spread = share.mul_add(offset.mul_add(offset, variance), spread);
         // Δ above its mode, the log density has fallen by shape·(Δ + e^(−Δ) − 1).
-        let depth = (share.max(f64::MIN_POSITIVE).ln() + TAIL).max(0.0);
+        let depth = (share.max(f64::MIN_POSITIVE).ln() + tail).max(0.0);
         let fall = depth * variance;
         reach = reach.max((offset + fall + (fall * 2.0).sqrt().min(1.0)) * depth.min(1.0));
     }
