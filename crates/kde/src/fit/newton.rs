@@ -149,7 +149,8 @@ fn penalty(data: &Binned, components: &[Component]) -> f64 {
     let parameters = components.iter().map(|component| match component.constraint {
         Constraint::Free => {
             let width = (data.geometry(component.centre).noise + component.variance).sqrt();
-            3.0 + (data.units.spread / (PLACE_WIDTH * width)).ln_1p()
+            let span = data.units.spread.max(2.0 * (component.centre - data.units.median).abs());
+            3.0 + (span / (PLACE_WIDTH * width)).ln_1p()
         }
         Constraint::Centred => 2.0,
         Constraint::Spike => 1.0,

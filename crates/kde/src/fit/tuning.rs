@@ -44,7 +44,7 @@ pub const POLISH_TOLERANCE: f64 = 0.003;
 
 // The search
 
-/// A narrow kernel in widely spread data could have sat in many places, and some would fit by chance.
+/// A narrow kernel in widely spread data, or far from them, could have sat in many places, and some would fit by chance.
 /// It pays the logarithm of their number, where a place is this many of its sds wide.
 pub const PLACE_WIDTH: f64 = 10.0;
 /// Steps without a better AIC before a family stops growing.

@@ -20,7 +20,7 @@ const NODES_BELOW: f64 = 2.5;
 const GROWTH: f64 = 0.6;
 const TAIL: f64 = 17.0;
 /// The moments that are kept are those of the precision to the power 2^(−this). Those of ln σ² would spend too many points on the tail.
-const HALVINGS: i32 = 3;
+const HALVINGS: i32 = 4;
 /// A kernel that lies farther from the mixture's mean, in ln σ², is taken to lie this far.
 const FARTHEST: f64 = 50.0;
 
