@@ -113,16 +113,12 @@ impl Decimal {
             !leads_with_zero && digits(whole) <= 3 && fraction.len() == 3 && digits(fraction) == 3;
         Some(if is_grouped { Sighting::MaybeThousands } else { Sighting::Decimal })
     }
+}
 
-    /// Appends the shortest text that reads back as `number`, which must not be NaN.
-    #[inline]
-    pub fn format(self, number: impl zmij::Float, out: &mut Vec<u8>) {
-        let start = out.len();
-        out.extend_from_slice(zmij::Buffer::new().format(number).as_bytes());
-        if self == Self::Comma {
-            swap_marks(&mut out[start..]);
-        }
-    }
+/// Appends the shortest text that reads back as `number`, which must not be NaN.
+#[inline]
+pub fn format(number: impl zmij::Float, out: &mut Vec<u8>) {
+    out.extend_from_slice(zmij::Buffer::new().format(number).as_bytes());
 }
 
 /// More spellings of a missing value.

@@ -8,6 +8,9 @@ use super::parse::TextBlock;
 use super::quotes::{has_escaped_quote, inside_quotes};
 use super::split::Separator;
 
+/// Rows whose results are formatted together. A copy of digits that were only just written would have to wait for them.
+const RUN_ROWS: usize = 32;
+
 #[derive(Clone, Copy)]
 pub struct TextStyle {
     pub separator: Separator,
@@ -53,7 +56,8 @@ impl TextStyle {
             && self.separator != Separator::Space
             && has_escaped_quote(&block.bytes);
         let mut scratch = Vec::new();
-        for (row, typed) in block.rows.iter().enumerate() {
+        self.with_results(results, out, |row, out| {
+            let typed = &block.rows[row];
             if is_unchanged
                 && !(has_escapes && has_escaped_quote(&block.bytes[typed.clone()]))
                 && !(self.separator == Separator::Space && block.bytes[typed.clone()].trim_ascii().is_empty())
@@ -75,30 +79,48 @@ impl TextStyle {
                     out.push(self.separator.byte());
                 }
             }
-            self.finish_row(results, row, out);
+        });
+    }
+
+    /// Writes each row's `cells`, which all end with a separator, and then its results and the line end.
+    #[inline]
+    pub fn with_results(
+        self,
+        results: &[ArrayView1<f64>],
+        out: &mut Vec<u8>,
+        mut cells: impl FnMut(usize, &mut Vec<u8>),
+    ) {
+        let (rows, width) = (results.first().map_or(0, ArrayView1::len), results.len());
+        // Aligned text has no empty cell.
+        let missing = if self.separator == Separator::Space { "NA" } else { "" };
+        let mut buffers = Vec::from_iter((0..RUN_ROWS * width).map(|_| zmij::Buffer::new()));
+        for first in (0..rows).step_by(RUN_ROWS) {
+            let (run, mut texts) = (first..rows.min(first + RUN_ROWS), Vec::with_capacity(buffers.len()));
+            for (row, buffers) in run.clone().zip(buffers.chunks_exact_mut(width)) {
+                texts.extend(buffers.iter_mut().zip(results).map(|(buffer, column)| match column[row] {
+                    number if number.is_nan() => missing,
+                    number => buffer.format(number),
+                }));
+            }
+            for (row, texts) in run.zip(texts.chunks_exact(width)) {
+                cells(row, out);
+                texts.iter().for_each(|text| self.push_result(text.as_bytes(), out));
+                end_line(out);
+            }
         }
     }
 
-    /// Appends the results and the line end. Every cell before them has its separator after it.
-    #[inline]
-    pub fn finish_row(self, results: &[ArrayView1<f64>], row: usize, out: &mut Vec<u8>) {
-        for column in results {
-            match column[row] {
-                // Aligned text has no empty cell.
-                number if number.is_nan() && self.separator == Separator::Space => {
-                    out.extend_from_slice(b"NA")
-                }
-                number if number.is_nan() => {}
-                number if self.decimal.byte() == self.separator.byte() => {
-                    out.push(b'"');
-                    self.decimal.format(number, out);
-                    out.push(b'"');
-                }
-                number => self.decimal.format(number, out),
-            }
-            out.push(self.separator.byte());
+    #[inline(always)]
+    fn push_result(self, text: &[u8], out: &mut Vec<u8>) {
+        let (start, is_quoted) =
+            (out.len(), self.decimal.byte() == self.separator.byte() && !text.is_empty());
+        out.extend(is_quoted.then_some(b'"'));
+        out.extend_from_slice(text);
+        out.extend(is_quoted.then_some(b'"'));
+        if self.decimal == Decimal::Comma {
+            swap_marks(&mut out[start..]);
         }
-        end_line(out);
+        out.push(self.separator.byte());
     }
 
     #[inline]

@@ -161,7 +161,7 @@ impl Batch {
         };
         let printers = columns.iter().enumerate().map(printer).collect::<Result<Vec<_>>>()?;
         let mut text = Vec::new();
-        for row in 0..self.rows {
+        style.with_results(results, out, |row, out| {
             for (print, is_number) in &printers {
                 // A number needs no quotes.
                 if *is_number {
@@ -173,8 +173,7 @@ impl Batch {
                 }
                 out.push(style.separator.byte());
             }
-            style.finish_row(results, row, out);
-        }
+        });
         Ok(())
     }
 }

@@ -11,7 +11,7 @@ use arrow_array::types::*;
 use arrow_schema::{DataType, TimeUnit};
 use chrono::{DateTime, NaiveDate, NaiveTime, TimeDelta};
 
-use crate::cli::table::text::number::Decimal;
+use crate::cli::table::text::number;
 
 const SECOND: i128 = 1_000_000_000;
 const DAY: i128 = 86_400 * SECOND;
@@ -100,7 +100,7 @@ fn leaf<'a>(array: &'a dyn Array, meaning: Meaning) -> Result<Printer<'a>> {
     }
     let signed = |number: i64, out: &mut Vec<u8>| put(out, format_args!("{number}"));
     let unsigned = |number: u64, out: &mut Vec<u8>| put(out, format_args!("{number}"));
-    let single = |number: f32, out: &mut Vec<u8>| Decimal::Point.format(number, out);
+    let single = |number: f32, out: &mut Vec<u8>| number::format(number, out);
     let time = |unit: TimeUnit| move |count: i64, out: &mut Vec<u8>| clock(nanoseconds(count, unit), out);
     let stamp = |unit: TimeUnit, is_utc: bool| {
         move |count: i64, out: &mut Vec<u8>| match count {
@@ -129,7 +129,7 @@ fn leaf<'a>(array: &'a dyn Array, meaning: Meaning) -> Result<Printer<'a>> {
         (DataType::Float16, _) => each!(Float16Type, single),
         (DataType::Float32, _) => each!(Float32Type, single),
         (DataType::Float64, _) => {
-            each!(Float64Type, |number: f64, out: &mut Vec<u8>| Decimal::Point.format(number, out))
+            each!(Float64Type, |number: f64, out: &mut Vec<u8>| number::format(number, out))
         }
         (DataType::Decimal32(..), _) => decimal!(Decimal32Type),
         (DataType::Decimal64(..), _) => decimal!(Decimal64Type),
