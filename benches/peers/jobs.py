@@ -39,8 +39,8 @@ HONEST = "faster, with no more error, and under 5% of calls false."
 METHODS = ["deconv", "kde", "npmle", "gaussian"]
 
 LEGEND = f"""\
-Time covers the fit and every row's posterior mean and sd, and is the best of the runs that begin within a
-second. Peak memory is that of the largest process, with its interpreter and input. Regret is the mean
+Time covers the fit and every row's posterior mean and sd, and is the best of the runs that begin within
+4 s. Peak memory is that of the largest process, with its interpreter and input. Regret is the mean
 squared distance from the exact posterior mean, and the error of the sd its rms distance from the exact
 sd; both are relative to the exact posterior's spread, over the first {JUDGED_ROWS:,} rows."""
 
@@ -291,7 +291,7 @@ class Jobs:
                 for label, result in [("`tweedie denoise`", ours), *self.beside(peers, {})]:
                     yield [prior, label, *result.costs(ours), *data.errors(result)]
 
-        target = "at most twice the time that Polars takes to read the file and write as many columns."
+        target = "at most 1.15 times the time that Polars takes to read the file and write as many columns."
         table(f"CSV to CSV, se by row, {rows:,} rows", target, CONTEST, lines())
 
     def threads(self) -> None:

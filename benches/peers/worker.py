@@ -12,7 +12,7 @@ import numpy as np
 import contenders
 
 # A contender is repeated until it has used this many seconds, and its best run counts.
-BUDGET_SECONDS = 1
+BUDGET_SECONDS = 4
 
 
 def main(contender: str, settings: dict[str, Any], most_runs: int, judged_rows: int) -> None:

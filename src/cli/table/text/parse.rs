@@ -39,11 +39,10 @@ impl TextBlock {
         let (mut next, mut next_line) = (0, 0);
         let plain = PlainRows::new(dialect, layout);
         let (mut plain_cells, width) = (vec![0..0; dialect.width], picks.numbers.len());
-        let add_row = |cells: &[Range<usize>], line: u64, out: &mut Parsed| {
+        let add_labels = |cells: &[Range<usize>], out: &mut Parsed| {
             for ((&column, labels), codes) in picks.labels.iter().zip(labels).zip(&mut out.labels) {
                 codes.push(labels, &dialect.text(&bytes[cells[column].clone()]));
             }
-            out.lines.push(line);
         };
         while next < bytes.len() {
             let (start, line) = (next, next_line);
@@ -57,7 +56,10 @@ impl TextBlock {
                 && end - start < MAX_LINE_BYTES
             {
                 self.rows.push(start..end);
-                add_row(&plain_cells, line, out);
+                if !labels.is_empty() {
+                    add_labels(&plain_cells, out);
+                }
+                out.lines.push(line);
                 (next, next_line) = (after_line_end(bytes, end), line + 1);
                 continue;
             }
@@ -112,7 +114,8 @@ impl TextBlock {
                     }
                 }
             }
-            add_row(&cells, line, out);
+            add_labels(&cells, out);
+            out.lines.push(line);
         }
         out.numbers.truncate(self.rows.len() * width);
         out.line_count = next_line;
