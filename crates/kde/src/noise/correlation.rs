@@ -4,6 +4,8 @@
 //! that have no effect therefore show R. Correlated signal can only widen them, while correlated noise must also make
 //! some combination of columns narrower than independent noise could. R is accepted only on that evidence.
 
+use rayon::prelude::*;
+
 use super::null_covariance::null_covariance;
 use crate::data::MAX_DENSE_DIMENSIONS;
 use crate::data::points::weighted_quantile;
@@ -46,10 +48,16 @@ pub fn learn(observations: &Observations, progress: &Progress) -> Result<Option<
 
 fn learn_from(observations: &Observations, count: usize, progress: &Progress) -> Result<Option<Matrix>> {
     let weights: Vec<f64> = (0..count).map(|row| observations.points.weight(row)).collect();
-    let scores = (0..observations.points.dimensions()).map(|a| (a, z_scores(observations, a, &weights)));
-    let (columns, scores): (Vec<usize>, Vec<Vec<f64>>) =
-        scores.filter(|(_, scores)| is_narrower(scores, &weights, NULL_VARIANCES[2])).unzip();
-    let narrow = scores.iter().filter(|scores| is_narrower(scores, &weights, NULL_VARIANCES[1])).count();
+    let screened = |a: usize| {
+        let scores = z_scores(observations, a, &weights);
+        let spread = windowed_spread(&scores, &weights);
+        (a, (scores, spread))
+    };
+    let [wide, widest] = [NULL_VARIANCES[1], NULL_VARIANCES[2]].map(spread_of_normal);
+    let all = (0..observations.points.dimensions()).into_par_iter().map(screened);
+    let (columns, (scores, spreads)): (Vec<usize>, (Vec<Vec<f64>>, Vec<f64>)) =
+        all.filter(|(_, (_, spread))| *spread < widest).collect();
+    let narrow = spreads.iter().filter(|&&spread| spread < wide).count();
     if columns.len() < 2 || 2 * narrow < columns.len() {
         return Ok(None);
     }
@@ -62,8 +70,8 @@ fn learn_from(observations: &Observations, count: usize, progress: &Progress) ->
         return Ok(None);
     }
 
-    let mut table = Columns::new(columns.len());
-    (0..count).for_each(|row| table.push(&Vec::from_iter(scores.iter().map(|column| column[row]))));
+    let mut table = Columns::zeros(columns.len(), count);
+    scores.iter().enumerate().for_each(|(a, column)| table.set_column(a, column));
     // Not knowing which values have an effect costs about half of the rows' information.
     let evidence = |null: &Matrix| {
         let (proven, parameters) = beyond_chance(&normalised(null), rows / 2.0, 0.0)?;
@@ -75,7 +83,11 @@ fn learn_from(observations: &Observations, count: usize, progress: &Progress) ->
         let is_falling = gain <= std::mem::replace(&mut last_gain, gain);
         is_falling && gain < f64::max(needed / 2.0 - HOPELESS_DEFICIT, HOPELESS_SHARE * needed)
     };
-    let null = null_covariance(&table, &Columns::from_values(weights), start, &mut is_hopeless, progress)?;
+    let Some(null) =
+        null_covariance(&table, &Columns::from_values(weights), start, &mut is_hopeless, progress)?
+    else {
+        return Ok(None);
+    };
     let (gain, needed) = evidence(&null)?;
     if gain < needed {
         return Ok(None);
@@ -113,14 +125,15 @@ fn window(z: f64) -> f64 {
     (1.0 - z * z / 9.0).max(0.0).powi(2)
 }
 
-/// A quick screen: whether the values within the window spread less than those of a normal law with this variance.
-fn is_narrower(scores: &[f64], weights: &[f64], variance: f64) -> bool {
+/// The mean square of the values within the window.
+fn windowed_spread(scores: &[f64], weights: &[f64]) -> f64 {
+    weighted_sum(scores, weights, |z| window(z) * z * z) / weighted_sum(scores, weights, window)
+}
+
+/// The same for a normal law with this variance.
+fn spread_of_normal(variance: f64) -> f64 {
     let nodes = Vec::from_iter((0..30).map(|node| (f64::from(node) + 0.5) / 10.0));
-    let normal = Vec::from_iter(nodes.iter().map(|z| (-z * z / (2.0 * variance)).exp()));
-    let spread = |scores: &[f64], weights: &[f64]| {
-        weighted_sum(scores, weights, |z| window(z) * z * z) / weighted_sum(scores, weights, window)
-    };
-    spread(scores, weights) < spread(&nodes, &normal)
+    windowed_spread(&nodes, &Vec::from_iter(nodes.iter().map(|z| (-z * z / (2.0 * variance)).exp())))
 }
 
 /// The correlation of the values within the window. Effects disturb it, so it is only a screen and a start.
@@ -133,7 +146,7 @@ fn central_correlation(scores: &[Vec<f64>], weights: &[f64]) -> Matrix {
         Vec::from_iter(column.iter().zip(weights).map(entry))
     };
     let mut squares = Matrix::diagonal(scores.len(), |_| 1.0);
-    squares.add_gram(&scores.iter().flat_map(centred).collect::<Vec<_>>());
+    squares.add_gram(&scores.par_iter().map(centred).collect::<Vec<_>>().concat());
     normalised(&squares)
 }
 

@@ -41,14 +41,14 @@ struct Beliefs {
     evidence: Columns,
 }
 
-/// `scores` are NaN where they say nothing. `start` is a rough V. The fit ends early at a V that `is_hopeless`.
+/// `scores` are NaN where they say nothing. `start` is a rough V. The fit is given up at a V that `is_hopeless`.
 pub fn null_covariance(
     scores: &Columns,
     weights: &Columns,
     start: Matrix,
     is_hopeless: &mut dyn FnMut(&Matrix) -> bool,
     progress: &Progress,
-) -> Result<Matrix> {
+) -> Result<Option<Matrix>> {
     let (d, total) = (scores.width(), weights.column(0).iter().sum::<f64>());
     let mut rows = scores.to_rows(0);
     for (row, values) in rows.chunks_exact_mut(d).enumerate() {
@@ -69,14 +69,14 @@ pub fn null_covariance(
         WorkingModel { centre: vec![0.0; d], covariance: start, directions, chances, active_share: 0.2 };
     for step in 0..STEPS {
         if JUDGED_STEPS.contains(&step) && is_hopeless(&model.covariance) {
-            break;
+            return Ok(None);
         }
         progress.check()?;
         let precision = model.covariance.inverse()?;
         let step = Step { model: &mut model, precision, beliefs: &mut beliefs, scores, weights, total };
         Level::best().run_as::<0, _>(step);
     }
-    Ok(model.covariance)
+    Ok(Some(model.covariance))
 }
 
 /// One sweep over the directions of each row, and the M-step.
