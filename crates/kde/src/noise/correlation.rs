@@ -48,16 +48,12 @@ pub fn learn(observations: &Observations, progress: &Progress) -> Result<Option<
 
 fn learn_from(observations: &Observations, count: usize, progress: &Progress) -> Result<Option<Matrix>> {
     let weights: Vec<f64> = (0..count).map(|row| observations.points.weight(row)).collect();
-    let screened = |a: usize| {
-        let scores = z_scores(observations, a, &weights);
-        let spread = windowed_spread(&scores, &weights);
-        (a, (scores, spread))
-    };
+    let scores_of = |a: usize| (a, z_scores(observations, a, &weights));
     let [wide, widest] = [NULL_VARIANCES[1], NULL_VARIANCES[2]].map(spread_of_normal);
-    let all = (0..observations.points.dimensions()).into_par_iter().map(screened);
-    let (columns, (scores, spreads)): (Vec<usize>, (Vec<Vec<f64>>, Vec<f64>)) =
-        all.filter(|(_, (_, spread))| *spread < widest).collect();
-    let narrow = spreads.iter().filter(|&&spread| spread < wide).count();
+    let all = (0..observations.points.dimensions()).into_par_iter().map(scores_of);
+    let (columns, scores): (Vec<usize>, Vec<Vec<f64>>) =
+        all.filter(|(_, scores)| windowed_spread(scores, &weights) < widest).unzip();
+    let narrow = scores.par_iter().filter(|scores| windowed_spread(scores, &weights) < wide).count();
     if columns.len() < 2 || 2 * narrow < columns.len() {
         return Ok(None);
     }
