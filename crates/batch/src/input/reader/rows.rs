@@ -12,6 +12,8 @@ use crate::input::sampling::{Fault, count_row, degrees_of_freedom};
 /// How far a covariance may be from symmetric, as a share of the product of its sds.
 const ASYMMETRY: f64 = 1e-6;
 
+type Visitor<'a> = dyn FnMut(usize, &[f64], &[f64]) + 'a;
+
 impl Reader<'_> {
     /// Gives `visit` each row, its values and its own noise, as [`Points`](tweedie_kde::data::points::Points) holds them.
     #[inline]
@@ -22,7 +24,7 @@ impl Reader<'_> {
     ) -> Result<()> {
         let Some((correction, stated)) = &self.correction else { return self.read_as_stated(rows, visit) };
         // Corrected rows are rare, and need no code of their own for each caller.
-        let visit: &mut dyn FnMut(usize, &[f64], &[f64]) = &mut visit;
+        let visit: &mut Visitor<'_> = &mut visit;
         self.read_as_stated(rows, |row, values, noise| {
             let (value, variance) = correction.correct(values[0], stated.entry(0, 0, |at| noise[at]));
             // Degrees of freedom follow the variance, and a shared noise has neither.
