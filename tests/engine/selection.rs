@@ -95,17 +95,72 @@ fn a_model_that_is_given_only_winners_warns_of_no_harm() {
     assert!(matches!(results.tally().warnings()[..], [.., Warning::Stein { .. }]));
 }
 
+/// The rows that pass a cut in t, where the standard errors are estimated. Rows take the pairs of degrees of freedom and cut in turn.
+fn listed_by_t(all: &Problem, cuts: &[(u32, f64)]) -> (Problem, Array1<f64>) {
+    let (mut random, rule) = (Random::new(3), |row: usize| cuts[row % cuts.len()]);
+    let mut ratio = |df: u32| ((0..df).map(|_| random.normal().powi(2)).sum::<f64>() / f64::from(df)).sqrt();
+    let se = Array1::from_shape_fn(all.se.len(), |row| all.se[row] * ratio(rule(row).0));
+    let kept = Vec::from_iter((0..se.len()).filter(|&row| all.values[row].abs() > rule(row).1 * se[row]));
+    let [truth, se, values] = [&all.truth, &se, &all.values].map(|column| column.select(Axis(0), &kept));
+    (Problem { truth, se, values }, kept.iter().map(|&row| f64::from(rule(row).0)).collect())
+}
+
+fn judged_with_df((problem, df): &(Problem, Array1<f64>)) -> tweedie::Result<(Model, Outcome)> {
+    let rows = Rows::new(problem.values.view(), Noise::se_with_df(problem.se.view(), df.view()));
+    let (model, mut outcome) = (Estimator::default().fit(&rows)?, Outcome::default());
+    problem.judge(&model, &rows, &mut outcome);
+    Ok((model, outcome))
+}
+
+/// This share of the true values has an sd of 3, and the rest are 0. The noise has two levels.
+fn sparse_rows(rows: usize, share: f64) -> Problem {
+    Problem::new(rows, 5, |row, random| {
+        (3.0 * random.normal() * f64::from(random.uniform() < share), [0.7, 1.4][row / 3 % 2])
+    })
+}
+
 #[test]
 fn estimated_errors_are_selected_by_their_t() {
-    let mut random = Random::new(3);
     let all = Problem::new(30_000, 9, |_, random| (VARIANCE.sqrt() * random.normal(), 1.0));
-    let se = all.se.mapv(|_| ((0..30).map(|_| random.normal().powi(2)).sum::<f64>() / 30.0).sqrt());
-    let winners = listed(&Problem { se, ..all }, |y, se| f64::from(y.abs() > 2.04 * se));
-    let df = Array1::from_elem(winners.se.len(), 30.0);
-    let rows = Rows::new(winners.values.view(), Noise::se_with_df(winners.se.view(), df.view()));
-    let (model, mut outcome) = (Estimator::default().fit(&rows).unwrap(), Outcome::default());
-    winners.judge(&model, &rows, &mut outcome);
+    let (model, outcome) = judged_with_df(&listed_by_t(&all, &[(30, 2.04)])).unwrap();
     assert!(rule(&model).is_some() && outcome.coverage() > 0.84, "{outcome:?}");
+}
+
+#[test]
+fn errors_that_were_small_by_chance_make_no_discoveries() {
+    // The last has p < 0.05 on each number of degrees of freedom.
+    let rules: [&[(u32, f64)]; 4] = [
+        &[(4, 2.776)],
+        &[(10, 3.169)],
+        &[(3, 2.5), (10, 2.5), (60, 2.5)],
+        &[(3, 3.182), (10, 2.228), (60, 2.0)],
+    ];
+    for cuts in rules {
+        let (_, outcome) = judged_with_df(&listed_by_t(&sparse_rows(40_000, 0.0), cuts)).unwrap();
+        assert!(outcome.calls <= 2.0, "{cuts:?}: {outcome:?}");
+        let (_, outcome) = judged_with_df(&listed_by_t(&sparse_rows(40_000, 0.1), cuts)).unwrap();
+        assert!(outcome.calls > 200.0 && outcome.wrong < 0.05 * outcome.calls, "{cuts:?}: {outcome:?}");
+        assert!(outcome.coverage() > 0.87, "{cuts:?}: {outcome:?}");
+    }
+}
+
+#[test]
+fn a_far_cut_on_few_degrees_of_freedom_is_refused_unless_the_effects_are_plain() {
+    let error = judged_with_df(&listed_by_t(&sparse_rows(60_000, 0.0), &[(2, 4.303)])).err().unwrap();
+    assert!(error.to_string().contains("fit the whole table"), "{error}");
+
+    let large = Problem::new(6000, 2, |_, random| (12.0 * random.normal(), 1.0));
+    let (model, outcome) = judged_with_df(&listed_by_t(&large, &[(4, 4.604)])).unwrap();
+    assert!(rule(&model).is_some() && outcome.coverage() > 0.85, "{outcome:?}");
+}
+
+#[test]
+fn values_far_from_zero_on_few_degrees_of_freedom_are_not_selected() {
+    for (df, centre) in [1, 2, 4].into_iter().flat_map(|df| [(df, 6.0), (df, 100.0)]) {
+        let all = Problem::new(300, df.into(), |_, random| (centre * (1.0 + 0.1 * random.normal()), 1.0));
+        let (model, _) = judged_with_df(&listed_by_t(&all, &[(df, 0.0)])).unwrap();
+        assert_eq!(rule(&model), None, "{df}, {centre}");
+    }
 }
 
 #[test]

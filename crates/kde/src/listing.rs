@@ -55,6 +55,10 @@ pub struct Listing {
     pub z: Option<f64>,
     #[doc(hidden)]
     pub value: Option<f64>,
+    /// If the cut is one in p: the degrees of freedom on which it is at `z`.
+    #[doc(hidden)]
+    #[serde(default)]
+    pub df: Option<f64>,
     /// The chance that a row is listed although it does not pass: 0 unless the selection was partial.
     pub others: f64,
 }
@@ -63,7 +67,7 @@ pub struct Listing {
 impl Listing {
     /// Counts with no row for this count or less.
     pub fn counts_above(count: u32) -> Self {
-        Self { side: Side::Above, z: None, value: Some(count.into()), others: 0.0 }
+        Self { side: Side::Above, z: None, value: Some(count.into()), df: None, others: 0.0 }
     }
 
     /// The count of [`counts_above`](Self::counts_above), if it is such a rule.
@@ -71,11 +75,37 @@ impl Listing {
         (0..=GREATEST_COUNT_CUT).find(|&count| *self == Self::counts_above(count))
     }
 
+    /// The rule for rows on these degrees of freedom.
+    pub fn for_df(self, df: f64) -> Self {
+        let Some(own) = self.df else { return self };
+        Self { z: self.z.map(|t| t_of_score(normal_score(t, own), df)), df: Some(df), ..self }
+    }
+
+    /// Whether, on these degrees of freedom, its cut lies where the tail of t is nearly a power law. That tail has one shape
+    /// with effects and without.
+    pub fn is_far(&self, df: f64) -> bool {
+        self.for_df(df).z.is_some_and(|t| t * t > 2.0 * df)
+    }
+
     /// The cut on the oriented value of a row with this standard error.
     pub fn cut(&self, se: f64) -> f64 {
         let cuts = [self.z.map(|z| z * se), self.value].into_iter().flatten();
         cuts.map(|cut| self.side.oriented(cut)).fold(f64::MIN, f64::max)
     }
+}
+
+/// The z with about the p-value of this t, by Wallace's approximation.
+pub fn normal_score(t: f64, df: f64) -> f64 {
+    (wallace_factor(df) * (df * (t * t / df).ln_1p()).sqrt()).copysign(t)
+}
+
+/// The inverse of [`normal_score`].
+pub fn t_of_score(z: f64, df: f64) -> f64 {
+    (df * ((z / wallace_factor(df)).powi(2) / df).min(200.0).exp_m1()).sqrt().copysign(z)
+}
+
+fn wallace_factor(df: f64) -> f64 {
+    (8.0 * df + 1.0) / (8.0 * df + 3.0)
 }
 
 impl fmt::Display for Listing {
@@ -90,7 +120,8 @@ impl fmt::Display for Listing {
         };
         let rules: Vec<String> =
             [("z", self.z), ("value", self.value)].into_iter().filter_map(rule).collect();
-        f.write_str(&rules.join(" and "))
+        f.write_str(&rules.join(" and "))?;
+        self.df.map_or(Ok(()), |df| write!(f, " on {df:.0} degrees of freedom, or an equal p-value"))
     }
 }
 
@@ -117,6 +148,31 @@ impl FromStr for Selection {
             "value" => (side, None, Some(cut)),
             _ => return Err(unknown()),
         };
-        Ok(Self::Stated(Listing { side, z, value, others: 0.0 }))
+        Ok(Self::Stated(Listing { side, z, value, df: None, others: 0.0 }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use statrs::distribution::{ContinuousCDF, StudentsT};
+
+    use super::*;
+
+    #[test]
+    fn a_cut_in_p_follows_the_quantiles_of_t() {
+        for tail in [0.05, 0.025, 0.0005] {
+            let quantile = |df| StudentsT::new(0.0, 1.0, df).unwrap().inverse_cdf(tail);
+            let rule = Listing {
+                side: Side::Below,
+                z: Some(quantile(100.0)),
+                value: None,
+                df: Some(100.0),
+                others: 0.0,
+            };
+            for df in [6.0, 10.0, 30.0, 100.0, 500.0] {
+                let cut = rule.for_df(df).z.unwrap();
+                assert!((cut / quantile(df) - 1.0).abs() < 0.03, "{cut} at {tail}, {df}");
+            }
+        }
     }
 }

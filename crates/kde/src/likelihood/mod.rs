@@ -8,7 +8,7 @@ pub mod counts;
 pub mod interface;
 pub mod normal;
 pub mod placement;
-mod selected;
+pub mod selected;
 pub mod student;
 pub mod terms;
 pub mod units;

@@ -17,7 +17,7 @@ use crate::numeric::simd::{Lanes, Simd};
 const LISTED_ROWS: f64 = 0.5;
 /// Past a cut for significance, the tail of the zeros looks much like that of small effects, and a fit that left the zeros
 /// out would give every row a sign. So the prior favours them by this many rows.
-const NULL_ROWS: f64 = 2.0;
+pub const NULL_ROWS: f64 = 2.0;
 /// In sds. Beyond it, a normal tail is no longer a number.
 const FARTHEST_CUT: f64 = 35.0;
 
@@ -30,11 +30,10 @@ struct BeyondCuts {
 }
 
 impl BeyondCuts {
-    /// The cuts rest on the cells' stated noise, and `noises` are the true variances.
-    fn new(listing: &Listing, stated: &[Cell], noises: Vec<f64>, units: &Units) -> Self {
+    /// Each cell has a cut on its oriented value, and a true noise variance.
+    fn new(listing: &Listing, cuts: &[f64], noises: Vec<f64>, units: &Units) -> Self {
         let mut cells = Columns::new(3);
-        for (cell, noise) in stated.iter().zip(noises) {
-            let cut = listing.cut(cell.noise.sqrt());
+        for (&cut, noise) in cuts.iter().zip(noises) {
             cells.push(&[units.noise(noise), units.value(cut), units.value(-cut)]);
         }
         Self { cells, side: listing.side, others: listing.others }
@@ -130,20 +129,22 @@ impl Likelihood for AboveCount {
 }
 
 impl Binned {
-    /// For Gaussian values that were made from `cells`, with their noise levels if the errors were estimated.
+    /// For Gaussian values that were made from `cells`, with their noise levels and degrees of freedom if the errors were estimated.
     pub fn selected(
         mut self,
         listing: Option<&Listing>,
         cells: &[Cell],
-        levels: Option<&NoiseLevels>,
+        estimated: Option<(&NoiseLevels, &[f64])>,
     ) -> Self {
         let (Some(listing), units) = (listing, self.units) else { return self };
         if listing.z.is_some() && self.zero != Zero::Ordinary {
             self.null_rows = NULL_ROWS;
         }
-        let at_noise = |noises| BeyondCuts::new(listing, cells, noises, &units);
-        match levels {
-            Some(levels) => self.listed_by(OverLevels::new(levels, at_noise)),
+        let rule = |cell: usize| estimated.map_or(*listing, |(_, dfs)| listing.for_df(dfs[cell]));
+        let cuts = Vec::from_iter((0..cells.len()).map(|cell| rule(cell).cut(cells[cell].noise.sqrt())));
+        let at_noise = |noises| BeyondCuts::new(listing, &cuts, noises, &units);
+        match estimated {
+            Some((levels, _)) => self.listed_by(OverLevels::new(levels, at_noise)),
             None => self.listed_by(at_noise(cells.iter().map(|cell| cell.noise).collect())),
         }
     }

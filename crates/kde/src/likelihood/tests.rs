@@ -129,7 +129,7 @@ fn kinds() -> Vec<(&'static str, Binned, Printed, Option<Printed>)> {
         points
     };
     let counts = |family| Binned::counts(&points(family));
-    let listing = Listing { side: Side::Both, z: Some(1.5), value: None, others: 0.2 };
+    let listing = Listing { side: Side::Both, z: Some(1.5), value: None, df: None, others: 0.2 };
     let selected = || Binned::normal(&cells, UNITS).selected(Some(&listing), &cells, None);
     let above =
         |family, cut| counts(family).selected_counts(Some(&Listing::counts_above(cut)), &points(family));

@@ -23,8 +23,8 @@ pub use empirical_null::EmpiricalNull;
 use serde::{Deserialize, Serialize};
 
 use crate::data::points::NoiseForm;
-use crate::data::summary::Observations;
 use crate::data::summary::runs::Runs;
+use crate::data::summary::{Observations, Sampling};
 use crate::error::{Error, Result, require};
 use crate::listing::{Listing, Selection};
 use crate::numeric::covariance::Covariance;
@@ -35,6 +35,9 @@ use crate::warning::Warning;
 
 /// The rows from which a group is searched for a cut of its own, and from which it would show a step.
 const ROWS_TO_SHOW: [f64; 2] = [60.0, 500.0];
+/// Rows that were listed by their t show the law of their noise only roughly. More of them count as this many, or the
+/// prior would follow the law's errors.
+const MOST_LISTED_ROWS: f64 = 4000.0;
 
 /// What the rows leave unsaid of their noise.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -185,9 +188,14 @@ impl InferredNoise {
 
     /// Corrected observations, as a prior is fitted to them.
     pub fn for_fitting<'a>(&self, corrected: &'a Observations) -> Cow<'a, Observations> {
+        let is_listed_by_t = matches!(corrected.sampling, Sampling::Estimated(_))
+            && corrected.listing.is_some_and(|rule| rule.z.is_some());
         match (&self.overstated, self.rounding) {
             (Some(ratios), _) => Cow::Owned(overstated::topped_up(corrected, ratios)),
             (_, Some(step)) => Cow::Owned(rounding::blurred(corrected, step)),
+            _ if is_listed_by_t && corrected.weight > MOST_LISTED_ROWS => {
+                Cow::Owned(corrected.clone().discounted(corrected.weight / MOST_LISTED_ROWS))
+            }
             _ => Cow::Borrowed(corrected),
         }
     }

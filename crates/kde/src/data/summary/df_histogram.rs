@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::count_histogram::{CountCells, CountHistogram};
 use super::histogram::{Grid, Histogram};
-use crate::data::cells::Cell;
+use crate::data::cells::{self, Cell};
 use crate::data::counts::CountFamily;
 
 const GRID: Grid = Grid {
@@ -41,6 +41,12 @@ pub struct DfBand {
     pub cells: Vec<Cell>,
     /// As a function of the true precision, a variance s² has the likelihood of ν/2 events in the exposure νs²/2.
     pub precisions: CountCells,
+}
+
+/// The harmonic mean of the rows' degrees of freedom.
+pub fn typical_df(bands: &[DfBand]) -> f64 {
+    let rows = |band: &DfBand| cells::total(&band.cells);
+    bands.iter().map(rows).sum::<f64>() / bands.iter().map(|band| rows(band) / band.df).sum::<f64>()
 }
 
 const TICKS: f64 = (1u64 << 32) as f64;

@@ -3,6 +3,7 @@
 use statrs::distribution::{ChiSquared, ContinuousCDF};
 use statrs::function::gamma::digamma;
 
+use super::listed;
 use crate::data::cells::{self, Cell};
 use crate::data::counts::CountFamily;
 use crate::data::covariates::CovariateRows;
@@ -19,6 +20,7 @@ use crate::estimators::regression::response::Response;
 use crate::estimators::tuning::estimated_errors::{
     FEWEST_TAIL_ROWS, LEAST_SPREAD, MISSING_TAIL, MOST_LAW_ROWS, MOST_REGRESSION_DF, VAGUE_VARIANCE,
 };
+use crate::listing::Listing;
 use crate::progress::Progress;
 
 /// A law that the covariates shift, if they predict the noise better than `plain` does.
@@ -55,11 +57,24 @@ pub fn predicted_noise_law(
 }
 
 /// Also says whether its fit converged.
-pub fn noise_law(bands: &[DfBand], progress: &Progress) -> Result<(NoiseLaw, bool)> {
+pub fn noise_law(
+    bands: &[DfBand],
+    listing: Option<&Listing>,
+    progress: &Progress,
+) -> Result<(NoiseLaw, bool)> {
     if let Some(law) = moderated(bands) {
         return Ok((law, true));
     }
     let trend = df_trend(bands);
+    if let Some(listing) = listing.filter(|listing| listing.z.is_some()) {
+        // Selection lowers the errors most where they rest on few values, which would pass for a rising trend.
+        let trend = DfTrend { power: trend.power.min(0.0), ..trend };
+        let rows = bands.iter().map(|band| cells::total(&band.cells)).sum();
+        return Ok((
+            with_noisier_rows(listed::precisions(bands, listing, trend, progress)?, trend, rows),
+            true,
+        ));
+    }
     let blurred = |cell: &Cell| {
         if cell.noise < 4.0 * LEAST_SPREAD { cell.spread.max(LEAST_SPREAD) } else { cell.spread }
     };

@@ -35,12 +35,13 @@ impl<'a> StatedCells<'a> {
         Self { law, bands: bands.iter().map(band).collect() }
     }
 
-    /// Those that are wanted, pooled and sorted by value, with their stated noise; and the levels of their true noise.
+    /// Those that are wanted, pooled and sorted by value, with their stated noise; the levels of their true noise; and their
+    /// degrees of freedom.
     pub fn with_levels(
         &self,
         pooling: Pooling,
         is_wanted: impl Fn(&Cell) -> bool,
-    ) -> (Vec<Cell>, NoiseLevels) {
+    ) -> (Vec<Cell>, NoiseLevels, Vec<f64>) {
         let mut all = Vec::new();
         for Band { df, offset, cells } in &self.bands {
             let wanted = Vec::from_iter(cells.iter().copied().filter(&is_wanted));
@@ -53,7 +54,8 @@ impl<'a> StatedCells<'a> {
         all.sort_by(|x, y| x.0.value.total_cmp(&y.0.value));
         let mut points = Points::new(1, NoiseForm::Estimated);
         all.iter().for_each(|(cell, df)| points.push(&[cell.value], &[cell.noise, *df], cell.count));
-        (all.into_iter().map(|pair| pair.0).collect(), self.law.levels(Level::best(), &points))
+        let (cells, dfs) = all.into_iter().unzip();
+        (cells, self.law.levels(Level::best(), &points), dfs)
     }
 }
 

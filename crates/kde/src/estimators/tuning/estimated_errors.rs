@@ -19,3 +19,16 @@ pub const MISSING_TAIL: (f64, f64) = (0.5, 3.5);
 pub const FEWEST_TAIL_ROWS: f64 = 50.0;
 /// Their law then has this variance, which adds half a degree of freedom.
 pub const VAGUE_VARIANCE: f64 = 4.0;
+
+/// For rows that were listed by their t.
+pub mod listed {
+    /// The law of the noise is fitted to at most this many points, on at most about this many levels and sizes of effect.
+    pub const POINTS: f64 = 1000.0;
+    pub const MOST_LEVELS: f64 = 48.0;
+    pub const MOST_SIZES: f64 = 12.0;
+    /// EM takes this many steps, from this share of zeros among the listed rows.
+    pub const STEPS: usize = 200;
+    pub const FIRST_NULL_SHARE: f64 = 0.9;
+    /// A list with a far cut is refused if zeros may make up more than this share of it.
+    pub const NULL_SHARE_IN_DOUBT: f64 = 0.3;
+}

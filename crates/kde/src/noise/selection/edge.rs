@@ -29,10 +29,6 @@ const BINDING_SHARE: f64 = 0.15;
 
 pub fn listing(cells: &[Cell]) -> Option<Listing> {
     let cells = &*spread_over_grid(cells);
-    let has_both_signs = [1.0, -1.0].iter().all(|sign| cells.iter().any(|cell| sign * cell.value > 0.0));
-    let sides = [Side::Both, Side::Above, Side::Below]
-        .into_iter()
-        .filter(|&side| side != Side::Both || has_both_signs);
     let of_side = |side: Side| {
         let (z, value) = (in_z(cells, side), in_value(cells, side));
         // A cut in z also leaves an edge in the values of the most precise rows, and the other way round.
@@ -44,9 +40,23 @@ pub fn listing(cells: &[Cell]) -> Option<Listing> {
         };
         let signed = |edge: Edge| if side == Side::Below { -edge.cut } else { edge.cut };
         let evidence = z.iter().chain(&value).map(|edge| edge.evidence).reduce(f64::max)?;
-        Some((evidence, Listing { side, z: z.map(signed), value: value.map(signed), others: 0.0 }))
+        Some((evidence, Listing { side, z: z.map(signed), value: value.map(signed), df: None, others: 0.0 }))
     };
-    sides.filter_map(of_side).max_by(|x, y| x.0.total_cmp(&y.0)).map(|best| best.1)
+    sides(cells).filter_map(of_side).max_by(|x, y| x.0.total_cmp(&y.0)).map(|best| best.1)
+}
+
+/// The same, for a cut in z alone.
+pub fn listing_by_z(cells: &[Cell]) -> Option<Listing> {
+    let edges = sides(cells).filter_map(|side| Some((side, in_z(cells, side)?)));
+    let (side, edge) = edges.max_by(|x, y| x.1.evidence.total_cmp(&y.1.evidence))?;
+    Some(Listing { side, z: Some(side.oriented(edge.cut)), value: None, df: None, others: 0.0 })
+}
+
+fn sides(cells: &[Cell]) -> impl Iterator<Item = Side> {
+    let has_both_signs = [1.0, -1.0].iter().all(|sign| cells.iter().any(|cell| sign * cell.value > 0.0));
+    [Side::Both, Side::Above, Side::Below]
+        .into_iter()
+        .filter(move |&side| side != Side::Both || has_both_signs)
 }
 
 /// If rows of one noise were rounded to a fine grid, each value stands for those that round to it.

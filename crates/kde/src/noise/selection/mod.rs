@@ -3,6 +3,7 @@
 
 mod edge;
 mod step;
+mod student;
 
 use super::overstated;
 use crate::data::cells::{self, Cell};
@@ -23,9 +24,8 @@ const ROUNDING: f64 = 0.1;
 pub fn found(observations: &Observations) -> Option<Listing> {
     let rule = match &observations.sampling {
         Sampling::Counts(counts) => least_counts(counts),
-        Sampling::Known | Sampling::Estimated(_) => {
-            edge::listing(&observations.cells).or_else(|| step::listing(observations))
-        }
+        Sampling::Known => edge::listing(&observations.cells).or_else(|| step::listing(&observations.cells)),
+        Sampling::Estimated(bands) => student::listing(&observations.cells, bands),
     };
     rule.filter(|_| !overstated::is_evident(observations))
 }

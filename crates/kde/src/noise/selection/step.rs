@@ -2,11 +2,8 @@
 //!
 //! ln of the rows in narrow bins is fitted by a parabola and a step, by weighted least squares.
 
-use statrs::distribution::{ContinuousCDF, StudentsT};
-
 use super::{Stretch, rows_below};
-use crate::data::cells;
-use crate::data::summary::{Observations, Sampling};
+use crate::data::cells::Cell;
 use crate::listing::{Listing, Side};
 use crate::numeric::linalg::{Matrix, dot, moved};
 
@@ -21,18 +18,10 @@ const MOST_OTHERS: f64 = 0.6;
 /// Selection is on one side only if the two sides' steps differ by this many standard errors.
 const SIDES_DIFFER: f64 = 2.5;
 
-pub fn listing(observations: &Observations) -> Option<Listing> {
-    let cut = match &observations.sampling {
-        Sampling::Estimated(bands) => {
-            let commonest =
-                bands.iter().max_by(|x, y| cells::total(&x.cells).total_cmp(&cells::total(&y.cells)))?;
-            // Past that it is the normal law, and its quantile is slow to find.
-            StudentsT::new(0.0, 1.0, commonest.df.min(1e3)).ok()?.inverse_cdf(0.975)
-        }
-        _ => SIGNIFICANT_Z,
-    };
+pub fn listing(cells: &[Cell]) -> Option<Listing> {
+    let cut = SIGNIFICANT_Z;
     let of_side = |side: Side| {
-        let scores = observations.cells.iter().map(|cell| Stretch::of(cell, side, 0.0));
+        let scores = cells.iter().map(|cell| Stretch::of(cell, side, 0.0));
         step(&Vec::from_iter(scores.filter(|score| (score.middle - cut).abs() < 1.5)), cut)
     };
     let [above, below] = [of_side(Side::Above)?, of_side(Side::Below)?];
@@ -42,7 +31,7 @@ pub fn listing(observations: &Observations) -> Option<Listing> {
         _ => (Side::Both, of_side(Side::Both)?),
     };
     let z = Some(if side == Side::Below { -cut } else { cut });
-    Some(Listing { side, z, value: None, others: (-height).exp() })
+    Some(Listing { side, z, value: None, df: None, others: (-height).exp() })
         .filter(|listing| height > PROOF * error && listing.others <= MOST_OTHERS)
 }
 
