@@ -8,7 +8,7 @@ use crate::output::request::{Quantity, Request};
 /// A feature of the prior crosses a cell obliquely, by |z| times its width in ln se. Past this it could slip between the nodes.
 const LONGEST_SWEEP: f64 = 16.0;
 /// A cell is tried if it is expected to hold this many rows for each node, and is no narrower than this in z.
-const ROWS_PER_NODE: f64 = 5.0;
+const ROWS_PER_NODE: f64 = 2.0;
 const NARROWEST: f64 = 1.0 / 4096.0;
 /// Terms that together add no more than this share of the tolerance are left out.
 const NEGLIGIBLE: f64 = 0.05;
