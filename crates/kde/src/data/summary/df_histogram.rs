@@ -43,10 +43,15 @@ pub struct DfBand {
     pub precisions: CountCells,
 }
 
+impl DfBand {
+    pub fn rows(&self) -> f64 {
+        cells::total(&self.cells)
+    }
+}
+
 /// The harmonic mean of the rows' degrees of freedom.
 pub fn typical_df(bands: &[DfBand]) -> f64 {
-    let rows = |band: &DfBand| cells::total(&band.cells);
-    bands.iter().map(rows).sum::<f64>() / bands.iter().map(|band| rows(band) / band.df).sum::<f64>()
+    bands.iter().map(DfBand::rows).sum::<f64>() / bands.iter().map(|band| band.rows() / band.df).sum::<f64>()
 }
 
 const TICKS: f64 = (1u64 << 32) as f64;

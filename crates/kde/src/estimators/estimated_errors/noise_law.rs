@@ -69,7 +69,7 @@ pub fn noise_law(
     if let Some(listing) = listing.filter(|listing| listing.z.is_some()) {
         // Selection lowers the errors most where they rest on few values, which would pass for a rising trend.
         let trend = DfTrend { power: trend.power.min(0.0), ..trend };
-        let rows = bands.iter().map(|band| cells::total(&band.cells)).sum();
+        let rows = bands.iter().map(DfBand::rows).sum();
         return Ok((
             with_noisier_rows(listed::precisions(bands, listing, trend, progress)?, trend, rows),
             true,
@@ -98,8 +98,8 @@ pub fn noise_law(
 /// ln χ² is log-concave, so under any law the lower tail of ln s² is at least as long as its own. Moderation cuts that tail off.
 fn moderated(bands: &[DfBand]) -> Option<NoiseLaw> {
     let (mut rows, mut low_rows, mut log_variances) = (0.0, 0.0, 0.0);
-    for band in bands.iter().filter(|band| cells::total(&band.cells) >= FEWEST_TAIL_ROWS) {
-        let (law, own_rows) = (ChiSquared::new(band.df).ok()?, cells::total(&band.cells));
+    for band in bands.iter().filter(|band| band.rows() >= FEWEST_TAIL_ROWS) {
+        let (law, own_rows) = (ChiSquared::new(band.df).ok()?, band.rows());
         let median = cells::quantile(&band.cells, 0.5, |cell| cell.noise);
         let decile = median * law.inverse_cdf(0.1) / law.inverse_cdf(0.5);
         low_rows += band.cells.iter().filter(|cell| cell.noise <= decile).map(|cell| cell.count).sum::<f64>();

@@ -19,10 +19,9 @@ const MOST_OTHERS: f64 = 0.6;
 const SIDES_DIFFER: f64 = 2.5;
 
 pub fn listing(cells: &[Cell]) -> Option<Listing> {
-    let cut = SIGNIFICANT_Z;
     let of_side = |side: Side| {
         let scores = cells.iter().map(|cell| Stretch::of(cell, side, 0.0));
-        step(&Vec::from_iter(scores.filter(|score| (score.middle - cut).abs() < 1.5)), cut)
+        step(&Vec::from_iter(scores.filter(|score| (score.middle - SIGNIFICANT_Z).abs() < 1.5)))
     };
     let [above, below] = [of_side(Side::Above)?, of_side(Side::Below)?];
     let (side, (height, error)) = match (above.0 - below.0) / above.1.hypot(below.1) {
@@ -30,14 +29,16 @@ pub fn listing(cells: &[Cell]) -> Option<Listing> {
         lead if lead < -SIDES_DIFFER => (Side::Below, below),
         _ => (Side::Both, of_side(Side::Both)?),
     };
-    let z = Some(if side == Side::Below { -cut } else { cut });
+    let z = Some(if side == Side::Below { -SIGNIFICANT_Z } else { SIGNIFICANT_Z });
     Some(Listing { side, z, value: None, df: None, others: (-height).exp() })
         .filter(|listing| height > PROOF * error && listing.others <= MOST_OTHERS)
 }
 
 /// The rise of ln of the density at the cut, and its standard error.
-fn step(scores: &[Stretch], cut: f64) -> Option<(f64, f64)> {
-    let rows = |low: f64, high: f64| rows_below(scores, cut + high) - rows_below(scores, cut + low);
+fn step(scores: &[Stretch]) -> Option<(f64, f64)> {
+    let rows = |low: f64, high: f64| {
+        rows_below(scores, SIGNIFICANT_Z + high) - rows_below(scores, SIGNIFICANT_Z + low)
+    };
     let width = (ROWS_FOR_WIDEST / rows(-1.0, 0.0)).clamp(0.5, 1.0) / f64::from(BINS.0);
     let bin = |index: i32| {
         let middle = (f64::from(index) + 0.5) * width + BINS.1.copysign(f64::from(index));

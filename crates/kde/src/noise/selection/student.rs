@@ -2,7 +2,7 @@
 //! freedom, and the long tail of t hides its edge. So it is looked for among the rows' normal scores.
 
 use super::{edge, step};
-use crate::data::cells::{self, Cell};
+use crate::data::cells::Cell;
 use crate::data::summary::df_histogram::{DfBand, typical_df};
 use crate::listing::{Listing, normal_score, t_of_score};
 
@@ -17,10 +17,7 @@ pub fn listing(cells: &[Cell], bands: &[DfBand]) -> Option<Listing> {
         ..rule
     };
     let strictness = |rule: &Listing| -> f64 {
-        bands
-            .iter()
-            .map(|band| cells::total(&band.cells) * rule.for_df(band.df).z.map_or(0.0, f64::abs))
-            .sum()
+        bands.iter().map(|band| band.rows() * rule.for_df(band.df).z.map_or(0.0, f64::abs)).sum()
     };
     match (edge::listing(cells), edge::listing_by_z(&scores).map(in_t)) {
         // The rows pass both, so the stricter explains more of what is missing.

@@ -10,7 +10,7 @@ mod weights;
 use grid::Grid;
 use weights::{Truncated, Weights};
 
-use crate::data::cells::{self, Cell};
+use crate::data::cells::Cell;
 use crate::data::counts::CountFamily;
 use crate::data::summary::df_histogram::{DfBand, typical_df};
 use crate::density::counts::{CountKernel, CountMixture};
@@ -30,7 +30,7 @@ pub fn precisions(
     trend: DfTrend,
     progress: &Progress,
 ) -> Result<CountMixture> {
-    let rows = bands.iter().map(|band| cells::total(&band.cells)).sum();
+    let rows = bands.iter().map(DfBand::rows).sum();
     let points = points(bands, trend, rows);
     let df = typical_df(bands);
     let grid = Grid::of(&points, df, listing.for_df(df).z.unwrap_or(0.0));
