@@ -145,6 +145,41 @@ fn errors_that_were_small_by_chance_make_no_discoveries() {
 }
 
 #[test]
+fn a_step_is_found_wherever_it_lies_and_signs_no_zero() {
+    for (cut, others) in [(1.645, 0.3), (2.2, 0.1), (2.576, 0.02), (3.29, 0.01)] {
+        let keep = |y: f64, se: f64| if y.abs() > cut * se { 1.0 } else { others };
+        let problem = listed(&sparse_rows(200_000, 0.005), keep);
+        let (model, mut outcome) = (problem.fit(), Outcome::default());
+        let found = rule(&model).unwrap();
+        assert!((found.z.unwrap() - cut).abs() < 0.04, "{found}");
+        assert!((found.others / others).ln().abs() < 0.7, "{found:?}");
+        problem.judge(&model, &problem.rows(), &mut outcome);
+        assert!(outcome.wrong < 0.05 * outcome.calls && outcome.coverage() > 0.87, "{cut}: {outcome:?}");
+    }
+}
+
+#[test]
+fn a_step_in_t_is_found_though_it_is_at_no_usual_p() {
+    // One row in eleven is listed whatever its t.
+    let cuts = [[(6, 1.96); 10].as_slice(), &[(6, 0.0)]].concat();
+    let (model, outcome) = judged_with_df(&listed_by_t(&sparse_rows(40_000, 0.0), &cuts)).unwrap();
+    assert!(rule(&model).is_some_and(|rule| rule.others > 0.0) && outcome.calls <= 2.0, "{outcome:?}");
+}
+
+#[test]
+fn piles_of_values_with_one_digit_make_no_step() {
+    for (seed, centre) in (0..).zip([0.0, 2.0, 3.5, 4.6, 6.0]) {
+        for rows in [250, 20_000] {
+            let mut random = Random::new(seed);
+            let one_digit = |_| format!("{:.0e}", centre + random.normal()).parse().unwrap();
+            let values = Array1::<f64>::from_shape_fn(rows, one_digit);
+            let model = Estimator::default().fit(&Rows::new(values.view(), Noise::sigma(1.0))).unwrap();
+            assert!(rule(&model).is_none_or(|rule| rule.others == 0.0), "{centre}, {rows} rows");
+        }
+    }
+}
+
+#[test]
 fn a_far_cut_on_few_degrees_of_freedom_is_refused_unless_the_effects_are_plain() {
     let error = judged_with_df(&listed_by_t(&sparse_rows(60_000, 0.0), &[(2, 4.303)])).err().unwrap();
     assert!(error.to_string().contains("fit the whole table"), "{error}");

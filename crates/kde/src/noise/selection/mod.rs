@@ -24,7 +24,9 @@ const ROUNDING: f64 = 0.1;
 pub fn found(observations: &Observations) -> Option<Listing> {
     let rule = match &observations.sampling {
         Sampling::Counts(counts) => least_counts(counts),
-        Sampling::Known => edge::listing(&observations.cells).or_else(|| step::listing(&observations.cells)),
+        Sampling::Known => {
+            edge::listing(&observations.cells).or_else(|| Some(step::listing(&observations.cells)?.0))
+        }
         Sampling::Estimated(bands) => student::listing(&observations.cells, bands),
     };
     rule.filter(|_| !overstated::is_evident(observations))

@@ -29,7 +29,14 @@ pub fn listing(cells: &[Cell], bands: &[DfBand]) -> Option<Listing> {
         (Some(by_t), _) => Some(by_t),
         // Far out, scores crowd whatever the noise, so they prove nothing alone.
         (None, Some(by_p)) if !by_p.is_far(typical_df(bands)) => Some(by_p),
-        (None, _) => step::listing(&scores).map(in_t),
+        (None, _) => {
+            let is_credible = |&(rule, _): &(Listing, f64)| {
+                rule.z.map(f64::abs) == Some(step::SIGNIFICANT_Z) || !in_t(rule).is_far(typical_df(bands))
+            };
+            let by_p =
+                step::listing(&scores).filter(is_credible).map(|(rule, evidence)| (in_t(rule), evidence));
+            by_p.into_iter().chain(step::listing(cells)).max_by(|x, y| x.1.total_cmp(&y.1)).map(|best| best.0)
+        }
     }
 }
 
