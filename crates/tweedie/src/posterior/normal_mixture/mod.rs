@@ -1,23 +1,18 @@
 //! A univariate mixture of normal laws and atoms for each row: its tails, quantiles and loss.
 
+mod quantile;
+
+use quantile::{Quantile, Solver};
 use rand::RngExt;
 use rand_distr::StandardNormal;
 use tweedie_kde::numeric::columns::Columns;
 use tweedie_kde::numeric::random::Generator;
 use tweedie_kde::numeric::simd::{Lanes, Level, Mask, Simd, Vectorised};
 
-use crate::posterior::marginal::{Marginal, Place, Statistic, Tail, choose};
+use crate::posterior::marginal::{Marginal, Place, Statistic, choose};
 use crate::posterior::mode;
 
-/// A quantile is left one Newton step after the logarithm of its tail is this near.
-const NEAR_ENOUGH: f64 = 1e-7;
-/// Or after a step of the fourth order that is this share of the narrowest component's sd, and changes the tail as little.
-const SHORT_ENOUGH: f64 = 1e-2;
-/// Bisection stops at this share of the posterior sd.
-const NARROW_ENOUGH: f64 = 1e-13;
-/// Enough to bisect any bracket down to that, with a Newton step between each two halvings.
-const MOST_STEPS: usize = 200;
-/// A quantile ignores components that hold less than this share of its tail.
+/// A percentile ignores components that hold less than this, and a quantile those with less than this share of its tail.
 const NEGLIGIBLE: f64 = 1e-11;
 
 /// The columns `first`, `first + step`, …: one for each component.
@@ -89,18 +84,22 @@ impl Marginal for NormalMixture<'_> {
         columns: &mut Columns,
         first_row: usize,
     ) {
-        let mut statistics = statistics.to_vec();
-        for (_, column) in statistics.extract_if(.., |entry| matches!(entry.0, Statistic::Mode)) {
-            let (weights, means, covariances) = (self.weights, self.means, self.variances);
-            let components = mode::Components { dimensions: 1, weights, means, covariances };
-            mode::find(level, components, mode::MAJORITY, Place { columns, first_row, column });
+        let (mut direct, mut quantiles) = (Vec::new(), Vec::new());
+        for &(statistic, column) in statistics {
+            match statistic {
+                Statistic::Mode => {
+                    let (weights, means, covariances) = (self.weights, self.means, self.variances);
+                    let components = mode::Components { dimensions: 1, weights, means, covariances };
+                    mode::find(level, components, mode::MAJORITY, Place { columns, first_row, column });
+                }
+                Statistic::LowerQuantile(tail) => quantiles.push(Quantile { tail, sign: 1.0, column }),
+                Statistic::UpperQuantile(tail) => quantiles.push(Quantile { tail, sign: -1.0, column }),
+                _ => direct.push((statistic, column)),
+            }
         }
-        // A quantile drops components, so it comes last.
-        statistics.sort_by_key(|entry| {
-            matches!(entry.0, Statistic::LowerQuantile(_) | Statistic::UpperQuantile(_))
-        });
-        if !statistics.is_empty() {
-            level.run_as::<1, _>(Evaluating { mixture: self, statistics: &statistics, columns, first_row });
+        if !(direct.is_empty() && quantiles.is_empty()) {
+            let (statistics, quantiles) = (&direct[..], &quantiles[..]);
+            level.run_as::<1, _>(Evaluating { mixture: self, statistics, quantiles, columns, first_row });
         }
     }
 
@@ -114,6 +113,7 @@ impl Marginal for NormalMixture<'_> {
 struct Evaluating<'a> {
     mixture: &'a NormalMixture<'a>,
     statistics: &'a [(Statistic<'a>, usize)],
+    quantiles: &'a [Quantile],
     columns: &'a mut Columns,
     first_row: usize,
 }
@@ -123,48 +123,37 @@ impl Vectorised for Evaluating<'_> {
 
     #[inline(always)]
     fn run<S: Simd, const D: usize>(self, simd: S) {
-        let Self { mixture, statistics, columns, first_row } = self;
+        let Self { mixture, statistics, quantiles, columns, first_row } = self;
         let components = Vec::with_capacity(mixture.weights.width());
-        let mut laws = Laws { zero: Lanes::splat(simd, 0.0), components, atoms: Vec::new() };
+        let mut laws = Laws { zero: Lanes::splat(simd, 0.0), components };
+        let mut solver = Solver::new(laws.zero);
         for row in (0..mixture.rows()).step_by(Lanes::<S>::COUNT) {
             laws.load(simd, mixture, row);
-            let mut search = None::<Search<S>>;
             for &(statistic, column) in statistics {
                 let result = match statistic {
                     Statistic::Mean => laws.moments().0,
                     Statistic::Variance => laws.moments().1,
-                    Statistic::LowerQuantile(tail) | Statistic::UpperQuantile(tail) => {
-                        if search.take_if(|last| last.tail.probability != tail.probability).is_some() {
-                            laws.load(simd, mixture, row);
-                        }
-                        let prepared =
-                            if let Some(prepared) = search { prepared } else { laws.prepare(tail) };
-                        search = Some(prepared);
-                        // An upper quantile is a lower one of −X, so that a small tail is never found as 1 − F.
-                        let sign = if matches!(statistic, Statistic::UpperQuantile(_)) { -1.0 } else { 1.0 };
-                        laws.quantile(prepared, sign) * sign + 0.0
-                    }
                     Statistic::FalseSignRate => laws.false_sign_rate(simd, mixture.as_zero, row),
                     Statistic::ChanceOfZero => laws.chance_of_zero(simd, mixture.as_zero, row),
                     Statistic::Exceedance(threshold) => laws.beside(threshold).0,
                     Statistic::Loss(threshold) => laws.beside(threshold).1,
                     Statistic::Percentile(population) => laws.percentile(population.normals()),
-                    Statistic::Mode => unreachable!("the mode has a job of its own"),
+                    Statistic::Mode | Statistic::LowerQuantile(_) | Statistic::UpperQuantile(_) => {
+                        unreachable!("modes and quantiles are searched for")
+                    }
                 };
                 columns.store(first_row + row, column, result);
             }
+            for quantiles in quantiles.chunk_by(|x, y| x.tail.probability == y.tail.probability) {
+                solver.prepare(&laws, quantiles[0].tail);
+                for pair in quantiles.chunks(2) {
+                    for (quantile, result) in pair.iter().zip(solver.solve(pair)) {
+                        columns.store(first_row + row, quantile.column, result);
+                    }
+                }
+            }
         }
     }
-}
-
-/// What the searches for both quantiles of a tail share.
-#[derive(Clone, Copy)]
-struct Search<S: Simd> {
-    tail: Tail,
-    mean: Lanes<S>,
-    sd: Lanes<S>,
-    /// The greatest 1/sd of a component.
-    sharpest: Lanes<S>,
 }
 
 #[derive(Clone, Copy)]
@@ -187,8 +176,6 @@ impl<S: Simd> NormalLaw<S> {
 struct Laws<S: Simd> {
     zero: Lanes<S>,
     components: Vec<NormalLaw<S>>,
-    /// For a quantile, the places and weights of the components that are atoms in any lane. The place is NaN in the others.
-    atoms: Vec<[Lanes<S>; 2]>,
 }
 
 impl<S: Simd> Laws<S> {
@@ -281,110 +268,4 @@ impl<S: Simd> Laws<S> {
         }
         sum.min(1.0) * 100.0
     }
-
-    /// Sets the atoms apart, and drops what is negligible beside the tail.
-    #[inline(always)]
-    fn prepare(&mut self, tail: Tail) -> Search<S> {
-        let ((mean, variance), mut sharpest, mut kept) = (self.moments(), self.zero, 0);
-        self.atoms.clear();
-        for k in 0..self.components.len() {
-            let component = self.components[k];
-            let counts = !component.weight.below(tail.probability * NEGLIGIBLE);
-            let (is_atom, is_slab) =
-                (counts & !component.is_continuous(), counts & component.is_continuous());
-            if is_atom.any() {
-                self.atoms.push([is_atom.select(component.mean, f64::NAN), component.weight]);
-            }
-            if is_slab.any() {
-                let (weight, inverse_sd) =
-                    (is_slab.select(component.weight, 0.0), is_slab.select(component.inverse_sd, 0.0));
-                self.components[kept] = NormalLaw { weight, inverse_sd, ..component };
-                (sharpest, kept) = (sharpest.max(inverse_sd), kept + 1);
-            }
-        }
-        self.components.truncate(kept);
-        Search { tail, mean, sd: variance.sqrt(), sharpest }
-    }
-
-    /// Once it is prepared, for `sign` times X: P(X < x), P(X ≤ x), and the density at x with its first two derivatives.
-    #[inline(always)]
-    fn distribution(&self, x: Lanes<S>, sign: f64) -> (Lanes<S>, Lanes<S>, [Lanes<S>; 3]) {
-        let [mut open, mut density, mut slope, mut curvature] = [self.zero; 4];
-        for component in &self.components {
-            let (scale, z) =
-                (component.inverse_sd, x.sub_product(component.mean, sign) * component.inverse_sd);
-            let (below, _, bell) = z.normal_law();
-            let own = component.weight * scale * bell;
-            (open, density) = (component.weight.mul_add(below, open), density + own);
-            slope = slope.sub_product(own * scale, z);
-            curvature = (own * scale * scale).mul_add(z.mul_add(z, -1.0), curvature);
-        }
-        let mut on_atoms = self.zero;
-        for &[place, weight] in &self.atoms {
-            open += (place * sign).below(x).select(weight, 0.0);
-            on_atoms += (place * sign).equals(x).select(weight, 0.0);
-        }
-        (open, open + on_atoms, [density, slope, curvature])
-    }
-
-    /// The atom strictly between the ends that is nearest to their middle, or else the middle; and the lanes that have one.
-    #[inline(always)]
-    fn atom_between(&self, low: Lanes<S>, high: Lanes<S>, sign: f64) -> (Lanes<S>, Mask<S>) {
-        let middle = (low + high) * 0.5;
-        let (mut atom, mut least) = (middle, self.zero + f64::INFINITY);
-        for &[place, _] in &self.atoms {
-            let place = place * sign;
-            let distance = (place - middle).abs();
-            let nearer = place.above(low) & place.below(high) & distance.below(least);
-            (atom, least) = (nearer.select(place, atom), nearer.select(distance, least));
-        }
-        (atom, least.below(f64::INFINITY))
-    }
-
-    /// For `sign` times X, the least x for which P(X ≤ x) reaches the tail, by Householder's method on ln P within a bracket. A step stops
-    /// at an atom that it would cross, since that may be the answer.
-    #[inline(always)]
-    fn quantile(&self, Search { tail, mean, sd, sharpest }: Search<S>, sign: f64) -> Lanes<S> {
-        let (p, mean, (down, up)) = (tail.probability, mean * sign, tail.bracket());
-        let narrow = (sd * NARROW_ENOUGH).max(mean.abs() * f64::EPSILON);
-        let (mut low, mut high) = (mean - sd.mul_add(down, narrow), mean + sd.mul_add(up, narrow));
-        let (mut x, mut searching, mut last_step) = (mean - sd * tail.sds, sd.above(0.0), high - low);
-        for _ in 0..MOST_STEPS {
-            if !searching.any() {
-                break;
-            }
-            let (open, closed, densities) = self.distribution(x, sign);
-            let short = closed.below(p);
-            searching = searching & (short | !open.below(p));
-            (low, high) = (short.select(x, low), short.select(high, x));
-            let probability = short.select(closed, open);
-            let excess = (probability.max(f64::MIN_POSITIVE) / p).ln();
-            let step = householder_step(excess, probability, densities);
-            let aim = x - step;
-            let sound =
-                step.abs().below(last_step) & !(aim.below(low) | aim.above(high)) & probability.above(0.0);
-            let (atom, stops) =
-                self.atom_between(sound.select(x.min(aim), low), sound.select(x.max(aim), high), sign);
-            let steps = sound & !stops;
-            (x, last_step) =
-                (searching.select(steps.select(aim, atom), x), steps.select(step.abs() * 0.75, high - low));
-            let is_short = (step.abs() * sharpest).max(excess.abs()).below(SHORT_ENOUGH);
-            let is_done = steps & (is_short | excess.abs().below(NEAR_ENOUGH));
-            searching = searching & !is_done & (stops | (high - low).above(narrow));
-        }
-        x
-    }
-}
-
-/// The step back to the root of g = ln P − ln p, from g, P, and the first three derivatives of P. It is Newton's, g/g′,
-/// times a factor that makes its error of the fourth order. Far from the root, that factor is not trusted.
-#[inline(always)]
-fn householder_step<S: Simd>(excess: Lanes<S>, probability: Lanes<S>, densities: [Lanes<S>; 3]) -> Lanes<S> {
-    let inverse = densities[0].recip();
-    let newton = excess * probability * inverse;
-    let (slope, curvature) = (newton * densities[1] * inverse, newton * newton * densities[2] * inverse);
-    // newton·g″/g′ and newton²·g‴/g′
-    let (second, third) = (slope - excess, curvature + excess * (excess * 2.0 - slope * 3.0));
-    let factor = second.mul_add(-0.5, 1.0) / third.mul_add(1.0 / 6.0, -second + 1.0);
-    (factor.above(0.25) & factor.below(4.0)).select(newton * factor, newton)
 }
