@@ -1,5 +1,6 @@
 //! A 1-D prior whose centre, spread and chance of zero depend on the standard error and on covariates.
 
+mod lanes;
 pub mod placement;
 pub mod predictor;
 
@@ -8,7 +9,6 @@ use predictor::{Input, Predictor};
 
 use crate::data::points::{NoiseForm, Points};
 use crate::density::merging::ScalarKernel;
-use crate::numeric::simd::{Lanes, Simd, WIDEST};
 
 /// The most that a trend changes the logarithm of the prior's spread, or of its odds of zero, either way.
 pub const LARGEST_LOG_FACTOR: f64 = 20.0;
@@ -40,6 +40,18 @@ pub fn log_se(points: &Points, row: usize) -> f64 {
         _ if points.values.get(row, 0).is_nan() => f64::NAN,
         NoiseForm::Counts(_) => -points.noise.get(row, 2).ln() / 2.0,
         _ => points.noise_entry(row, 0, 0).ln() / 2.0,
+    }
+}
+
+/// The noise variance in which a slight bias could hide.
+#[inline]
+fn hiding_noise(points: &Points, row: usize) -> f64 {
+    match points.form {
+        // A row with no value has no noise either.
+        _ if points.values.get(row, 0).is_nan() => 0.0,
+        // Each level of its true noise sets its own bound.
+        NoiseForm::Estimated => f64::MAX,
+        _ => points.noise_entry(row, 0, 0),
     }
 }
 
@@ -84,14 +96,7 @@ impl Trend {
         let covariates =
             |index: usize| (index < points.covariates.width()).then(|| points.covariates.get(row, index));
         let log_se = if self.depends_on(Input::LogSe) { log_se(points, row) } else { 0.0 };
-        let noise = match points.form {
-            // A row with no value has no noise either, and nothing that a bias could hide in.
-            _ if points.values.get(row, 0).is_nan() => 0.0,
-            // Each level of its true noise sets its own bound.
-            NoiseForm::Estimated => f64::MAX,
-            _ => points.noise_entry(row, 0, 0),
-        };
-        self.at(log_se, noise, covariates)
+        self.at(log_se, hiding_noise(points, row), covariates)
     }
 
     pub fn has_terms(&self) -> bool {
@@ -110,42 +115,6 @@ impl Trend {
     /// Whether it only moves and stretches kernels.
     pub fn is_plain(&self) -> bool {
         self.slight_noise.is_none() && !self.counts_rows_once && self.odds == Predictor::default()
-    }
-
-    /// For the points from `row` on.
-    #[inline(always)]
-    pub fn place<S: Simd>(&self, simd: S, points: &Points, row: usize) -> Placed<Lanes<S>> {
-        let each = self.place_each(points, row..row + Lanes::<S>::COUNT);
-        Placed {
-            pivot: self.pivot,
-            centre: Lanes::load(simd, &each[0]),
-            scale: Lanes::load(simd, &each[1]),
-            centre_variance: Lanes::load(simd, &each[2]),
-            fitted_variance: Lanes::load(simd, &each[3]),
-            scale_variance: Lanes::load(simd, &each[4]),
-            odds: Lanes::load(simd, &each[5]),
-            slight_noise: Lanes::load(simd, &each[6]),
-        }
-    }
-
-    fn place_each(&self, points: &Points, rows: std::ops::Range<usize>) -> [[f64; WIDEST]; 7] {
-        let mut lanes = [[0.0; WIDEST]; 7];
-        for (lane, row) in rows.enumerate() {
-            let Placed {
-                centre,
-                scale,
-                centre_variance,
-                fitted_variance,
-                scale_variance,
-                odds,
-                slight_noise,
-                ..
-            } = self.at_row(points, row);
-            let numbers =
-                [centre, scale, centre_variance, fitted_variance, scale_variance, odds, slight_noise];
-            lanes.iter_mut().zip(numbers).for_each(|(lanes, number)| lanes[lane] = number);
-        }
-        lanes
     }
 
     pub(crate) fn is_sound(&self) -> bool {

@@ -47,7 +47,7 @@ pub struct Term {
 }
 
 /// The interval between knots that holds x or is nearest to it, and the share of it that lies below x.
-#[inline]
+#[inline(always)]
 pub fn locate(knots: &[f64], x: f64) -> (usize, f64) {
     let low = knots[1..knots.len() - 1].partition_point(|&knot| knot <= x);
     (low, ((x - knots[low]) / (knots[low + 1] - knots[low])).clamp(0.0, 1.0))
@@ -55,8 +55,8 @@ pub fn locate(knots: &[f64], x: f64) -> (usize, f64) {
 
 impl Term {
     /// `None` for a missing number, or a level that the fit never saw.
-    #[inline]
-    fn at(&self, x: f64) -> Option<Effect> {
+    #[inline(always)]
+    pub(super) fn at(&self, x: f64) -> Option<Effect> {
         if x.is_nan() {
             return None;
         }
