@@ -158,12 +158,14 @@ impl Columns {
     pub fn select(&self, rows: &[usize]) -> Self {
         let mut lines = Vec::with_capacity(rows.len().div_ceil(WIDEST) * self.width);
         for rows in rows.chunks(WIDEST) {
-            let row = |lane: usize| *rows.get(lane).unwrap_or(&rows[0]);
-            let sources: [_; WIDEST] =
-                std::array::from_fn(|lane| (self.group(row(lane)), row(lane) % WIDEST));
-            lines.extend(
-                (0..self.width).map(|column| CacheLine(sources.map(|(group, lane)| group[column].0[lane]))),
-            );
+            let first = lines.len();
+            lines.resize(first + self.width, CacheLine([0.0; WIDEST]));
+            for lane in 0..WIDEST {
+                let row = *rows.get(lane).unwrap_or(&rows[0]);
+                for (line, source) in lines[first..].iter_mut().zip(self.group(row)) {
+                    line.0[lane] = source.0[row % WIDEST];
+                }
+            }
         }
         Self { width: self.width, rows: rows.len(), lines }
     }

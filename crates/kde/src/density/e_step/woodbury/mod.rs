@@ -3,9 +3,12 @@
 //! With W the inverse of the noise plus the kernel's floor, and I + FᵀWF = L Lᵀ, Woodbury's identity gives the
 //! precision as W − G Gᵀ, where G = W F L⁻ᵀ. So a row costs about d·r² operations for each kernel in place of d³.
 
+mod projection;
+
 use std::f64::consts::LN_2;
 use std::ops::Range;
 
+use projection::project;
 use statrs::consts::LN_SQRT_2PI;
 
 use super::products::{FEWEST_DIMENSIONS, LARGEST_VARIANCE};
@@ -245,22 +248,28 @@ impl<'a, S: Simd> State<'a, S> {
             (self.factored, self.height.constant(0.0));
         let (root, scores) = (&mut self.root[..], &mut self.scores[..]);
         let (mut squares, mut volume, mut twos) = (zero, zero + 1.0, zero);
-        for (a, (coordinate, diagonal)) in coordinates.iter().zip(&mut self.diagonal).enumerate() {
-            let variance = coordinate.present.mul_add(floor[a], coordinate.noise);
-            let (w, offset) = (coordinate.present / variance, coordinate.value - kernel.mean[a]);
-            *diagonal = [w, offset];
-            squares = (w * offset).mul_add(offset, squares);
-            // Two variances, of 10¹⁴⁰ at most, make a product that is still a number.
-            volume = volume * variance;
-            if a % 2 == 1 {
-                let (mantissa, more) = volume.split();
-                (volume, twos) = (mantissa, twos + more);
+        // Two variances, of 10¹⁴⁰ at most, make a product that is still a number, and one division inverts both.
+        for first in (0..coordinates.len()).step_by(2) {
+            let mut variances = [zero + 1.0; 2];
+            for i in 0..2 {
+                if let Some(coordinate) = coordinates.get(first + i) {
+                    variances[i] = coordinate.present.mul_add(floor[first + i], coordinate.noise);
+                }
+            }
+            let product = variances[0] * variances[1];
+            let (inverse, (mantissa, more)) = (product.recip(), (volume * product).split());
+            (volume, twos) = (mantissa, twos + more);
+            for i in 0..2 {
+                if let Some(coordinate) = coordinates.get(first + i) {
+                    let w = coordinate.present * variances[1 - i] * inverse;
+                    let offset = coordinate.value - kernel.mean[first + i];
+                    self.diagonal[first + i] = [w, offset];
+                    squares = (w * offset).mul_add(offset, squares);
+                }
             }
         }
         project(&self.diagonal, strips, root, scores);
-        let (mantissa, more) = volume.split();
-        (self.height, self.exponent) =
-            (mantissa.recip_sqrt(), (twos + more).mul_add(-LN_2 / 2.0, self.log_weight));
+        (self.height, self.exponent) = (volume.recip_sqrt(), twos.mul_add(-LN_2 / 2.0, self.log_weight));
         if rank > 0 {
             for j in 0..rank {
                 root[at(j, j)] += 1.0;
@@ -272,49 +281,6 @@ impl<'a, S: Simd> State<'a, S> {
             (self.height, self.exponent) = (self.height * mantissa, self.exponent + exponent);
         }
         self.exponent = squares.mul_add(-0.5, self.exponent);
-    }
-}
-
-/// Fills in the lower triangle of FᵀWF, and FᵀW(y − m), with eight sums at a time in registers.
-#[inline(always)]
-fn project<S: Simd>(
-    diagonal: &[[Lanes<S>; 2]],
-    strips: &[[f64; 4]],
-    matrix: &mut [Lanes<S>],
-    vector: &mut [Lanes<S>],
-) {
-    let (d, rank, zero) = (diagonal.len(), vector.len(), diagonal[0][0].constant(0.0));
-    for (strip, into) in strips.chunks_exact(d).zip(vector.chunks_mut(4)) {
-        let mut sums = [zero; 4];
-        for (&[w, offset], quad) in diagonal.iter().zip(strip) {
-            for i in 0..4 {
-                sums[i] = (w * offset).mul_add(quad[i], sums[i]);
-            }
-        }
-        for (entry, sum) in into.iter_mut().zip(sums) {
-            *entry = sum;
-        }
-    }
-    for j in (0..rank).step_by(2) {
-        let own = &strips[j / 4 * d..][..d];
-        for (first, strip) in (0..=j).step_by(4).zip(strips.chunks_exact(d)) {
-            let mut sums = [[zero; 4]; 2];
-            for ((&[w, _], own), quad) in diagonal.iter().zip(own).zip(strip) {
-                for u in 0..2 {
-                    let weighted = w * own[(j + u) % 4];
-                    for i in 0..4 {
-                        sums[u][i] = weighted.mul_add(quad[i], sums[u][i]);
-                    }
-                }
-            }
-            for u in 0..2 {
-                for i in 0..4 {
-                    if j + u < rank && first + i <= j + u {
-                        matrix[size(j + u) + first + i] = sums[u][i];
-                    }
-                }
-            }
-        }
     }
 }
 
