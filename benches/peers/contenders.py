@@ -6,6 +6,7 @@ set-up, and returns the function to time. Importing late keeps one's memory out 
 
 import os
 import subprocess
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -230,12 +231,21 @@ def blocked_numpy(y: Floats, se: Floats, bandwidth: float) -> Timed:
     return timed
 
 
-def command(executable: str, arguments: str) -> Timed:
+def writing(output: str, write: Callable[[], object]) -> Timed:
+    """Every run makes a new file. To replace one, the command would wait for the disk, and Polars would not."""
+
     def timed() -> Outcome:
-        subprocess.run([executable, "denoise", *arguments.split(), "--quiet"], check=True)
-        return Outcome()
+        Path(output).unlink(missing_ok=True)
+        start = time.perf_counter()
+        write()
+        return Outcome(seconds=time.perf_counter() - start)
 
     return timed
+
+
+def command(executable: str, arguments: str, output: str) -> Timed:
+    words = [executable, "denoise", *arguments.split(), "-o", output, "--quiet"]
+    return writing(output, lambda: subprocess.run(words, check=True))
 
 
 def polars(streaming: bool) -> Timed:
@@ -244,11 +254,10 @@ def polars(streaming: bool) -> Timed:
 
     added = {"a": pl.col("y") * 0.7310585786300049, "b": pl.col("se") * 0.7310585786300049}
 
-    def timed() -> Outcome:
+    def write() -> None:
         if streaming:
             pl.scan_csv("input.csv").with_columns(**added).sink_csv("output.csv")
         else:
             pl.read_csv("input.csv").with_columns(**added).write_csv("output.csv")
-        return Outcome()
 
-    return timed
+    return writing("output.csv", write)

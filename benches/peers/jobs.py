@@ -60,8 +60,9 @@ class Jobs:
     def ashr(self) -> Peer:
         return "ashr", "in_r", {"rscript": self.options.rscripts.get("ashr"), "method": "ashr"}
 
-    def command(self, arguments: str) -> Result:
-        return self.bench.measure("command", {}, executable=self.options.command, arguments=arguments)
+    def command(self, arguments: str, output: str) -> Result:
+        executable = self.options.command
+        return self.bench.measure("command", {}, executable=executable, arguments=arguments, output=output)
 
     def beside(self, peers: list[Peer], arrays: dict[str, Floats]) -> Iterator[tuple[str, Result]]:
         for label, contender, settings in [] if self.options.no_peers else peers:
@@ -262,7 +263,7 @@ class Jobs:
             seconds = []
             for label, flags in jobs.items():
                 # Of the input, only the columns that are used are read.
-                fewer, more = (self.command(f"{rows}.parquet {flags} -o output.npy") for rows in sizes)
+                fewer, more = (self.command(f"{rows}.parquet {flags}", "output.npy") for rows in sizes)
                 seconds.append(fewer.seconds)
                 ratios = [figure(fewer.seconds / seconds[0]), figure(more.seconds / fewer.seconds)]
                 yield [label, fewer.time(), ratios[0], more.time(), ratios[1], more.memory()]
@@ -284,7 +285,7 @@ class Jobs:
             for prior in self.options.priors:
                 data = Data.simulated(prior, rows, by_row=True)
                 pl.DataFrame({"y": data.y[:, 0], "se": data.se[:, 0]}).write_csv(folder / "input.csv")
-                ours = self.command("input.csv --value y --se se -o output.csv")
+                ours = self.command("input.csv --value y --se se", "output.csv")
                 if not ours.failure:
                     output = pl.read_csv(folder / "output.csv", n_rows=JUDGED_ROWS)
                     ours.mean, ours.sd = output["y_post_mean"].to_numpy(), output["y_post_sd"].to_numpy()
