@@ -61,9 +61,15 @@ fn strongest(sides: &[Cumulative; 3]) -> Option<f64> {
 fn at(sides: &[Cumulative; 3], cut: f64) -> Option<(Side, Step)> {
     let [above, below, both] = sides.each_ref().map(|rows| Window::around(rows, cut).step());
     let (above, below) = (above?, below?);
-    Some(match (above.height - below.height) / above.error.hypot(below.error) {
-        lead if lead > SIDES_DIFFER => (Side::Above, above),
-        lead if lead < -SIDES_DIFFER => (Side::Below, below),
+    Some(match (is_alone(&above, &below), is_alone(&below, &above)) {
+        (true, _) => (Side::Above, above),
+        (_, true) => (Side::Below, below),
         _ => (Side::Both, both?),
     })
+}
+
+/// Whether the other side's step is clearly lower, and is nearer to none than to this one.
+fn is_alone(step: &Step, other: &Step) -> bool {
+    let lead = step.height - other.height;
+    lead > SIDES_DIFFER * step.error.hypot(other.error) && lead > other.height
 }

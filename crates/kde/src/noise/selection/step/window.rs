@@ -17,6 +17,10 @@ const ADDED_ROWS: f64 = 0.5;
 const PROMISING: f64 = 5.0;
 /// The greatest slope of ln of a density that has noise in it, as at the last of 10¹⁰ rows. Piles of equal values fall faster.
 const STEEPEST: f64 = 7.0;
+/// Where the parabola fits badly, it fakes a step up to this high, so any excess scatter counts against one. Chance must
+/// not hide a higher step, so there only scatter past the 95% point of χ² on the 6 degrees of freedom counts.
+const HIGHEST_MISFIT: f64 = 1.0;
+const CHANCE_DEVIANCE: f64 = 12.6;
 const MOST_STEPS: usize = 20;
 
 pub struct Window<'a> {
@@ -66,8 +70,9 @@ impl<'a> Window<'a> {
         let counts = counts.map(|count| count * share);
         let smooth = Regression::of(middles.map(|x| [1.0, x, x * x]), counts)?;
         let stepped = Regression::of(middles.map(|x| [1.0, x, x * x, f64::from(x > 0.0)]), counts)?;
-        let dispersion = (stepped.deviance / (BINS - 4) as f64).max(1.0);
         let [level, slope, bend, height] = stepped.fitted;
+        let excused = if height > HIGHEST_MISFIT { CHANCE_DEVIANCE } else { (BINS - 4) as f64 };
+        let dispersion = (stepped.deviance / excused).max(1.0);
         let is_gentle = slope.abs() + 2.0 * bend.abs() * middles[BINS - 1] < STEEPEST;
         let gain = if is_gentle { (smooth.deviance - stepped.deviance).max(0.0) } else { 0.0 };
 
