@@ -232,7 +232,7 @@ def blocked_numpy(y: Floats, se: Floats, bandwidth: float) -> Timed:
 
 
 def writing(output: str, write: Callable[[], object]) -> Timed:
-    """Every run makes a new file. To replace one, the command would wait for the disk, and Polars would not."""
+    """Every run makes a new file, since only the command would wait for the disk to replace one."""
 
     def timed() -> Outcome:
         Path(output).unlink(missing_ok=True)
