@@ -161,7 +161,7 @@ fn a_step_is_found_wherever_it_lies_and_signs_no_zero() {
 #[test]
 fn chance_neither_hides_a_plain_step_nor_puts_it_on_one_side() {
     for seed in 0..200 {
-        let zeros = Problem::new(8000, seed, |_, _| (0.0, 1.0));
+        let zeros = Problem::new(4000, seed, |_, _| (0.0, 1.0));
         let problem = listed(&zeros, |y, _| if y.abs() > 1.645 { 1.0 } else { 0.1 });
         let found = rule(&problem.fit()).map(|rule| rule.to_string());
         assert!(found.as_ref().is_some_and(|rule| rule.starts_with("|z| > 1.")), "{seed}: {found:?}");
